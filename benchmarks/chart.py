@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from benchmarks.command import main
 from benchmarks.results import SUBJECT, Results, load, mean_ratio
 from pglc.errors import PglcError
-from pglc.files import replacing
+from pglc.support.files import replacing
 
 _BAR_WIDTH = 0.4
 

@@ -9,7 +9,7 @@ from pglc.costmodels.gpu.design import Design
 from pglc.costmodels.gpu.devices import PRESETS
 from pglc.costmodels.gpu.inference import estimate_inference
 from pglc.costmodels.gpu.workload import Workload
-from pglc.tables import read_rows
+from pglc.support.tables import read_rows
 from pglc.training.gpu import fit_constants, mean_error, read_measurements, roofline_error
 
 GA100_MM2 = 826

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.stats import gmean, linregress
 
 from benchmarks.programs import EXAMPLES, at_test_size, examples, from_source, load
-from pglc.driver.graphs import NODES, execution_graph
+from pglc.driver.profiling.graphs import NODES, execution_graph
 from pglc.passes.graph.multifractal import graph_spectrum
 from pglc.passes.graph.partition import METHODS, Partitioner
 from tests.generator.program import generate

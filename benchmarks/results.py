@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 
 from pglc.errors import PglcError
-from pglc.files import replacing
+from pglc.support.files import replacing
 
 REFERENCE, SUBJECT, UNJOINED = "clang", "pglc", "unjoined"
 _VERSION = 1

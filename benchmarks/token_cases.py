@@ -13,8 +13,8 @@ from pglc.costmodels.token.tokens import Prompt
 from pglc.driver.kernel_cost import MappedFunction
 from pglc.driver.token_prompts import Prompter, Query
 from pglc.errors import PglcError
-from pglc.files import cache_directory
 from pglc.frontend.instructions import source_name
+from pglc.support.files import cache_directory
 from pglc.training.token.labelling import MOST_CYCLES
 from pglc.training.token.rows import Example
 

@@ -25,12 +25,12 @@ from pglc.costmodels.cgra.description import PRESETS, read_architecture
 from pglc.costmodels.token.decoding import Decoder
 from pglc.costmodels.token.storage import SHIPPED, StoredBackbone
 from pglc.driver.kernel_cost import MappedFunction
-from pglc.driver.kernel_source import loops_of
 from pglc.driver.token_cost import Query, TokenModel
 from pglc.explore.cgra import Call, CgraProblem
 from pglc.explore.cgra_llama import llama_problem
 from pglc.explore.run import search
-from pglc.pipeline_cgra import strategy_for
+from pglc.frontend.kernel_source import loops_of
+from pglc.pipeline.cgra import strategy_for
 from pglc.training.token.rows import STORED_LABELS, examples_of, read_rows
 from pglc.training.token.scoring import score
 

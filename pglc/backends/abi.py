@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pglc.ir.expr import Var
-from pglc.ir.host import Site
+from pglc.ir.llvm.module import Site
 from pglc.ir.machine import Isa
 from pglc.ir.region import Region, Require, Schedule
 from pglc.ir.stmt import Call, Invoke, invokes, walk

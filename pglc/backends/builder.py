@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from pglc.backends.mlir import Value, ir
 from pglc.ir.expr import Const
 from pglc.ir.remarks import Location
 from pglc.ir.types import I64, PTR, Type
+from pglc.toolchain.mlir import Value, ir
 
 _DYNAMIC_INDEX = -(1 << 31)  # llvm.getelementptr's mark for an index that is an operand
 _NO_SIGNED_WRAP = 2

@@ -1,11 +1,11 @@
 """Expressions as MLIR operations. Nothing here is particular to one device."""
 
 from pglc.backends.builder import Builder
-from pglc.backends.mlir import Value
 from pglc.ir.build import FLOAT_COMPARISONS, INTEGER_COMPARISONS
 from pglc.ir.expr import Const, Expr, Load, Op, const, is_op
 from pglc.ir.stmt import Atomic, Store
 from pglc.ir.types import BOOL, Type
+from pglc.toolchain.mlir import Value
 
 _OPERATIONS = {
     "add": "arith.addi", "sub": "arith.subi", "mul": "arith.muli", "sdiv": "arith.divsi",

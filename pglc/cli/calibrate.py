@@ -4,7 +4,7 @@ import click
 
 from pglc.driver.calibration import calibration_path, measure
 from pglc.errors import PglcError
-from pglc.files import replacing
+from pglc.support.files import replacing
 
 
 @click.command()

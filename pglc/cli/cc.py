@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pglc.driver.build import build
 from pglc.driver.request import parse
-from pglc.driver.runtime import runtime_libraries
-from pglc.frontend import clang
+from pglc.toolchain import clang
+from pglc.toolchain.runtime import runtime_libraries
 
 HELP = """\
 Usage: pglc [cc flags] FILE... [--target=hetero|cpu] [-o OUT]

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from pglc.driver import remarks as reporting
 from pglc.driver.compile import deliver
 from pglc.driver.explanation import explain
-from pglc.driver.stats import read_stats
 from pglc.ir.remarks import Remark
+from pglc.report import remarks as reporting
+from pglc.report.stats import read_stats
 
 
 # With no short options of its own, the command hands every compiler flag on untouched.
@@ -32,7 +32,7 @@ def command(arguments: tuple[str, ...], as_json: bool, html: str | None, stats: 
     measurements = read_stats(stats) if stats else []
     if html:
         from pglc.driver.illustrations import illustrated
-        from pglc.driver.page import render
+        from pglc.report.page import render
 
         remarks, illustrations = illustrated(arguments)
         deliver(render(remarks, measurements, illustrations).encode(errors="replace"), html)

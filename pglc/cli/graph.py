@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from pglc.cli.graph_options import graph_command, traced
-from pglc.driver.graph_reports import graph_summary, write_graphml
 from pglc.passes.graph.multifractal import graph_spectrum
+from pglc.report.graph_reports import graph_summary, write_graphml
 
 _BASES = {
     "profiled": "from a run of the program",
@@ -33,7 +33,7 @@ def command(
     if graphml:
         write_graphml(graph, None, graphml)
     if picture:
-        from pglc.driver.graph_pictures import draw
+        from pglc.report.graph_pictures import draw
 
         draw(graph, spectrum, None, picture)
     summary = graph_summary(graph, spectrum, profile)

@@ -6,8 +6,8 @@ import click
 
 from pglc.driver.compile import deliver
 from pglc.driver.opt import transform
-from pglc.driver.remarks import requested
 from pglc.driver.request import parse
+from pglc.report.remarks import requested
 
 
 @click.command()

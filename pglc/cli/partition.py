@@ -7,9 +7,9 @@ import click
 
 from pglc.cli.graph_options import graph_command, traced
 from pglc.costmodels.mesh.system import System, read_system
-from pglc.driver.graph_reports import partition_summary, write_graphml
 from pglc.passes.graph.multifractal import graph_spectrum
 from pglc.passes.graph.partition import METHODS, MOST_VERTICES, Partitioner
+from pglc.report.graph_reports import partition_summary, write_graphml
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -51,7 +51,7 @@ def command(
     if graphml:
         write_graphml(graph, partition, graphml)
     if picture:
-        from pglc.driver.graph_pictures import draw
+        from pglc.report.graph_pictures import draw
 
         draw(graph, graph_spectrum(graph), partition, picture)
     found = partition_summary(graph, partition)

@@ -2,7 +2,7 @@
 
 import click
 
-from pglc.driver.plugin import plugin_library
+from pglc.toolchain.plugin import plugin_library
 
 
 @click.command()

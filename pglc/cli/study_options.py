@@ -17,7 +17,7 @@ from pglc.explore.llm.local import LocalModel
 from pglc.explore.problem import Problem
 from pglc.explore.run import SEARCHERS, search, sweep
 from pglc.explore.space import read_space
-from pglc.extras import needs_extra
+from pglc.support.extras import needs_extra
 
 Command = Callable[..., None]
 

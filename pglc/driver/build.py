@@ -8,16 +8,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from pglc.driver import link
 from pglc.driver.compile import compile_source, deliver, run_plainly
 from pglc.driver.decisions import decide
-from pglc.driver.eligibility import exclusion
-from pglc.driver.remarks import requested
 from pglc.driver.request import Request
 from pglc.errors import PglcError
-from pglc.frontend import clang
-from pglc.frontend.clang import Job
 from pglc.ir.remarks import Remark
+from pglc.report.remarks import requested
+from pglc.toolchain import clang, link
+from pglc.toolchain.clang import Job
+from pglc.toolchain.eligibility import exclusion
 
 
 def build(request: Request) -> int:
@@ -64,7 +63,7 @@ def _run_jobs(jobs: tuple[Job, ...], request: Request, scratch: Path) -> int:
         if job.is_link:
             status = _link(job, [other.source for other in jobs if other.action])
         elif job.action and job.language == "cl":
-            from pglc.driver.opencl import compile_opencl
+            from pglc.driver.opencl.compile import compile_opencl
 
             (scratch / str(number)).mkdir()
             status = compile_opencl(job, request.options, scratch / str(number))
@@ -100,7 +99,7 @@ def _emit(request: Request) -> None:
     jobs = clang.compile_jobs(["-S", "-o", "-", *request.arguments])
     (job,) = jobs  # clang refuses one -o for several files
     if job.language == "cl":
-        from pglc.driver.opencl import emitted_kernels
+        from pglc.driver.opencl.compile import emitted_kernels
 
         deliver(emitted_kernels(job, request.emit or "").encode(), job.value("-o") or "-")
         return
@@ -127,7 +126,7 @@ def _emit(request: Request) -> None:
 
 
 def _emit_configurations(job: Job, llvm: str, request: Request) -> None:
-    from pglc.pipeline_cgra import configurations
+    from pglc.pipeline.cgra import configurations
 
     excluded = exclusion(job)
     remarks: tuple[Remark, ...] = (excluded,) if excluded else ()

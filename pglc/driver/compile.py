@@ -14,19 +14,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from pglc.deadline import FILE_SECONDS, start_file_deadline
 from pglc.driver import region_cache
-from pglc.driver import remarks as reporting
 from pglc.driver.decisions import decide, for_module
-from pglc.driver.eligibility import exclusion
 from pglc.driver.region_cache import Products
 from pglc.driver.request import Request
-from pglc.driver.runtime import embeddable_runtime
 from pglc.errors import PglcError
-from pglc.files import replacing
-from pglc.frontend.clang import Job, run_tool, unoptimised_llvm, within_limits, zig
 from pglc.ir.remarks import Remark
-from pglc.pipeline import GPU_TARGETS, Analysis
+from pglc.pipeline.analysis import GPU_TARGETS, Analysis
+from pglc.pipeline.deadline import FILE_SECONDS, start_file_deadline
+from pglc.report import remarks as reporting
+from pglc.support.files import replacing
+from pglc.toolchain.clang import Job, run_tool, unoptimised_llvm, within_limits, zig
+from pglc.toolchain.eligibility import exclusion
+from pglc.toolchain.runtime import embeddable_runtime
 
 _HOST, _OUTPUT, _SPLIT_DWARF = "host.o", "output", "output.dwo"
 _REMARKS, _FAILURE, _HOST_FAILURE = "remarks.json", "failure.txt", "host-failure.txt"

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from pglc.driver.eligibility import module_exclusion
-from pglc.driver.remarks import internal_error
 from pglc.ir.remarks import Remark
-from pglc.pipeline import Analysis, Options, analyse
+from pglc.pipeline.analysis import Analysis, Options, analyse
+from pglc.report.remarks import internal_error
+from pglc.toolchain.eligibility import module_exclusion
 
 Form = TypeVar("Form")
 
@@ -36,7 +36,7 @@ def for_module(options: Options, name: str, llvm: str) -> Options:
     """Without their profile, unless it was taken from this very code."""
     if options.profile is None:
         return options
-    from pglc.driver.profiles import covers
+    from pglc.driver.profiling.profiles import covers
 
     return options if covers(options.profile, name, llvm) else replace(options, profile=None)
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from pglc.driver.runtime import runtime_archive
-from pglc.driver.stats import read_stats
 from pglc.errors import PglcError
-from pglc.frontend import clang
+from pglc.report.stats import read_stats
+from pglc.toolchain import clang
+from pglc.toolchain.runtime import runtime_archive
 
 _PROGRAM = """\
 #include <stdio.h>

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 
 from pglc.driver.decisions import decide
-from pglc.driver.eligibility import exclusion
-from pglc.driver.remarks import whole_file
 from pglc.driver.request import Request, parse
-from pglc.frontend.clang import Job, compile_jobs, unoptimised_llvm
 from pglc.ir.remarks import Obstacle, Remark
-from pglc.pipeline import Analysis
+from pglc.pipeline.analysis import Analysis
+from pglc.report.remarks import whole_file
+from pglc.toolchain.clang import Job, compile_jobs, unoptimised_llvm
+from pglc.toolchain.eligibility import exclusion
 
 
 def explain(*files: str | os.PathLike[str], flags: Sequence[str] = ()) -> list[Remark]:
@@ -28,7 +28,7 @@ def analysed(request: Request) -> Iterator[tuple[Sequence[Remark], Analysis | No
 
 def _analysed(job: Job, request: Request) -> tuple[Sequence[Remark], Analysis | None]:
     if job.language == "cl":
-        from pglc.driver.opencl import kernel_remarks
+        from pglc.driver.opencl.compile import kernel_remarks
 
         return kernel_remarks(job, request.options), None
     llvm = unoptimised_llvm(job)

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from pglc.backends.gpu.planning.phases import offloaded
 from pglc.costmodels.cgra.host import CPU_HZ
 from pglc.costmodels.cpu.sizes import Guess
 from pglc.costmodels.gpu.devices import PRESETS
 from pglc.costmodels.gpu.kernel import evaluated, rates_of
 from pglc.driver.kernel_cost import KernelCost, check_names, costing, summed, traced
-from pglc.driver.kernel_source import Settings, constants
+from pglc.frontend.kernel_source import Settings, constants
 from pglc.frontend.loops import SourceLoop
-from pglc.ir.region import Origin
+from pglc.ir.region import Provenance
 from pglc.ir.remarks import Refusal
-from pglc.passes.gpu.phases import offloaded
 from pglc.passes.legality.facts import MOST_OPERATIONS, isl_budget
 from pglc.passes.normalise.phases import normalised
 
@@ -31,9 +31,10 @@ def gpu_cost(loops: Sequence[SourceLoop], values: Mapping[str, int]) -> KernelCo
             sizes = constants(trace.known)
             trace.follow(region.body)
             likely = {
-                name: replace(region.origins.get(name, Origin()), likely=size) for name, size in sizes.items()
+                name: replace(region.provenance.get(name, Provenance()), likely=size)
+                for name, size in sizes.items()
             }
-            region = replace(region, origins={**region.origins, **likely})
+            region = replace(region, provenance={**region.provenance, **likely})
             try:
                 offload = offloaded(region, facts, loop.machine, loop.module, site.function)
             except Refusal as refusal:

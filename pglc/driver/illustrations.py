@@ -13,20 +13,20 @@ from pglc.costmodels.cgra.host import CPU_HZ, guessed_sizes
 from pglc.costmodels.cpu.nest import NestModel
 from pglc.costmodels.cpu.sizes import guess_for
 from pglc.costmodels.gpu.kernel import evaluated, rates_of
-from pglc.driver import graph_pictures
 from pglc.driver.explanation import analysed
 from pglc.driver.gpu_cost import DEVICE
-from pglc.driver.graphs import alone
-from pglc.driver.page import Illustrations, Picture, Prediction
-from pglc.driver.profiles import warn
+from pglc.driver.profiling.graphs import alone
+from pglc.driver.profiling.profiles import warn
 from pglc.driver.request import Request, parse
 from pglc.errors import PglcError
 from pglc.ir.graph import ExecutionGraph
 from pglc.ir.remarks import Remark
 from pglc.passes.graph.multifractal import graph_spectrum
 from pglc.passes.graph.partition import Partitioner
-from pglc.pipeline import Analysis
-from pglc.pipeline_cgra import CgraAnalysis
+from pglc.pipeline.analysis import Analysis
+from pglc.pipeline.cgra import CgraAnalysis
+from pglc.report import graph_pictures
+from pglc.report.page import Illustrations, Picture, Prediction
 from pglc.tuning.workload import integers
 
 _NODES = 60_000

@@ -13,29 +13,29 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pglc.backends.cgra.picture import draw
+from pglc.backends.cgra.planning.choices import MappingChoice, Strategy
+from pglc.backends.cgra.simulator import simulated_cycles
+from pglc.backends.cpu.planning.phases import scheduled
 from pglc.costmodels.cgra.cycles import PARTS, launch_cost
 from pglc.costmodels.cgra.description import read_architecture
 from pglc.costmodels.cgra.energy import area_mm2, energy_joules
 from pglc.costmodels.cgra.host import CPU_HZ
 from pglc.costmodels.cgra.launches import Leeway, Sized, Trace
 from pglc.costmodels.estimate import Estimate
-from pglc.driver.cgra_simulator import simulated_cycles
-from pglc.driver.kernel_source import Settings, constants, loops_of
 from pglc.errors import PglcError
+from pglc.frontend.kernel_source import Settings, constants, loops_of
 from pglc.frontend.loops import SourceLoop
 from pglc.ir import cgra
 from pglc.ir.build import split_address
 from pglc.ir.cgra_architecture import Architecture
 from pglc.ir.expr import Const, Load, Var
-from pglc.ir.host import Site
-from pglc.ir.region import Origin, Region
+from pglc.ir.llvm.module import Site
+from pglc.ir.region import Provenance, Region
 from pglc.ir.remarks import Location, Obstacle, Refusal
 from pglc.ir.stmt import Assign, Block, walk
-from pglc.passes.cgra.choices import MappingChoice, Strategy
 from pglc.passes.legality.facts import MOST_OPERATIONS, isl_budget
 from pglc.passes.normalise.phases import normalised
-from pglc.passes.schedule.phases import scheduled
-from pglc.pipeline_cgra import CgraLoop, strategy_for
+from pglc.pipeline.cgra import CgraLoop, strategy_for
 
 _CPU_INSTRUCTIONS_PER_CYCLE = 4
 
@@ -71,7 +71,7 @@ def estimate_kernel(
 ) -> KernelCost:
     """The cost of one call, given the `values` of the integer arguments and globals that it depends on."""
     if Path(file).suffix == ".cl":
-        from pglc.driver.opencl_cost import opencl_cost
+        from pglc.driver.opencl.cost import opencl_cost
 
         return opencl_cost(Path(file), function, values or {}, device, model, flags)
     mapping = mapping or MappingChoice()
@@ -273,13 +273,13 @@ def _cpu_cost(loops: Sequence[SourceLoop], values: Mapping[str, int]) -> KernelC
             region, facts = normalised(raised, loop.machine, context)
             trace = traced(loop, region, site, settings)
             likely = {
-                n: replace(region.origins.get(n, Origin()), likely=v)
+                n: replace(region.provenance.get(n, Provenance()), likely=v)
                 for n, v in constants(trace.known).items()
             }
             trace.follow(region.body)
             try:
                 schedule = scheduled(
-                    replace(region, origins={**region.origins, **likely}), facts, loop.machine
+                    replace(region, provenance={**region.provenance, **likely}), facts, loop.machine
                 )
                 speedup, note = schedule.serial_speedup, ", ".join(schedule.notes)
             except Refusal as refusal:

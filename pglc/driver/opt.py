@@ -6,10 +6,10 @@ import llvmlite.binding as llvm
 
 from pglc.driver.decisions import decide
 from pglc.errors import PglcError
-from pglc.frontend.clang import LLVM_MAJOR
-from pglc.frontend.llvm_passes import parsed
 from pglc.ir.remarks import Remark
-from pglc.pipeline import Options
+from pglc.pipeline.analysis import Options
+from pglc.toolchain.clang import LLVM_MAJOR
+from pglc.toolchain.llvm_passes import parsed
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 

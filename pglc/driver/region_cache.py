@@ -12,11 +12,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pglc.driver.cache import PACKAGE, digest
-from pglc.driver.remarks import dump_remarks, load_remarks
-from pglc.files import cache_directory, replacing
 from pglc.ir.remarks import Obstacle, Remark
-from pglc.pipeline import Options
+from pglc.pipeline.analysis import Options
+from pglc.report.remarks import dump_remarks, load_remarks
+from pglc.support.files import cache_directory, replacing
+from pglc.toolchain.cache import PACKAGE, digest
 
 # Entries are spread over 256 directories, and each is pruned alone: 512 MB in all.
 _DIRECTORY_BYTES = 2 << 20

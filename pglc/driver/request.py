@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pglc.errors import PglcError
-from pglc.pipeline import CGRA_MODELS, TUNING_METHODS, Options
+from pglc.pipeline.analysis import CGRA_MODELS, TUNING_METHODS, Options
 
 if TYPE_CHECKING:
-    from pglc.driver.profiles import Profiling
+    from pglc.driver.profiling.profiles import Profiling
 
 TARGETS = ("hetero", "cpu", "gpu", "cgra")
 FORMS = ("llvm", "mlir", "ptx", "opencl", "cgra")
@@ -49,7 +49,7 @@ def parse(command_line: Sequence[str]) -> Request:
             word = f"{word}={next(words, '')}"
         name, _, value = word.partition("=")
         if name in _PROFILE_FLAGS:
-            from pglc.driver.profiles import Profiling
+            from pglc.driver.profiling.profiles import Profiling
 
             request = replace(request, profiling=(request.profiling or Profiling()).given(name, value))
         elif name == "--target" and value in TARGETS:
@@ -79,7 +79,7 @@ def parse(command_line: Sequence[str]) -> Request:
                 raise PglcError(f"--tune takes {' or '.join(TUNING_METHODS)}, not '{value}'")
             request = replace(request, options=replace(request.options, tune=method))
         elif word.endswith(".mlir") and not word.startswith("-") and arguments[-1:] != ["-o"]:
-            from pglc.driver.mlir_input import lowered_file
+            from pglc.frontend.mlir_input import lowered_file
 
             arguments.append(str(lowered_file(word)))
         else:

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping
 from functools import lru_cache
 from pathlib import Path
 
+from pglc.backends.cgra.planning.choices import MappingChoice
 from pglc.costmodels.estimate import Estimate
 from pglc.costmodels.token.decoding import Answer, Backbone, Decoder
 from pglc.costmodels.token.storage import SHIPPED, Card, StoredBackbone
@@ -13,7 +14,6 @@ from pglc.costmodels.token.tokens import METRICS, Prompt
 from pglc.costmodels.token.trends import Trend, trend_key, trends_of
 from pglc.driver.kernel_cost import KernelCost
 from pglc.driver.token_prompts import Prompter, Query
-from pglc.passes.cgra.choices import MappingChoice
 
 __all__ = ["MappingChoice", "Query", "TokenModel"]
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from pglc.backends.cgra.planning.choices import MappingChoice, Strategy
 from pglc.costmodels.cgra.bounds import least_mapping
 from pglc.costmodels.cgra.description import read_architecture
 from pglc.costmodels.cgra.host import CPU_HZ
@@ -19,15 +20,14 @@ from pglc.costmodels.token.cgra_prompt import Work, cgra_prompt, program_tokens
 from pglc.costmodels.token.text_prompt import Text, read_text, text_prompt
 from pglc.costmodels.token.tokens import ASSUMED, GUESSED, MOST_PROGRAM_TOKENS, Prompt, input_numbers
 from pglc.driver.kernel_cost import MappedFunction
-from pglc.driver.kernel_source import loops_of
 from pglc.errors import PglcError
-from pglc.frontend.clang import clang_command, run_tool
 from pglc.frontend.instructions import source_name
+from pglc.frontend.kernel_source import loops_of
 from pglc.frontend.loops import SourceLoop
 from pglc.ir.cgra import Mapping as CgraMapping
 from pglc.ir.cgra_architecture import Architecture
 from pglc.ir.remarks import Refusal
-from pglc.passes.cgra.choices import MappingChoice, Strategy
+from pglc.toolchain.clang import clang_command, run_tool
 
 _GUESSED_TURNS = 20  # as the CPU's model guesses
 _SAMPLED_TURNS = 6

@@ -14,7 +14,7 @@ import numpy as np
 
 from pglc.explore.space import Point
 from pglc.explore.study import BudgetSpentError, Study
-from pglc.extras import needs_extra
+from pglc.support.extras import needs_extra
 
 _POPULATION = 10
 _PENALTY = 10

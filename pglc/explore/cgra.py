@@ -17,12 +17,12 @@ from pglc.costmodels.cgra.cycles import PARTS
 from pglc.costmodels.cgra.description import read_architecture
 from pglc.costmodels.estimate import Estimate
 from pglc.driver.kernel_cost import KernelCost, MappedFunction
-from pglc.driver.kernel_source import loops_of
 from pglc.driver.token_cost import Query, TokenModel
 from pglc.errors import PglcError
 from pglc.explore.cgra_design import SPACE, design_area_mm2, params_of, resized
 from pglc.explore.problem import Metric, Numbers, ResourceMap
 from pglc.explore.space import Space
+from pglc.frontend.kernel_source import loops_of
 from pglc.frontend.loops import SourceLoop
 from pglc.ir.cgra_architecture import Architecture
 

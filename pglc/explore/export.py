@@ -9,8 +9,8 @@ import numpy as np
 
 from pglc.explore.run import Result
 from pglc.explore.study import values_of
-from pglc.extras import needs_extra
-from pglc.files import writing
+from pglc.support.extras import needs_extra
+from pglc.support.files import writing
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 

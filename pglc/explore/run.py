@@ -23,7 +23,7 @@ from pglc.explore.problem import Problem, ResourceMap
 from pglc.explore.space import Space
 from pglc.explore.study import Study, Trial, stored_reference, values_of
 from pglc.explore.sweep import sweep_front
-from pglc.files import cache_directory
+from pglc.support.files import cache_directory
 
 SEARCHERS = ("bottleneck", *BASELINES)
 MOST_EVALUATIONS = 10_000

@@ -17,7 +17,7 @@ from pglc.errors import PglcError
 from pglc.explore.goal import Goal
 from pglc.explore.journal import Journal
 from pglc.explore.study import MODEL_CHANGED, Trial, same_model
-from pglc.extras import needs_extra
+from pglc.support.extras import needs_extra
 
 MOST_DESIGNS = 10**9
 _BLOCK_DESIGNS = 60_000

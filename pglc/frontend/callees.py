@@ -2,7 +2,7 @@
 
 import re
 
-from pglc.ir.host import Function, Instruction, Module
+from pglc.ir.llvm.module import Function, Instruction, Module
 
 _MATH = """acos acosh asin asinh atan atan2 atanh cbrt cos cosh erf erfc exp exp10 exp2 expm1 fdim fmod
 hypot ilogb ldexp llrint llround log log10 log1p log2 logb lrint lround nextafter pow remainder scalbn

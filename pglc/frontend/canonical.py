@@ -5,17 +5,17 @@ ones that disguise a loop nest (rotation, code motion, unswitching) are left for
 """
 
 from pglc.frontend.callees import is_known, is_temporary
-from pglc.frontend.cfg import Flow
 from pglc.frontend.chains import has_long_neighbours
 from pglc.frontend.effects import Effects
 from pglc.frontend.folding import Forecast
-from pglc.frontend.llvm_passes import after_passes, optimised_by_clang, run_passes
 from pglc.frontend.loops import Program
-from pglc.frontend.metadata import machine_of
-from pglc.frontend.naming import with_source_names
-from pglc.frontend.origins import Origins
-from pglc.ir.host import Function, Instruction, Module, function_text
+from pglc.frontend.provenance import ProvenanceAnalysis
+from pglc.ir.llvm.cfg import Flow
+from pglc.ir.llvm.metadata import machine_of
+from pglc.ir.llvm.module import Function, Instruction, Module, function_text
+from pglc.ir.llvm.naming import with_source_names
 from pglc.ir.profile import Profile
+from pglc.toolchain.llvm_passes import after_passes, optimised_by_clang, run_passes
 
 _PROPAGATE = "sroa ipsccp global_opt instruction_combine simplify_cfg ipsccp instruction_namer"
 _SIMPLIFY = (
@@ -56,7 +56,7 @@ class _Inliner:
 
     def __init__(self, module: Module) -> None:
         self.module = module
-        self.effects = Effects(module, Origins(module))
+        self.effects = Effects(module, ProvenanceAnalysis(module))
         self.sizes: dict[str, int | None] = {}
         self.chosen: dict[Function, set[Instruction]] = {}
 

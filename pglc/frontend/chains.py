@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pglc.frontend.callees import is_known
-from pglc.frontend.cfg import Flow, Loop
 from pglc.frontend.folding import UNSURE
 from pglc.frontend.instructions import Translator, source_name
 from pglc.frontend.invocations import Invocations
 from pglc.frontend.loops import DEEPEST_NEST, Program, SourceLoop
-from pglc.frontend.metadata import machine_of, source_position
 from pglc.frontend.outside import INDEX_ARITHMETIC
 from pglc.frontend.structure import Structurer
 from pglc.frontend.temporaries import check_temporaries
 from pglc.ir.build import index
 from pglc.ir.expr import Var, new_index, var
-from pglc.ir.host import NAME, BasicBlock, Function, Instruction, Module, Stretch
+from pglc.ir.llvm.cfg import Flow, Loop
+from pglc.ir.llvm.metadata import machine_of, source_position
+from pglc.ir.llvm.module import NAME, BasicBlock, Function, Instruction, Module, SequenceSite
 from pglc.ir.machine import Machine
 from pglc.ir.region import Region
 from pglc.ir.remarks import Location, Obstacle, Refusal
@@ -101,7 +101,7 @@ class Chain:
         exit = self.flow.function.blocks[self.flow.exits(step.loop)[0][1]]
         return [*self.flow.instructions_of(step.loop), *exit.phis]
 
-    def raised(self) -> tuple[Region, Stretch]:
+    def raised(self) -> tuple[Region, SequenceSite]:
         """The steps as the body of a loop that runs once, which is the form that normalising expects.
 
         C lets allocated memory change its type between two loops, so no access keeps its type.
@@ -131,7 +131,7 @@ class Chain:
             body.append(Assign(result, value))
         whole = (For(new_index("once"), index(0), index(1), tuple(body)),)
         check_temporaries(translator, whole, results)
-        site = Stretch(
+        site = SequenceSite(
             function,
             preheader="",
             header="",

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from pglc.frontend.callees import ALLOCATORS, is_known, is_temporary
 from pglc.frontend.escapes import Escapes
 from pglc.frontend.library import comparison_of, library_function
-from pglc.frontend.metadata import access_tag
-from pglc.frontend.origins import Origins
+from pglc.frontend.provenance import ProvenanceAnalysis
 from pglc.ir.expr import Tag
-from pglc.ir.host import Function, Instruction, Module, Operand
-from pglc.ir.region import Origin
+from pglc.ir.llvm.metadata import access_tag
+from pglc.ir.llvm.module import Function, Instruction, Module, Operand
+from pglc.ir.region import Provenance
 
 _ORDERED = frozenset("atomicrmw cmpxchg fence va_arg invoke callbr resume indirectbr".split())
 _MOST_FUNCTIONS = 40  # that one call may lead to
@@ -38,9 +38,9 @@ class Summary:
 
 
 class Effects:
-    def __init__(self, module: Module, origins: Origins) -> None:
+    def __init__(self, module: Module, provenance: ProvenanceAnalysis) -> None:
         self.module = module
-        self.origins = origins
+        self.provenance = provenance
         self.escapes = Escapes(module)
         self._direct: dict[Function, list[Function] | None] = {}
         self._reaches: dict[Function, frozenset[Reach]] = {}
@@ -185,7 +185,7 @@ class Effects:
         return [each for each in self._reaches[callee] if each[:2] not in arguments]
 
     def behind(self, function: Function, pointer: str, tag: Tag | None, written: bool) -> Iterable[Reach]:
-        roots = sorted(self.origins.roots(function, pointer))
+        roots = sorted(self.provenance.roots(function, pointer))
         return [Reach(function, root, tag, written) for root in roots if not self._is_constant(root)]
 
     def _is_constant(self, root: str) -> bool:
@@ -193,12 +193,12 @@ class Effects:
 
     def may_meet(self, a: Reach, b: Reach) -> bool:
         """Whether two reaches may share a byte, whatever their types."""
-        first, second = (self.origins.of_pointer(each.function, each.root) for each in (a, b))
+        first, second = (self.provenance.of_pointer(each.function, each.root) for each in (a, b))
         if a.function is not b.function:
-            first, second = Origin(first.objects), Origin(second.objects)
+            first, second = Provenance(first.objects), Provenance(second.objects)
         return not (first.apart_from(second) or self._is_hidden(first, b) or self._is_hidden(second, a))
 
-    def _is_hidden(self, origin: Origin, other: Reach) -> bool:
+    def _is_hidden(self, origin: Provenance, other: Reach) -> bool:
         """A pointer that comes from memory cannot lead to an object whose address is never put there."""
         source = other.function.definitions.get(other.root)
         return (

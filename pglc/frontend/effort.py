@@ -4,11 +4,11 @@ import re
 from collections.abc import Set
 from math import prod
 
-from pglc.frontend.cfg import Flow, Loop
 from pglc.frontend.library import comparison_of, library_function
-from pglc.frontend.metadata import source_position
-from pglc.frontend.origins import Origins
-from pglc.ir.host import Function, Instruction, Module
+from pglc.frontend.provenance import ProvenanceAnalysis
+from pglc.ir.llvm.cfg import Flow, Loop
+from pglc.ir.llvm.metadata import source_position
+from pglc.ir.llvm.module import Function, Instruction, Module
 from pglc.ir.profile import Profile
 
 _CYCLES_PER_INSTRUCTION = 0.4
@@ -21,9 +21,11 @@ _LONE_RECURSION_CYCLES = 2e6
 
 
 class Effort:
-    def __init__(self, module: Module, origins: Origins, profile: Profile | None = None) -> None:
+    def __init__(
+        self, module: Module, provenance: ProvenanceAnalysis, profile: Profile | None = None
+    ) -> None:
         self.module = module
-        self.origins = origins
+        self.provenance = provenance
         self.profile = profile
         self._flows: dict[Function, Flow] = {}
         self._runs_once: dict[Function, bool] = {}
@@ -36,7 +38,7 @@ class Effort:
             return seen.instructions / seen.calls * _CYCLES_PER_INSTRUCTION
         if library := library_function(self.module, call):
             count = (
-                self.origins.of_integer(function, call.call.args[1].value).likely
+                self.provenance.of_integer(function, call.call.args[1].value).likely
                 if comparison_of(call)
                 else None
             )
@@ -109,5 +111,5 @@ class Effort:
         is_counted = starts[0].isdigit() and all(
             step and step.opcode == "add" and step.rest.endswith(f"{test[1]}, 1") for step in steps
         )
-        bound = self.origins.of_integer(function, test[2]).likely if is_counted else None
+        bound = self.provenance.of_integer(function, test[2]).likely if is_counted else None
         return max(1, bound - int(starts[0])) if bound else _UNKNOWN_TRIPS

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from pglc.frontend.library import comparison_of
-from pglc.ir.host import NAME, Function, Instruction, Module, Operand
+from pglc.ir.llvm.module import NAME, Function, Instruction, Module, Operand
 
 _FOLLOWED = ("getelementptr", "phi", "select")
 
@@ -16,7 +16,7 @@ class Escapes:
         self._known: dict[tuple[str, ...], bool] = {}
 
     def of_object(self, sites: tuple[str, ...]) -> bool:
-        """`sites` are a global, or an allocation followed by the calls that returned it, as in Origin."""
+        """`sites` are a global, or an allocation followed by the calls that returned it, as in Provenance."""
         if sites not in self._known:
             self._known[sites] = any(self._of_site(each, each is not sites[-1]) for each in sites)
         return self._known[sites]

@@ -10,9 +10,9 @@ import re
 from functools import cached_property
 
 from pglc.frontend.callees import intrinsic_name, is_inexact, is_known
-from pglc.frontend.llvm_passes import optimised_by_clang
-from pglc.frontend.metadata import machine_of, source_position
-from pglc.ir.host import NAME, Function, Instruction, Module, Operand
+from pglc.ir.llvm.metadata import machine_of, source_position
+from pglc.ir.llvm.module import NAME, Function, Instruction, Module, Operand
+from pglc.toolchain.llvm_passes import optimised_by_clang
 
 UNSURE = "%pglc.unsure"  # the start of the name of an operation whose result a region could not reproduce
 SITED = "%pglc.sited"  # marks a function whose results may depend on where it is inlined

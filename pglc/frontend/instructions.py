@@ -12,12 +12,12 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from pglc.frontend.callees import ALLOCATORS, EXACT_INTRINSICS, IGNORED_INTRINSICS, intrinsic_name
-from pglc.frontend.layout import Layout, value_type
-from pglc.frontend.metadata import access_tag, line_of, machine_of, unescape
 from pglc.frontend.outside import INDEX_ARITHMETIC, is_part_of_an_array
 from pglc.ir.build import CASTS, extend, index, never_negative, op, real, select
 from pglc.ir.expr import DIVISIONS, Const, Expr, Promise, Tag, Var, const, is_op, load, new_index, var
-from pglc.ir.host import Function, Instruction, Module, Operand, split
+from pglc.ir.llvm.layout import Layout, value_type
+from pglc.ir.llvm.metadata import access_tag, line_of, machine_of, unescape
+from pglc.ir.llvm.module import Function, Instruction, Module, Operand, split
 from pglc.ir.poly import Poly, poly
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Assign, Assume, Call, For, If, Local, Stmt, Store

@@ -14,11 +14,11 @@ from pglc.frontend.effects import Effects, Reach, Summary, passed_whole
 from pglc.frontend.effort import Effort
 from pglc.frontend.folding import SITED
 from pglc.frontend.instructions import Translator, Value, source_name
-from pglc.frontend.layout import Layout, value_type
-from pglc.frontend.metadata import line_of, machine_of
 from pglc.ir.build import index, op, split_address
 from pglc.ir.expr import Const, Expr, Var, load, tags_disjoint, var
-from pglc.ir.host import Function, Instruction, Operand
+from pglc.ir.llvm.layout import Layout, value_type
+from pglc.ir.llvm.metadata import line_of, machine_of
+from pglc.ir.llvm.module import Function, Instruction, Operand
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Assign, Invoke, Stmt, Store, Touch
 from pglc.ir.types import integer
@@ -102,7 +102,7 @@ class Invocations:
 
     def _variable(self, pointer: str) -> Instruction | None:
         """The local variable that a pointer is into, if nothing else can lead to it."""
-        root, *others = self.effects.origins.roots(self.function, pointer) or {"null"}
+        root, *others = self.effects.provenance.roots(self.function, pointer) or {"null"}
         source = self.function.definitions.get(root)
         is_variable = source and source.opcode == "alloca" and len(source.parts) == 2 and not others
         return source if is_variable and not self.effects.escapes.of_value(self.function, root) else None
@@ -138,7 +138,7 @@ class Invocations:
         return guarded
 
     def _global_bytes(self, name: str) -> int:
-        return self.effects.origins.of_pointer(self.function, name).readable_bytes if name[0] == "@" else 0
+        return self.effects.provenance.of_pointer(self.function, name).readable_bytes if name[0] == "@" else 0
 
     def _refusal(self, call: Instruction, what: str, hint: str | None = None) -> Refusal:
         name, line = source_name("%" + call.call.callee[1:]), line_of(self.module, call)

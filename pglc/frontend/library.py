@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pglc.ir.host import Instruction, Module
+from pglc.ir.llvm.module import Instruction, Module
 
 
 class LibraryFunction(NamedTuple):

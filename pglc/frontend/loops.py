@@ -6,22 +6,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pglc.frontend.callees import is_known, is_temporary
-from pglc.frontend.cfg import Flow, Loop
 from pglc.frontend.effects import Effects
 from pglc.frontend.effort import Effort
 from pglc.frontend.folding import UNSURE
 from pglc.frontend.instructions import Translator, source_name
 from pglc.frontend.invocations import Invocations
-from pglc.frontend.metadata import line_of, loop_location, machine_of
-from pglc.frontend.origins import Origins
+from pglc.frontend.provenance import ProvenanceAnalysis
 from pglc.frontend.structure import Structurer
 from pglc.frontend.temporaries import check_temporaries, unmarked_temporaries
 from pglc.ir.build import index
 from pglc.ir.expr import Var
-from pglc.ir.host import NAME, Instruction, Module, Site
+from pglc.ir.llvm.cfg import Flow, Loop
+from pglc.ir.llvm.metadata import line_of, loop_location, machine_of
+from pglc.ir.llvm.module import NAME, Instruction, Module, Site
 from pglc.ir.machine import Machine
 from pglc.ir.profile import Profile
-from pglc.ir.region import Origin, Region
+from pglc.ir.region import Provenance, Region
 from pglc.ir.remarks import Location, Obstacle, Refusal
 from pglc.ir.stmt import Block, While, walk
 
@@ -35,9 +35,9 @@ class Program:
     def __init__(self, module: Module, profile: Profile | None = None) -> None:
         self.module = module
         self.profile = profile
-        self.origins = Origins(module)
-        self.effects = Effects(module, self.origins)
-        self.effort = Effort(module, self.origins, profile)
+        self.provenance = ProvenanceAnalysis(module)
+        self.effects = Effects(module, self.provenance)
+        self.effort = Effort(module, self.provenance, profile)
 
     @cached_property
     def flows(self) -> list[Flow]:
@@ -63,10 +63,10 @@ class Program:
     def region(
         self, location: Location, translator: Translator, body: Block, results: Iterable[Var]
     ) -> Region:
-        def origin(parameter: Var, text: str) -> Origin:
+        def origin(parameter: Var, text: str) -> Provenance:
             if parameter.type.kind != "ptr":
-                return self.origins.of_integer(translator.function, text)
-            found = self.origins.of_pointer(translator.function, text)
+                return self.provenance.of_integer(translator.function, text)
+            found = self.provenance.of_pointer(translator.function, text)
             size = index(found.object_bytes) if found.object_bytes else translator.object_size(text)
             return replace(found, size=size)
 
@@ -77,8 +77,8 @@ class Program:
             tuple(translator.arguments),
             tuple(results),
             body,
-            origins={each: origin(each, text) for each, text in translator.arguments.items()},
-            likely_members=self.origins.likely_members,
+            provenance={each: origin(each, text) for each, text in translator.arguments.items()},
+            likely_members=self.provenance.likely_members,
             likely_trips={place: each.mean_trips for place, each in seen if each and each.entries},
             reassociates=translator.reassociates,
         )

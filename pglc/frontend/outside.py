@@ -3,7 +3,7 @@
 import re
 from collections.abc import Set
 
-from pglc.ir.host import NAME, Function, Instruction, Operand
+from pglc.ir.llvm.module import NAME, Function, Instruction, Operand
 
 INDEX_ARITHMETIC = frozenset("add sub mul shl sext zext".split())
 

@@ -7,13 +7,13 @@ dominates it, behind a flag unless it is always reached. Phis become assignments
 import re
 from dataclasses import dataclass
 
-from pglc.frontend.cfg import Flow, Loop
 from pglc.frontend.instructions import Translator
-from pglc.frontend.metadata import loop_location
 from pglc.ir.build import FALSE, TRUE, either, index, negate, op
 from pglc.ir.dataflow import in_sequence
 from pglc.ir.expr import Expr, Var, const, var
-from pglc.ir.host import NAME, Operand
+from pglc.ir.llvm.cfg import Flow, Loop
+from pglc.ir.llvm.metadata import loop_location
+from pglc.ir.llvm.module import NAME, Operand
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Assign, Assume, Stmt, While, when
 from pglc.ir.types import BOOL

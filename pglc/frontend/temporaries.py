@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable
 
-from pglc.frontend.cfg import Flow, Loop
 from pglc.frontend.escapes import Escapes
 from pglc.frontend.instructions import Translator
 from pglc.ir.dataflow import inputs
 from pglc.ir.expr import Var, nodes
-from pglc.ir.host import Instruction
+from pglc.ir.llvm.cfg import Flow, Loop
+from pglc.ir.llvm.module import Instruction
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Block
 

@@ -220,7 +220,7 @@ def with_args(node: Expr, args: Iterable[Expr]) -> Expr:
     if isinstance(node, Op):
         return op(node.opcode, *args, type=node.type, promise=node.promise)
     if isinstance(node, Load):
-        return intern(Load, node.type, args, node.align, node.tag, node.frozen)
+        return intern(Load, node.type, args, node.align, node.tag, node.invariant)
     assert isinstance(node, Element)
     return intern(Element, node.type, args, node.array)
 

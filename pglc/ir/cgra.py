@@ -156,7 +156,7 @@ class Edge(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Kernel:
+class Dataflow:
     """The counter of `lane_level` steps by the array's lanes. The pipeline drains whenever one of the
     outermost `drained_levels` steps, since memory carries values along them. `orders` are between accesses.
     Each iteration is `unroll` of the source's. Tiles fill `tile_kib` of the scratchpad, or else all of it.
@@ -244,7 +244,7 @@ class Bounds:
 class Mapping:
     """`spots` say where and when each node issues. `excess` is why `ii` is above its bounds, if it is."""
 
-    kernel: Kernel
+    kernel: Dataflow
     architecture: Architecture
     ii: int
     spots: tuple[Spot, ...]

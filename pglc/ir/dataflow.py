@@ -66,7 +66,7 @@ def final_values(block: Block) -> dict[Var, Expr]:
     """
     values: dict[Var, Expr] = {}
     for stmt in block:
-        if isinstance(stmt, Assign) and all(load.frozen for load in stmt.value.loads):
+        if isinstance(stmt, Assign) and all(load.invariant for load in stmt.value.loads):
             values[stmt.target] = substitution(values)(stmt.value)
         else:
             for target in ordered(stmt.assigns):

@@ -123,12 +123,12 @@ class Load(Expr):
     """Memory as it is when the statement that holds this runs.
 
     A vector comes from consecutive elements, or from a vector of addresses. Lanes outside `mask` are zero,
-    and their memory is not touched. A `frozen` load reads memory that the region never writes.
+    and their memory is not touched. An `invariant` load reads memory that the region never writes.
     """
 
     align: int
     tag: Tag | None
-    frozen: bool
+    invariant: bool
 
     @property
     def address(self) -> Expr:
@@ -206,10 +206,10 @@ def load(
     address: Expr,
     align: int,
     tag: Tag | None = None,
-    frozen: bool = False,
+    invariant: bool = False,
     mask: Expr | None = None,
 ) -> Load:
-    return intern(Load, type, (address,) if mask is None else (address, mask), align, tag, frozen)
+    return intern(Load, type, (address,) if mask is None else (address, mask), align, tag, invariant)
 
 
 def element(array: Array, subscripts: Iterable[Expr], base: Expr | None = None) -> Element:

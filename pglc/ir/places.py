@@ -77,7 +77,9 @@ def accesses(block: Block, place: Place = OUTSIDE) -> Iterator[Access]:
 
 
 def unfrozen(block: Block, place: Place = OUTSIDE) -> list[Access]:
-    """All but the frozen loads, which no store of the region can affect."""
+    """All but the invariant loads, which no store of the region can affect."""
     return [
-        each for each in accesses(block, place) if not (isinstance(each.source, Load) and each.source.frozen)
+        each
+        for each in accesses(block, place)
+        if not (isinstance(each.source, Load) and each.source.invariant)
     ]

@@ -198,5 +198,5 @@ def base_and_offset(address: Expr) -> tuple[Expr, Poly]:
     for level in range(address.array.row_pointers):
         entry = poly(address.subscripts[level]) * address.array.strides[level]
         entry += 0 if level else address.array.table_offset
-        base = load(PTR, op("ptradd", base, canonical(entry)), 1, frozen=True)
+        base = load(PTR, op("ptradd", base, canonical(entry)), 1, invariant=True)
     return base, byte_offset(address)

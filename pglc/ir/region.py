@@ -12,7 +12,7 @@ MINIMUM_CYCLES = 4000  # below this a call runs the original loop, as in the run
 
 
 @dataclass(frozen=True)
-class Origin:
+class Provenance:
     """What the rest of the module says about a value that enters a region.
 
     A pointer lies in one of its `objects`, if they are known. Each is an allocation followed by the calls
@@ -32,7 +32,7 @@ class Origin:
     table: tuple[Const, ...] = ()  # its contents, if it is a small array of constant integers
     likely: int | None = None
 
-    def apart_from(self, other: "Origin") -> bool:
+    def apart_from(self, other: "Provenance") -> bool:
         """Whether no byte can be written through one pointer and reached through the other."""
         if (self.restrict or other.restrict) and self.roots and other.roots and not self.roots & other.roots:
             return True
@@ -65,7 +65,7 @@ class Region:
     body: Block
     prologue: Block = ()
     guard: Block = ()
-    origins: Mapping[Var, Origin] = field(default_factory=dict)
+    provenance: Mapping[Var, Provenance] = field(default_factory=dict)
     likely_members: Mapping[tuple[str, int], int] = field(default_factory=dict)
     likely_trips: Mapping[Location, float] = field(default_factory=dict)  # from a profile
     reassociates: bool = False

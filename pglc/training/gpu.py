@@ -13,7 +13,7 @@ from pglc.costmodels.gpu.devices import PRESETS, Device
 from pglc.costmodels.gpu.operators import COLUMNS, Operator, OperatorGroup, group_operators, operator_of
 from pglc.costmodels.gpu.timing import ELEMENT_BYTES, VECTOR_KERNELS, total
 from pglc.errors import PglcError
-from pglc.tables import read_rows
+from pglc.support.tables import read_rows
 
 _ROWS_PER_GROUP = 300
 _PULL_TO_FIRST_GUESS = 0.1

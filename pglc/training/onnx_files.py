@@ -8,7 +8,7 @@ from pathlib import Path
 import onnx
 import torch
 
-from pglc.files import replacing
+from pglc.support.files import replacing
 
 
 def write_network(

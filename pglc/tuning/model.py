@@ -13,21 +13,21 @@ from pathlib import Path
 
 from pglc.backends.abi import Compiled
 from pglc.backends.cpu.codegen import linked
-from pglc.backends.dispatch import with_dispatch
+from pglc.backends.cpu.planning.phases import scheduled
 from pglc.costmodels.cpu.sizes import guess_for
 from pglc.costmodels.estimate import Estimate
 from pglc.errors import PglcError
-from pglc.files import writing
 from pglc.frontend.canonical import canonical_module
-from pglc.frontend.clang import compile_jobs, run_tool, unoptimised_llvm
 from pglc.frontend.loops import SourceLoop, outermost_loops
-from pglc.ir.host import Site
-from pglc.ir.region import Origin, Region
+from pglc.ir.llvm.module import Site
+from pglc.ir.region import Provenance, Region
 from pglc.ir.region import Schedule as RegionSchedule
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.legality.facts import MOST_OPERATIONS, isl_budget
 from pglc.passes.normalise.phases import guarded, normalised
-from pglc.passes.schedule.phases import scheduled
+from pglc.pipeline.dispatch import with_dispatch
+from pglc.support.files import writing
+from pglc.toolchain.clang import compile_jobs, run_tool, unoptimised_llvm
 from pglc.tuning.schedules import Schedule, schedule_of
 from pglc.tuning.space import Choice, Space
 from pglc.tuning.timing import object_code, runnable, symbol_for, timings
@@ -167,13 +167,13 @@ def _planned(loop: SourceLoop, sizes: Sizes) -> _Planned:
     with isl_budget(MOST_OPERATIONS) as context:
         raised, site = loop.raised()
         region, facts = normalised(raised, loop.machine, context)
-        origins = dict(region.origins)
+        provenance = dict(region.provenance)
         for name, constants in integers(region).items():
             for each in constants if name in sizes else ():
                 if sizes[name] >> each.type.bits - 1:
                     raise PglcError(f"the size {name} does not fit in its {each.type.bits} bits")
-                origins[each] = replace(origins.get(each, Origin()), likely=sizes[name])
-        region = replace(region, origins=origins)
+                provenance[each] = replace(provenance.get(each, Provenance()), likely=sizes[name])
+        region = replace(region, provenance=provenance)
         space = Space(runnable(loop.machine) or loop.machine.versions()[-1], facts)
         own = scheduled(region, facts, loop.machine, space)
     with_kernels = [each for each in space.choices if any(plan.nest for plan in each.plans)]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pglc.files import cache_directory, replacing
+from pglc.support.files import cache_directory, replacing
 
 VERSION = 1
 

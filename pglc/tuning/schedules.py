@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from pglc.passes.schedule.kernel import Kernel
-from pglc.passes.schedule.plan import Plan
+from pglc.backends.cpu.planning.microkernel import Microkernel
+from pglc.backends.cpu.planning.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Schedule:
     packed: bool
 
 
-def schedule_of(kernel: Kernel) -> Schedule:
+def schedule_of(kernel: Microkernel) -> Schedule:
     loops = (*kernel.outer, *kernel.inner, *filter(None, [kernel.column]))
     names: dict[object, str] = {}
     for loop in sorted(loops, key=lambda loop: loop.serial):

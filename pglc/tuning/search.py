@@ -5,14 +5,14 @@ from pathlib import Path
 
 from llvmlite import binding
 
+from pglc.backends.cpu.planning.phases import scheduled
+from pglc.backends.cpu.planning.plan import Plan
 from pglc.ir.machine import Machine
 from pglc.ir.printer import listing
 from pglc.ir.region import Region, Schedule
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import invokes
 from pglc.passes.legality.facts import Facts
-from pglc.passes.schedule.phases import scheduled
-from pglc.passes.schedule.plan import Plan
 from pglc.tuning import records
 from pglc.tuning.records import Record
 from pglc.tuning.schedules import essence, family, label

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
+from pglc.backends.cpu.planning.plan import Context, Plan
 from pglc.costmodels.cpu.sizes import Guess
 from pglc.ir.machine import Machine
 from pglc.ir.region import Require, Schedule, Version
 from pglc.ir.stmt import Block
 from pglc.passes.legality.facts import Facts
-from pglc.passes.schedule.plan import Context, Plan
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,12 +15,12 @@ from llvmlite import binding
 
 from pglc.backends.abi import Compiled
 from pglc.backends.cpu.codegen import object_files
-from pglc.frontend.clang import clang_command, run_tool, zig
+from pglc.backends.cpu.planning.plan import MODELLED_THREADS
 from pglc.ir.build import TRUE, real
-from pglc.ir.host import Site
+from pglc.ir.llvm.module import Site
 from pglc.ir.machine import Machine
 from pglc.ir.region import Region, Schedule, Version
-from pglc.passes.schedule.plan import MODELLED_THREADS
+from pglc.toolchain.clang import clang_command, run_tool, zig
 from pglc.tuning.workload import Untimeable, Workload, constants_of
 
 LIMIT_SECONDS = 10.0  # of CPU time, for one child

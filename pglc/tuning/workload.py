@@ -9,7 +9,7 @@ from pglc.ir.dataflow import influenced
 from pglc.ir.expr import Array, Element, Load, Var, ordered
 from pglc.ir.places import Access, accesses
 from pglc.ir.poly import Poly, byte_offset, poly
-from pglc.ir.region import Origin, Region
+from pglc.ir.region import Provenance, Region
 from pglc.ir.stmt import Assign, Call, For, If, Local, While, assigned, used, walk
 from pglc.passes.legality.facts import Facts
 from pglc.passes.normalise.arrays import hull, spans_of
@@ -109,7 +109,9 @@ def _check_tests(region: Region) -> None:
     bounds = {each for loop in loops for value in loop.values for each in value.variables}
     tests = [stmt.condition for stmt in statements if isinstance(stmt, If) and not stmt.condition.loads]
     for name, found in integers(region).items():
-        if bounds.isdisjoint(found) and not any(region.origins.get(each, Origin()).likely for each in found):
+        if bounds.isdisjoint(found) and not any(
+            region.provenance.get(each, Provenance()).likely for each in found
+        ):
             reach = influenced(region.body, found)
             if any(test.variables & reach for test in tests):
                 raise Untimeable(f"which iterations run depends on {name}, whose value is not known")

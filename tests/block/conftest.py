@@ -4,7 +4,7 @@ from functools import cache
 import pytest
 
 from pglc.costmodels import BlockModel
-from pglc.frontend import clang
+from pglc.toolchain import clang
 
 KERNELS = """\
 void scale(int n, float *restrict y, const float *restrict x) {

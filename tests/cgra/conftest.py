@@ -3,7 +3,7 @@ from functools import cache
 import pytest
 
 from benchmarks.cgra import KERNELS
-from pglc.driver.kernel_source import loops_of
+from pglc.frontend.kernel_source import loops_of
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from pglc.backends.cgra.exact import improved, solved
 from pglc.backends.cgra.mapper import mapped
 from pglc.costmodels.cgra.description import PRESETS, parse_architecture, read_architecture
 from pglc.driver.kernel_cost import MappedFunction
-from pglc.driver.kernel_source import loops_of
+from pglc.frontend.kernel_source import loops_of
 from pglc.ir.remarks import Refusal
 
 

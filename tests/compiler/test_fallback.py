@@ -5,12 +5,13 @@ import weakref
 
 import pytest
 
-from pglc import deadline, pipeline
-from pglc.frontend.clang import source_to_llvm
-from pglc.frontend.llvm_passes import parsed
+from pglc.backends.cpu.planning import phases
 from pglc.ir.remarks import Obstacle
 from pglc.passes.legality import facts
-from pglc.passes.schedule import phases
+from pglc.pipeline import analysis as pipeline
+from pglc.pipeline import deadline
+from pglc.toolchain.clang import source_to_llvm
+from pglc.toolchain.llvm_passes import parsed
 
 SCALE = "void scale(int n, double *a, const double *b) { for (int i = 0; i < n; i++) a[i] = b[i] / 3; }\n"
 

@@ -10,9 +10,9 @@ import llvmlite.binding as llvm
 import pytest
 
 from pglc.backends.builder import Builder
-from pglc.backends.mlir import ir, to_llvm
 from pglc.ir.expr import const
 from pglc.ir.types import F32, F64, PTR
+from pglc.toolchain.mlir import ir, to_llvm
 from tests.support import pglc
 
 

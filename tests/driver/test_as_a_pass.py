@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pglc.frontend.clang import SYSTEM_LLVM, source_to_llvm
+from pglc.toolchain.clang import SYSTEM_LLVM, source_to_llvm
 from tests.driver.tools import OUTPUT, PGLC, assert_threaded, attempt, needs, refusal, run
 
 

@@ -9,14 +9,14 @@ import pytest
 
 from pglc.driver import region_cache
 from pglc.driver.region_cache import Products
-from pglc.frontend.clang import compile_jobs, run_tool, unoptimised_llvm
+from pglc.toolchain.clang import compile_jobs, run_tool, unoptimised_llvm
 from tests.driver.tools import KERNEL, PGLC, assert_threaded, attempt, needs, run
 
 
 def sabotaged(fault, *arguments, **variables):
     """Runs pglc with `fault`, a Python expression, in place of the pipeline."""
     program = (
-        f"import os, pglc.pipeline; pglc.pipeline.analyse = lambda *_: {fault}\n"
+        f"import os, pglc.pipeline.analysis; pglc.pipeline.analysis.analyse = lambda *_: {fault}\n"
         "from pglc.cli.main import main; main()"
     )
     return attempt(sys.executable, "-c", program, *arguments, **variables)

@@ -10,10 +10,10 @@ import pytest
 import yaml
 
 import pglc
-from pglc.driver.page import render
-from pglc.driver.stats import read_stats
 from pglc.errors import PglcError
 from pglc.ir.remarks import Location, Obstacle, Remark
+from pglc.report.page import render
+from pglc.report.stats import read_stats
 from tests.driver.tools import KERNEL, PGLC, attempt, needs, refusal, run
 
 HOSTILE = '</code><script>document.title = "ran"</script> &amp; <img src=x>'

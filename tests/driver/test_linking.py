@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pglc.frontend.clang import SYSTEM_RESOURCES, zig
+from pglc.toolchain.clang import SYSTEM_RESOURCES, zig
 from tests.driver.tools import KERNEL, MAIN, OUTPUT, PGLC, assert_threaded, needs, refusal, run
 from tests.support import run_program
 

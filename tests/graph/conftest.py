@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from pglc.driver.tracing import traced_run
+from pglc.driver.profiling.tracing import traced_run
 
 HERE = Path(__file__).parent
 

@@ -9,8 +9,8 @@ import pytest
 
 from pglc.costmodels.encoder.model import SHIPPED, embedded
 from pglc.costmodels.mesh.system import System
-from pglc.driver.graphs import execution_graph
-from pglc.driver.kernel_source import loops_of
+from pglc.driver.profiling.graphs import execution_graph
+from pglc.frontend.kernel_source import loops_of
 from pglc.ir.profile import LoopProfile, Profile, Traffic
 from pglc.ir.stmt import For, walk
 from pglc.passes.graph.acyclic import made_acyclic

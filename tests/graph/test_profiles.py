@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 from pglc.driver.decisions import for_module
-from pglc.driver.profiles import read_profile, source_file, write_profile
+from pglc.driver.profiling.profiles import read_profile, source_file, write_profile
 from pglc.driver.region_cache import entry_for
 from pglc.driver.request import parse
 from pglc.errors import PglcError
-from pglc.frontend.clang import source_to_llvm
 from pglc.ir.remarks import Location
-from pglc.pipeline import Options
+from pglc.pipeline.analysis import Options
+from pglc.toolchain.clang import source_to_llvm
 from tests.support import Pair, pglc, run_program, sampled
 from tests.test_traps import TRAPS, directive
 

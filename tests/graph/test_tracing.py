@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pglc.driver.graphs import execution_graph
-from pglc.driver.tracing import traced_run
+from pglc.driver.profiling.graphs import execution_graph
+from pglc.driver.profiling.tracing import traced_run
 from pglc.errors import PglcError
 from pglc.ir.graph import Edge, Iterations
 from pglc.passes.graph.recorder import Shadow

@@ -8,7 +8,7 @@ from pglc.ir import region
 
 if __name__ == "__main__":
     region.MINIMUM_CYCLES = 0  # before the passes import it
-    from pglc.passes.schedule import phases
+    from pglc.backends.cpu.planning import phases
 
     phases._WORTH_A_REGION = math.inf
     phases.only_moves_data = lambda _: False

@@ -22,16 +22,16 @@ from pglc.costmodels.gpu.operators import Operator, estimate_operators, read_ope
 from pglc.costmodels.gpu.workload import Workload, read_transformer
 from pglc.costmodels.mesh.system import read_system
 from pglc.costmodels.token.text_prompt import read_text
-from pglc.driver.graphs import execution_graph
 from pglc.driver.kernel_cost import estimate_kernel
+from pglc.driver.profiling.graphs import execution_graph
 from pglc.driver.request import parse
-from pglc.driver.stats import read_stats
 from pglc.errors import PglcError
 from pglc.explore.gpu import GpuProblem
 from pglc.explore.run import search
 from pglc.explore.space import read_space
-from pglc.frontend import clang
 from pglc.passes.graph.partition import Partitioner
+from pglc.report.stats import read_stats
+from pglc.toolchain import clang
 from pglc.training.block.host import read_measurements
 from pglc.training.mapper import measurements
 from pglc.training.token.rows import examples_of, read_rows

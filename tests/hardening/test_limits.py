@@ -101,8 +101,8 @@ def test_a_full_disk_leaves_whole_files(project):
 
 
 def test_a_file_whose_analysis_never_ends_is_compiled_plainly(project):
-    spin = "pglc.deadline.FILE_SECONDS = 0.3; pglc.pipeline.analyse = lambda *_: sum(range(1 << 60))"
-    script = f"import pglc.deadline, pglc.pipeline; {spin}; from pglc.cli.main import main; main()"
+    spin = "deadline.FILE_SECONDS = 0.3; analysis.analyse = lambda *_: sum(range(1 << 60))"
+    script = f"from pglc.pipeline import analysis, deadline; {spin}; from pglc.cli.main import main; main()"
     command = [sys.executable, "-c", script, "-c", "kernel.c", "-Rpass-missed=pglc"]
     done = subprocess.run(command, env=os.environ | {"PGLC_STRICT": "0"}, capture_output=True, text=True)
     assert done.returncode == 0 and "limit of 0.3 CPU seconds" in done.stderr

@@ -2,11 +2,11 @@ from pathlib import Path
 
 from pglc.costmodels.cpu.sizes import Guess
 from pglc.costmodels.mapper.regions import kernel_of
-from pglc.driver.opencl import kernels_in
-from pglc.driver.opencl_graph import opencl_kernel
-from pglc.driver.opencl_launch import launch_sizes
-from pglc.frontend.clang import compile_jobs, source_to_llvm
-from pglc.pipeline import Options, analyse
+from pglc.driver.opencl.compile import kernels_in
+from pglc.driver.opencl.graph import opencl_kernel
+from pglc.driver.opencl.launch import launch_sizes
+from pglc.pipeline.analysis import Options, analyse
+from pglc.toolchain.clang import compile_jobs, source_to_llvm
 
 HERE = Path(__file__).parent
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pglc.driver.runtime import runtime_archive
+from pglc.toolchain.runtime import runtime_archive
 from tests.support import pglc
 
 HERE = Path(__file__).parent

@@ -18,8 +18,8 @@ from pglc.driver.kernel_cost import MappedFunction
 from pglc.driver.token_cost import MappingChoice, Query, TokenModel
 from pglc.driver.token_prompts import Prompter
 from pglc.errors import PglcError
-from pglc.frontend.clang import SYSTEM_RESOURCES
-from pglc.pipeline_cgra import strategy_for
+from pglc.pipeline.cgra import strategy_for
+from pglc.toolchain.clang import SYSTEM_RESOURCES
 from pglc.training.token.calibration import CalibratedTokenModel, TorchTokenModel
 from pglc.training.token.compact import CompactNetwork
 from pglc.training.token.fitting import Case, answer, log_likelihoods

@@ -7,14 +7,14 @@ from math import inf
 from pglc.backends.cgra.checker import check_mapping
 from pglc.backends.cgra.placement import Placer
 from pglc.costmodels.cgra.bounds import UNIT_NAMES, least_mapping, missing_unit, unit_bounds
-from pglc.ir.cgra import Bounds, Hop, Kernel, Mapping, Spot
+from pglc.ir.cgra import Bounds, Dataflow, Hop, Mapping, Spot
 from pglc.ir.cgra_architecture import Architecture
 from pglc.ir.remarks import Obstacle, Refusal
 
 _MOST_EXTRA_II = 8
 
 
-def mapped(kernel: Kernel, architecture: Architecture, exact: bool = False) -> Mapping:
+def mapped(kernel: Dataflow, architecture: Architecture, exact: bool = False) -> Mapping:
     """Raises a Refusal that names the resource which is lacking."""
     bounds = least_mapping(kernel, architecture).bounds
     mapping = _searched(kernel, architecture, bounds)
@@ -33,7 +33,7 @@ def _corners(architecture: Architecture) -> list[Architecture]:
     return [architecture.corner(*size) for size in sizes]
 
 
-def _searched(kernel: Kernel, architecture: Architecture, bounds: Bounds) -> Mapping:
+def _searched(kernel: Dataflow, architecture: Architecture, bounds: Bounds) -> Mapping:
     corners = [
         (each, max(unit_bounds(kernel, each).values()))
         for each in _corners(architecture)
@@ -61,7 +61,7 @@ def _cause(placer: Placer) -> str:
 
 
 def assembled(
-    kernel: Kernel,
+    kernel: Dataflow,
     architecture: Architecture,
     corner: Architecture,
     ii: int,

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from pglc.errors import PglcError
-from pglc.files import writing
 from pglc.ir.cgra import Mapping
+from pglc.support.files import writing
 
 _FILLS = {"alu": "#a6cee3", "mul": "#cab2d6", "fpu": "#fdbf6f", "lsu": "#b2df8a", "rf": "#d9d9d9"}
 _PANELS_ACROSS = 3

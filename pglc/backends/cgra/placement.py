@@ -9,7 +9,7 @@ from math import inf
 
 from pglc.backends.cgra.routing import Router, members
 from pglc.costmodels.cgra.bounds import separations
-from pglc.ir.cgra import Hop, Kernel, Spot
+from pglc.ir.cgra import Dataflow, Hop, Spot
 from pglc.ir.cgra_architecture import UNITS, Architecture
 
 _STEPS_PER_NODE = 8
@@ -20,7 +20,7 @@ _CANDIDATES_TRIED = 4
 class Placer:
     """`failures` counts the nodes that found no place."""
 
-    def __init__(self, kernel: Kernel, architecture: Architecture, ii: int) -> None:
+    def __init__(self, kernel: Dataflow, architecture: Architecture, ii: int) -> None:
         self.kernel, self.architecture, self.ii = kernel, architecture, ii
         count = len(kernel.nodes)
         self.random = random.Random(ii)

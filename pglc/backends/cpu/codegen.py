@@ -8,9 +8,9 @@ import llvmlite.binding as llvm
 from pglc.backends.abi import Compiled
 from pglc.backends.builder import Builder
 from pglc.backends.cpu.functions import VersionWriter, write_cycles
-from pglc.backends.mlir import to_llvm
-from pglc.frontend.llvm_passes import optimised_by_clang, parsed
 from pglc.ir.machine import Isa
+from pglc.toolchain.llvm_passes import optimised_by_clang, parsed
+from pglc.toolchain.mlir import to_llvm
 
 
 def _module(regions: Sequence[Compiled], isas: Sequence[Isa] = tuple(Isa)) -> Builder:

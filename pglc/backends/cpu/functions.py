@@ -7,7 +7,6 @@ from typing import Any
 from pglc.backends.abi import Compiled
 from pglc.backends.builder import Builder
 from pglc.backends.cpu.statements import FunctionWriter
-from pglc.backends.mlir import Value
 from pglc.ir.build import TRUE, both, op
 from pglc.ir.dataflow import inputs, surely_assigned
 from pglc.ir.expr import Array, Element, Var, new_index, nodes, ordered, var
@@ -15,6 +14,7 @@ from pglc.ir.machine import Machine
 from pglc.ir.region import Version
 from pglc.ir.stmt import Block, For, Parallel, Wavefront, assigned, walk
 from pglc.ir.types import BOOL, F64, I32, I64, PTR, Type
+from pglc.toolchain.mlir import Value
 
 _MOST_SCOPES = 32
 _INTERNAL = {"linkage": "#llvm.linkage<internal>"}

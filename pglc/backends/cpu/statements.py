@@ -7,7 +7,6 @@ from typing import Any, Protocol
 from pglc.backends import values
 from pglc.backends.abi import EXTENT_FIELDS, STAMP_LENGTH
 from pglc.backends.builder import Builder
-from pglc.backends.mlir import Value
 from pglc.ir.build import index, op
 from pglc.ir.expr import Array, Const, Element, Expr, Load, Op, Var, const
 from pglc.ir.poly import base_and_offset
@@ -28,6 +27,7 @@ from pglc.ir.stmt import (
     While,
 )
 from pglc.ir.types import BOOL, F64, I32, I64, PTR, Type
+from pglc.toolchain.mlir import Value
 
 _FINAL_LOOP = "#llvm.loop_annotation<vectorize = <disable = true>, unroll = <disable = true>>"
 

@@ -3,7 +3,7 @@
 from importlib import metadata
 from pathlib import Path
 
-from pglc.frontend.clang import run_tool, zig
+from pglc.toolchain.clang import run_tool, zig
 
 # The driver compiles PTX for whichever later GPU it finds.
 _TARGET = ("-triple", "nvptx64-nvidia-cuda", "-target-cpu", "sm_60", "-target-feature", "+ptx63")

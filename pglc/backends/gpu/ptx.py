@@ -6,10 +6,10 @@ from pglc.backends import values
 from pglc.backends.builder import Builder
 from pglc.backends.cpu.statements import FunctionWriter
 from pglc.backends.gpu import nvptx
-from pglc.backends.mlir import ir, to_llvm
 from pglc.ir.gpu import GROUP, GROUP_THREADS, THREAD, Barrier, Exit, Kernel, Shared, Unrolled
 from pglc.ir.stmt import Atomic, Block, Call, For, walk
 from pglc.ir.types import I32, I64, PTR
+from pglc.toolchain.mlir import ir, to_llvm
 
 
 class _KernelWriter(FunctionWriter):

@@ -168,7 +168,7 @@ def _hex_block(place: str, text: str) -> Located:
 
 def _c_blocks(path: Path, line: int | None, flags: Sequence[str]) -> list[Located]:
     from pglc.costmodels.block.assembly import has_markers, marked_blocks, source_loops
-    from pglc.frontend import clang
+    from pglc.toolchain import clang
 
     job = clang.compile_jobs([_TARGET, *flags, "-gline-tables-only", "-S", "-o", "-", str(path)])[0]
     text = clang.run_tool(job.quiet().words).decode(errors="replace")
@@ -184,7 +184,7 @@ def _march(cpu: str, predictor: BlockModel) -> str:
 
 
 def _assemble(name: str, intel: bool, text: str) -> bytes:
-    from pglc.frontend import clang
+    from pglc.toolchain import clang
 
     flags = [_TARGET, f"-masm={'intel' if intel else 'att'}", "-c", "-x", "assembler", "-", "-o", "-"]
     try:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pglc.errors import PglcError
-from pglc.extras import check_extra
+from pglc.support.extras import check_extra
 
 if TYPE_CHECKING:
     from pglc.driver.kernel_cost import KernelCost
@@ -86,8 +86,8 @@ def command(
     **choices: int | None,
 ) -> None:
     """Predict the time of one call of a C function in FILE."""
+    from pglc.backends.cgra.planning.choices import MappingChoice
     from pglc.driver.kernel_cost import estimate_kernel
-    from pglc.passes.cgra.choices import MappingChoice
 
     device, mapping = device or ("cgra" if model == "token" else "cpu"), MappingChoice(**choices)
     if device != "cgra" and mapping != MappingChoice():

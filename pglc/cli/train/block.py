@@ -8,7 +8,7 @@ import click
 from pglc.cli.progress import report
 from pglc.costmodels.block import cpus
 from pglc.errors import PglcError
-from pglc.files import check_writable
+from pglc.support.files import check_writable
 
 
 @click.command()

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from pglc.errors import PglcError
-from pglc.extras import needs_extra
+from pglc.support.extras import needs_extra
 
 _NODES = 40_000
 _HELD_OUT_EVERY = 5
@@ -33,7 +33,7 @@ def command(
     with needs_extra("train"):
         from pglc.training import encoder as training
     from pglc.costmodels.encoder.model import SHIPPED
-    from pglc.driver.graphs import execution_graph
+    from pglc.driver.profiling.graphs import execution_graph
 
     graphs = (execution_graph(each, flags=shlex.split(flags), most_nodes=_NODES) for each in files)
     programs = [examples for graph in graphs if (examples := training.examples_of(graph))]

@@ -6,7 +6,7 @@ import click
 
 from pglc.costmodels.gpu.constants import shipped_constants, write_constants
 from pglc.costmodels.gpu.devices import PRESETS, read_devices
-from pglc.extras import needs_extra
+from pglc.support.extras import needs_extra
 
 
 @click.command()

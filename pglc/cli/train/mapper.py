@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from pglc.cli.progress import report
-from pglc.extras import needs_extra
-from pglc.files import cache_directory, check_writable
+from pglc.support.extras import needs_extra
+from pglc.support.files import cache_directory, check_writable
 
 if TYPE_CHECKING:
     from pglc.costmodels.mapper.model import Machine

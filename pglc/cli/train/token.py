@@ -6,7 +6,7 @@ import click
 
 from pglc.cli.progress import progress_bar
 from pglc.errors import PglcError
-from pglc.extras import check_extra
+from pglc.support.extras import check_extra
 
 
 @click.command()

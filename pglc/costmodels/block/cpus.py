@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pglc.errors import PglcError
-from pglc.files import cache_directory
+from pglc.support.files import cache_directory
 
 WEIGHTS = Path(__file__).with_name("weights")
 BHIVE_CPUS = ("haswell", "ivybridge", "skylake")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pglc.ir.cgra import Bounds, Kernel, Mapping, Spot
+from pglc.ir.cgra import Bounds, Dataflow, Mapping, Spot
 from pglc.ir.cgra_architecture import Architecture
 from pglc.ir.remarks import Obstacle, Refusal
 
@@ -15,11 +15,11 @@ MOST_NODES = 256
 UNIT_NAMES = {"alu": "ALU", "mul": "multiplier", "fpu": "FP32 unit", "lsu": "load-store unit"}
 
 
-def missing_unit(kernel: Kernel, architecture: Architecture) -> str | None:
+def missing_unit(kernel: Dataflow, architecture: Architecture) -> str | None:
     return next((node.unit for node in kernel.nodes if node.unit not in architecture.tiles), None)
 
 
-def separations(kernel: Kernel, architecture: Architecture, ii: int) -> NDArray[np.float64]:
+def separations(kernel: Dataflow, architecture: Architecture, ii: int) -> NDArray[np.float64]:
     """The fewest cycles from each node's issue to each other's; minus infinity where there is no path."""
     table = np.full((len(kernel.nodes),) * 2, -np.inf)
     for edge in kernel.edges:
@@ -32,12 +32,12 @@ def separations(kernel: Kernel, architecture: Architecture, ii: int) -> NDArray[
     return table
 
 
-def unit_bounds(kernel: Kernel, architecture: Architecture) -> dict[str, int]:
+def unit_bounds(kernel: Dataflow, architecture: Architecture) -> dict[str, int]:
     demand = Counter(node.unit for node in kernel.nodes)
     return {unit: -(-count // architecture.tiles.count(unit)) for unit, count in demand.items()}
 
 
-def earliest_cycles(kernel: Kernel, delays: Sequence[int], ii: int) -> list[int] | None:
+def earliest_cycles(kernel: Dataflow, delays: Sequence[int], ii: int) -> list[int] | None:
     """When each node could issue, given the delay of each edge; None if a recurrence needs a higher II."""
     edges = sorted(
         (e.source, e.target, d - e.distance * ii) for e, d in zip(kernel.edges, delays, strict=True)
@@ -53,13 +53,13 @@ def earliest_cycles(kernel: Kernel, delays: Sequence[int], ii: int) -> list[int]
     return None
 
 
-def recurrence_bound(kernel: Kernel, delays: Sequence[int]) -> int:
+def recurrence_bound(kernel: Dataflow, delays: Sequence[int]) -> int:
     return bisect_left(
         range(sum(delays)), True, key=lambda ii: earliest_cycles(kernel, delays, ii) is not None
     )
 
 
-def least_mapping(kernel: Kernel, architecture: Architecture) -> Mapping:
+def least_mapping(kernel: Dataflow, architecture: Architecture) -> Mapping:
     """A schedule at the least II with no places or routes, which can be costed but not run.
 
     Raises a Refusal that names the resource which is lacking.

@@ -9,7 +9,7 @@ from math import gcd, prod
 from typing import NamedTuple
 
 from pglc.ir import cgra
-from pglc.ir.cgra import Buffer, Gate, Kernel, Port
+from pglc.ir.cgra import Buffer, Dataflow, Gate, Port
 from pglc.ir.cgra_architecture import Architecture
 from pglc.ir.expr import Expr
 
@@ -56,11 +56,11 @@ def _pitches(buffer: Buffer, tile: _Tile) -> list[int]:
     return sizes[::-1]
 
 
-def footprint_bytes(kernel: Kernel, tile: _Tile) -> int:
+def footprint_bytes(kernel: Dataflow, tile: _Tile) -> int:
     return 2 * sum(_pitches(each, tile)[0] for each in kernel.buffers)
 
 
-def steps_of(kernel: Kernel, architecture: Architecture) -> _Tile:
+def steps_of(kernel: Dataflow, architecture: Architecture) -> _Tile:
     return tuple(architecture.lanes if at == kernel.lane_level else 1 for at in range(len(kernel.trips)))
 
 

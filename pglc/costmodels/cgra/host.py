@@ -3,7 +3,7 @@
 from pglc.costmodels.cgra.cycles import launch_cost
 from pglc.costmodels.cpu.nest import NestModel
 from pglc.costmodels.cpu.sizes import Guess
-from pglc.ir.cgra import Kernel, Launch, Mapping
+from pglc.ir.cgra import Dataflow, Launch, Mapping
 from pglc.ir.expr import Expr
 from pglc.ir.stmt import Block, If, Stmt, walk
 
@@ -15,7 +15,7 @@ def has_launches(stmt: Stmt) -> bool:
     return any(isinstance(each, Launch) for each in walk((stmt,)))
 
 
-def guessed_sizes(kernel: Kernel, guess: Guess) -> dict[Expr, int]:
+def guessed_sizes(kernel: Dataflow, guess: Guess) -> dict[Expr, int]:
     strides = (each.dimensions[-1].stride_bytes for each in kernel.buffers)
     values = {each: guess.value(each) or UNKNOWN_STRIDE_BYTES for each in strides}
     return values | {each: max(1, guess.value(each) or guess.default or 1) for each in kernel.trips}

@@ -11,7 +11,7 @@ from pglc.costmodels.cpu.nest import NestModel
 from pglc.costmodels.cpu.sizes import Guess
 from pglc.errors import PglcError
 from pglc.ir.build import Rewriter, index
-from pglc.ir.cgra import Kernel, Launch
+from pglc.ir.cgra import Dataflow, Launch
 from pglc.ir.dataflow import influenced
 from pglc.ir.expr import Const, Expr, Var, ordered
 from pglc.ir.machine import Machine
@@ -34,7 +34,7 @@ class Sized(NamedTuple):
         return dict(zip(sizes_of(self.launch.mapping.kernel), self.sizes, strict=True))
 
 
-def sizes_of(kernel: Kernel) -> tuple[Expr, ...]:
+def sizes_of(kernel: Dataflow) -> tuple[Expr, ...]:
     """The parameters that say how much memory a launch covers, and so all that its time depends on."""
     strides = (each.stride_bytes for buffer in kernel.buffers for each in buffer.dimensions)
     slopes = (each for node in kernel.nodes if node.port for affine in node.affines for each in affine[1:])
@@ -97,7 +97,7 @@ class Trace:
         self.notes[GUESSED_COUNT] = None
         return self.leeway.turns
 
-    def _sizes(self, kernel: Kernel) -> Iterator[int]:
+    def _sizes(self, kernel: Dataflow) -> Iterator[int]:
         for size in sizes_of(kernel):
             if (number := self._unless_data(size)) is None:
                 number = self.guessed_turns() if size in kernel.trips else UNKNOWN_STRIDE_BYTES

@@ -308,6 +308,6 @@ class NestModel:
 
 def _has_unknown_distance(loop: For) -> bool:
     """LLVM's run-time checks fail when a loop reads, some way off, the array that it writes."""
-    reads = [base_and_offset(each.address) for each in loop.loads if not each.frozen]
+    reads = [base_and_offset(each.address) for each in loop.loads if not each.invariant]
     writes = [base_and_offset(each.address) for each in loop.stores]
     return any(a is b and (x - y).constant is None for a, x in reads for b, y in writes)

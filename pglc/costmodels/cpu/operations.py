@@ -49,7 +49,7 @@ def recurrence_cycles(body: Block, index: Var | None, crossing: frozenset[Var]) 
         base_and_offset(earlier(store.address)): index in store.address.variables for store in stores
     }
     ready: dict[Expr, float] = dict.fromkeys(crossing, 0.0)
-    read = {base_and_offset(each.address) for each in loaded(body) if not each.frozen}
+    read = {base_and_offset(each.address) for each in loaded(body) if not each.invariant}
     longest = 0.0
     for stmt in walk(body):
         depth = dict(ready)
@@ -58,7 +58,7 @@ def recurrence_cycles(body: Block, index: Var | None, crossing: frozenset[Var]) 
             if node not in depth:
                 if (
                     isinstance(node, Load)
-                    and not node.frozen
+                    and not node.invariant
                     and (moves := written_before.get(base_and_offset(node.address))) is not None
                 ):
                     depth[node] = _STORE_TO_LOAD_CYCLES if moves else 0.0

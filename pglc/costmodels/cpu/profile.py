@@ -19,8 +19,8 @@ from pglc.ir.build import conjuncts, substitution
 from pglc.ir.dataflow import influenced
 from pglc.ir.expr import Element, Expr, Index, Load, Op, Var, is_op, nodes
 from pglc.ir.poly import Poly, base_and_offset, canonical, poly
+from pglc.ir.search_counters import with_uniform_counters
 from pglc.ir.stmt import Block, Call, For, If, Invoke, Stmt, Store, While, assigned, walk
-from pglc.ir.turns import with_turns
 
 _WHILE_TRIPS, _MATCHING_TRIPS = 30.0, 1.2
 
@@ -96,7 +96,7 @@ class _Profiler:
     def __init__(self, guess: Guess, body: Block) -> None:
         self.guess = guess
         self.profile = Profile()
-        body, turns = with_turns(body)
+        body, turns = with_uniform_counters(body)
         self.changing = assigned(body)
         indices = {each for stmt in body for each in stmt.reads if isinstance(each, Index)}
         self.influence: dict[Var, frozenset[Var]] = {

@@ -102,7 +102,9 @@ def guess_for(region: Region) -> Guess:
     integers = (name for name in region.constants if name.type.kind == "int")
     likely = {name: 1 if name.type.bits == 8 else likely.get(name, default) for name in integers}
     likely |= {
-        name: origin.likely for name, origin in region.origins.items() if origin.likely and origin.likely > 1
+        name: origin.likely
+        for name, origin in region.provenance.items()
+        if origin.likely and origin.likely > 1
     }
     for loop, _ in loops:  # an image and a patch of it may be structs of one type, and so get one guess
         span = Guess(None, likely).span(loop) if _margins(loop) else None

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from pglc.errors import PglcError
-from pglc.files import writing
+from pglc.support.files import writing
 
 _VERSION = 1
 

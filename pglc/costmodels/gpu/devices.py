@@ -6,7 +6,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from pglc.errors import PglcError
-from pglc.tables import Row, read_rows
+from pglc.support.tables import Row, read_rows
 
 
 @dataclass(frozen=True)

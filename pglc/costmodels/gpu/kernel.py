@@ -119,7 +119,7 @@ def sector_bytes(access: Access, lane: Var | None) -> float:
     return SECTOR_BYTES if step is None else min(SECTOR_BYTES, max(abs(step), SECTOR_BYTES / _WARP))
 
 
-class Nest:
+class BlockCounts:
     """The counts of a block that runs once in each iteration of the `outer` loops."""
 
     def __init__(self, block: Block, outer: Sequence[For], constants: frozenset[Var]) -> None:
@@ -169,7 +169,7 @@ class Nest:
 
 
 def kernel_seconds(
-    nest: Nest, threads: Expr, lane: Var | None, reuse: float = 1, waits: bool = False
+    nest: BlockCounts, threads: Expr, lane: Var | None, reuse: float = 1, waits: bool = False
 ) -> Expr:
     """One launch. `reuse` is how many threads' loads one load serves, after tiling."""
     cached, distinct = nest.traffic(lane)
@@ -180,7 +180,7 @@ def kernel_seconds(
 def bounded_seconds(
     operations: Expr, doubles: Expr, cached: Expr, distinct: Expr, threads: Expr, waits: bool = False
 ) -> Expr:
-    """One launch, from its totals. The last two are bytes, as in `Nest.traffic`."""
+    """One launch, from its totals. The last two are bytes, as in `BlockCounts.traffic`."""
     bounds = (
         op("fdiv", operations, RATES.operations_per_s),
         op("fdiv", doubles, RATES.fp64_operations_per_s),

@@ -14,7 +14,7 @@ from pglc.costmodels.gpu.devices import PRESETS, Device, find_device
 from pglc.costmodels.gpu.hardware import Hardware
 from pglc.costmodels.gpu.timing import ELEMENT_BYTES, VECTOR_KERNELS, Seconds, matmul_seconds, vector_seconds
 from pglc.errors import PglcError
-from pglc.tables import LARGEST_NUMBER, Row, read_rows
+from pglc.support.tables import LARGEST_NUMBER, Row, read_rows
 
 COLUMNS = ("gpu", "op", "dtype", "batch", "m", "n", "k")
 _OPS = ("matmul", "linear", *VECTOR_KERNELS)

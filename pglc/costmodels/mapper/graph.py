@@ -100,7 +100,7 @@ def kind_of_call(function: str) -> str:
     return _KIND_OF.get(function.removesuffix("f"), "call")
 
 
-class Kernel:
+class GraphBuilder:
     """A graph while it is built, with the formulas that give its Sizes."""
 
     def __init__(

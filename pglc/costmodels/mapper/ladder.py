@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from math import ceil, floor, log
 
 from pglc.costmodels.cpu.sizes import Guess
-from pglc.costmodels.mapper.graph import Kernel, Sizes
+from pglc.costmodels.mapper.graph import GraphBuilder, Sizes
 
 LEAST_CYCLES = 1 << 18  # the runtime offers no smaller call to a GPU
 _MOST_CYCLES = 1 << 33
 _STEP = 4
 
 
-def rungs(kernel: Kernel, guess_at: Callable[[float], Guess]) -> Iterator[tuple[float, Sizes]]:
+def rungs(kernel: GraphBuilder, guess_at: Callable[[float], Guess]) -> Iterator[tuple[float, Sizes]]:
     """Scales and their sizes, ascending. The scale 1 is among them if its work is within range."""
     cycles = kernel.cycles_at(guess_at(1))
     degree = log(kernel.cycles_at(guess_at(2)) / cycles, 2)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from pglc.costmodels.cpu.sizes import Guess, guess_for
-from pglc.costmodels.gpu.kernel import UNKNOWN_TRIPS, Nest, evaluated
-from pglc.costmodels.mapper.graph import FREE_OPCODES, RATES, Kernel, Loop, kind_of, kind_of_call
+from pglc.costmodels.gpu.kernel import UNKNOWN_TRIPS, BlockCounts, evaluated
+from pglc.costmodels.mapper.graph import FREE_OPCODES, RATES, GraphBuilder, Loop, kind_of, kind_of_call
 from pglc.ir.build import real
 from pglc.ir.dataflow import carried, final_values
 from pglc.ir.expr import Const, Element, Expr, Load, Op, Var
@@ -30,9 +30,9 @@ class _Scope:
     is_conditional: bool = False
 
 
-def kernel_of(offload: Offload, schedule: Schedule) -> Kernel:
+def kernel_of(offload: Offload, schedule: Schedule) -> GraphBuilder:
     cycles, seconds = (partial(evaluated, each, rates=RATES) for each in (schedule.cycles, offload.seconds))
-    kernel = Kernel(cycles, seconds, max(schedule.serial_speedup, 1), is_opencl=False)
+    kernel = GraphBuilder(cycles, seconds, max(schedule.serial_speedup, 1), is_opencl=False)
     _Reader(kernel, offload.region.body, offload.region.constants).block(offload.region.body, _Scope())
     return kernel
 
@@ -60,16 +60,16 @@ def guesser(region: Region) -> Callable[[Mapping[Var, int]], Guess]:
     return completed
 
 
-def region_at_scales(offload: Offload, schedule: Schedule) -> tuple[Kernel, Callable[[float], Guess]]:
+def region_at_scales(offload: Offload, schedule: Schedule) -> tuple[GraphBuilder, Callable[[float], Guess]]:
     """The sizes grow together, from those that the program hints at or that the scheduler guessed."""
     likely, completed = guess_for(offload.region).likely, guesser(offload.region)
     return kernel_of(offload, schedule), lambda scale: completed(_scaled(likely, scale))
 
 
 class _Reader:
-    def __init__(self, kernel: Kernel, body: Block, constants: frozenset[Var]) -> None:
+    def __init__(self, kernel: GraphBuilder, body: Block, constants: frozenset[Var]) -> None:
         self.kernel = kernel
-        self.trips = Nest(body, (), constants).trips
+        self.trips = BlockCounts(body, (), constants).trips
         self.assignments = Counter(target for stmt in walk(body) for target in stmt.targets)
         self.locals = {stmt.target for stmt in walk(body) if isinstance(stmt, Local)}
         self.variables: dict[Expr, int | None] = {}
@@ -138,7 +138,7 @@ class _Reader:
         if isinstance(value, Op) and value.opcode in FREE_OPCODES:
             return self._value(value.args[0], scope)
         depth = len(scope.loops)
-        while depth and all(each.frozen for each in value.loads):
+        while depth and all(each.invariant for each in value.loads):
             if not value.variables.isdisjoint(scope.statements[depth - 1].assigns):
                 break
             depth -= 1

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pglc.costmodels.cpu.sizes import Guess
-from pglc.costmodels.mapper.graph import Kernel
+from pglc.costmodels.mapper.graph import GraphBuilder
 from pglc.costmodels.mapper.ladder import rungs
 from pglc.ir.crossovers import Crossovers
 
@@ -30,7 +30,7 @@ class Tables:
 
         return Mapper(self.mapper if isinstance(self.mapper, bytes) else SHIPPED.read_bytes(), "the mapper")
 
-    def of(self, read: Callable[[], tuple[Kernel, Callable[[float], Guess]]]) -> Crossovers | None:
+    def of(self, read: Callable[[], tuple[GraphBuilder, Callable[[float], Guess]]]) -> Crossovers | None:
         """`read` gives a kernel, and its sizes at any scale."""
         if self.nodes_left <= 0:
             return None

@@ -16,7 +16,7 @@ from pglc.costmodels.cgra.cycles import PARTS, launch_cost
 from pglc.costmodels.cgra.energy import area_mm2, energy_joules
 from pglc.costmodels.cgra.host import has_launches
 from pglc.costmodels.token.tokens import MOST_PROGRAM_TOKENS, Prompt, Token, input_tokens, number
-from pglc.ir.cgra import Carried, Hop, Kernel, Launch, Mapping, Spot
+from pglc.ir.cgra import Carried, Dataflow, Hop, Launch, Mapping, Spot
 from pglc.ir.cgra_architecture import Architecture
 from pglc.ir.expr import Expr
 from pglc.ir.stmt import Block, For, If, walk
@@ -32,7 +32,7 @@ class Work(NamedTuple):
     times: int
 
 
-def kernel_tokens(kernel: Kernel, operations: bool = True) -> Iterator[Token]:
+def kernel_tokens(kernel: Dataflow, operations: bool = True) -> Iterator[Token]:
     """An operation's number is the distance to its furthest operand, so names and layout play no part."""
     yield number("nest", len(kernel.trips))
     for buffer in kernel.buffers:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 from pglc.errors import PglcError
 from pglc.explore.llm.choices import Message
-from pglc.extras import needs_extra
+from pglc.support.extras import needs_extra
 
 _LONGEST_WAIT_SECONDS = 30
 

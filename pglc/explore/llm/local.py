@@ -7,7 +7,7 @@ from typing import Any
 
 from pglc.errors import PglcError
 from pglc.explore.llm.choices import Message
-from pglc.extras import needs_extra
+from pglc.support.extras import needs_extra
 
 
 class LocalModel:

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pglc.errors import PglcError
-from pglc.frontend import llvm_passes
-from pglc.frontend.clang import CODE_ACTIONS, Job, run_tool, unoptimised_llvm
-from pglc.frontend.llvm_passes import run_passes
 from pglc.frontend.opencl import builtins, launchers
 from pglc.frontend.opencl.kernels import ITEM_PREFIX, KernelFunction
 from pglc.frontend.opencl.launchers import Analysed
 from pglc.frontend.opencl.workgroups import cut_at_barriers
 from pglc.frontend.opencl.workload import Workload
-from pglc.ir.host import Module
+from pglc.ir.llvm.module import Module
+from pglc.toolchain import llvm_passes
+from pglc.toolchain.clang import CODE_ACTIONS, Job, run_tool, unoptimised_llvm
+from pglc.toolchain.llvm_passes import run_passes
 
 _BASE = str(Path(__file__).with_name("base.h"))
 _OWN_LIBRARY = ("-finclude-default-header", "-fdeclare-opencl-builtins")

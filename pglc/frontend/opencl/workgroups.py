@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import llvmlite.binding as llvm
 
-from pglc.frontend import llvm_passes
-from pglc.frontend.llvm_passes import run_passes
+from pglc.toolchain import llvm_passes
+from pglc.toolchain.llvm_passes import run_passes
 
 IDS = 16  # three each of local id, group id, local size, groups and offset; then the dimensions
 UNIFORM_SLOT_BYTES = 128

@@ -8,12 +8,12 @@ import re
 from dataclasses import dataclass
 from functools import reduce
 
-from pglc.frontend.cfg import Flow, Loop
-from pglc.frontend.layout import Layout
 from pglc.frontend.opencl.kernels import KernelFunction
 from pglc.ir.build import index, op, real, substitution
 from pglc.ir.expr import Const, Expr, Op, Var, new_index, var
-from pglc.ir.host import Instruction, Module, Operand
+from pglc.ir.llvm.cfg import Flow, Loop
+from pglc.ir.llvm.layout import Layout
+from pglc.ir.llvm.module import Instruction, Module, Operand
 from pglc.ir.poly import Poly, poly
 from pglc.ir.types import F64, I64
 

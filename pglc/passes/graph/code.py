@@ -11,14 +11,14 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from pglc.frontend.callees import MATH_FUNCTIONS
-from pglc.frontend.cfg import Flow, Loop
-from pglc.frontend.layout import Layout
-from pglc.frontend.llvm_passes import run_passes
-from pglc.frontend.metadata import loop_location, source_position
 from pglc.ir.graph import Operation
-from pglc.ir.host import NAME, Function, Instruction, Module, Operand, split
+from pglc.ir.llvm.cfg import Flow, Loop
+from pglc.ir.llvm.layout import Layout
+from pglc.ir.llvm.metadata import loop_location, source_position
+from pglc.ir.llvm.module import NAME, Function, Instruction, Module, Operand, split
 from pglc.ir.remarks import Location, Refusal
 from pglc.passes.graph.recorder import operation
+from pglc.toolchain.llvm_passes import run_passes
 
 NUMBER_BITS, COUNT_BITS = 28, 12
 RANK_SHIFT = NUMBER_BITS + COUNT_BITS

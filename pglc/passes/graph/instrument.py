@@ -6,8 +6,8 @@ The words that it writes are in one array, which `driver/tracer.c` maps to a fil
 import re
 from collections.abc import Iterator
 
-from pglc.frontend.cfg import Loop
-from pglc.ir.host import NAME, Instruction, Module, function_text
+from pglc.ir.llvm.cfg import Loop
+from pglc.ir.llvm.module import NAME, Instruction, Module, function_text
 from pglc.passes.graph.code import CALLS_PER_RANK_BITS, NUMBER_BITS, RANK_SHIFT, Code, Role, Routine, Segment
 
 # The array starts with these, as in tracer.c. Three words for each segment follow, and then the trace.

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from pglc.frontend.layout import Layout
 from pglc.ir.build import INTEGER_COMPARISONS, SIGNED_FOLDS, UNSIGNED_FOLDS
-from pglc.ir.host import Module, Operand, split
+from pglc.ir.llvm.layout import Layout
+from pglc.ir.llvm.module import Module, Operand, split
 from pglc.ir.remarks import Refusal
 from pglc.passes.graph.code import size_of
 

@@ -17,7 +17,7 @@ _IN, _OUT = isl.dim_type.in_, isl.dim_type.out
 
 
 def array_of(access: Access) -> Array:
-    """Any other address belongs to a frozen load."""
+    """Any other address belongs to an invariant load."""
     assert isinstance(access.address, Element)
     return access.address.array
 
@@ -42,7 +42,7 @@ class Dependences:
         self._distances: dict[tuple[int, int], frozenset[Var]] = {}
 
     def is_stable(self, symbol: Expr) -> bool:
-        return self.loop.assigns.isdisjoint(symbol.variables) and all(load.frozen for load in symbol.loads)
+        return self.loop.assigns.isdisjoint(symbol.variables) and all(load.invariant for load in symbol.loads)
 
     def accesses_in(self, block: Block, place: Place) -> list[Access]:
         """Those that can conflict, without repeats."""
@@ -154,13 +154,13 @@ class Dependences:
         return condition if self.facts.is_plausible(condition) else None
 
     def unaffected_loads(self) -> set[Load]:
-        """The loads, not yet frozen, that no store of this nest can touch."""
+        """The loads, not yet invariant, that no store of this nest can touch."""
         affected = {
             a.address
             for a, b in product(self.accesses, repeat=2)
             if b.written and not a.written and self.conflict(a, b) is not None
         }
-        return {each for each in self.loop.loads if not each.frozen and each.address not in affected}
+        return {each for each in self.loop.loads if not each.invariant and each.address not in affected}
 
     def is_exact(self, access: Access) -> bool:
         """Whether an access surely touches every element of its relation."""

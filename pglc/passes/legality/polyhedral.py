@@ -14,7 +14,7 @@ from pglc.ir.poly import poly
 from pglc.ir.stmt import Block, For, If, Store, walk
 from pglc.passes.legality.dependences import Dependences, array_of
 from pglc.passes.legality.formulas import names
-from pglc.passes.legality.privacy import commuting_update
+from pglc.passes.legality.privatisation import commuting_update
 from pglc.passes.legality.reductions import Fold
 
 _IN, _OUT = isl.dim_type.in_, isl.dim_type.out

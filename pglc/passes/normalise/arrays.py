@@ -86,7 +86,7 @@ def with_arrays(block: Block, facts: Facts) -> Block:
         base = split_address(address)[0]
         if isinstance(base, Var):
             return _Key(base) if base in bases else None
-        if isinstance(base, Load) and base.frozen:
+        if isinstance(base, Load) and base.invariant:
             table, entry = split_address(base.address)
             if isinstance(table, Var) and table in facts.notation.constants:
                 step = reduce(gcd, _terms(poly(entry) - poly(entry).offset), 0)
@@ -242,4 +242,6 @@ class _Shape:
 
 
 def _may_conflict(access: Access) -> bool:
-    return isinstance(access.source, Store) or (isinstance(access.source, Load) and not access.source.frozen)
+    return isinstance(access.source, Store) or (
+        isinstance(access.source, Load) and not access.source.invariant
+    )

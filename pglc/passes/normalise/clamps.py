@@ -297,7 +297,7 @@ def _within_objects(region: Region, facts: Facts) -> Block:
         for base, offset in swept
         if isinstance(base, Var) and not offset.traps
         if all(_is_given(each, facts) for each in offset.variables)
-        if (origin := region.origins.get(base)) and (size := origin.size)
+        if (origin := region.provenance.get(base)) and (size := origin.size)
         if isinstance(size, Const) or not isinstance(offset, Const)
     }
 
@@ -319,7 +319,7 @@ def _within_objects(region: Region, facts: Facts) -> Block:
 
     def read(node: Expr) -> Expr:
         if isinstance(node, Load):
-            return load(node.type, address(node.address), node.align, node.tag, node.frozen, node.mask)
+            return load(node.type, address(node.address), node.align, node.tag, node.invariant, node.mask)
         return node
 
     def written(stmt: Stmt) -> Block:

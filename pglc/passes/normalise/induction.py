@@ -83,7 +83,7 @@ def _counted(loop: While, may_assume: bool) -> Block | None:
     changing = finals.keys() | at_test.keys()
 
     def is_fixed(value: Expr) -> bool:
-        return changing.isdisjoint(value.variables) and all(load.frozen for load in value.loads)
+        return changing.isdisjoint(value.variables) and all(load.invariant for load in value.loads)
 
     counters = {
         name: counter

@@ -24,7 +24,7 @@ from pglc.ir.build import (
 from pglc.ir.expr import Const, Expr, Index, Load, Op, Tag, Var, const, is_op, load, tags_disjoint, var
 from pglc.ir.poly import less, poly
 from pglc.ir.printer import show
-from pglc.ir.region import Origin, Region
+from pglc.ir.region import Provenance, Region
 from pglc.ir.stmt import Assign, Block, For, If, Stmt, Store, Touch, While, transform, walk, when
 from pglc.ir.types import BOOL, I64, PTR
 
@@ -66,7 +66,7 @@ def is_invariant(value: Expr, constants: frozenset[Var]) -> bool:
     return not value.traps and value.variables <= constants
 
 
-def with_frozen_loads(region: Region, trusting: bool) -> Region:
+def with_invariant_loads(region: Region, trusting: bool) -> Region:
     """Mark the loads whose pointer seems unrelated to that of every store.
 
     Unless it is `trusting`, a pointer that changes is taken to be related to them all.
@@ -95,7 +95,7 @@ def with_frozen_loads(region: Region, trusting: bool) -> Region:
     constants = region.constants
     stores = {Reference.of(store) for stmt in region.body for store in stmt.stores}
 
-    def freeze(stmt: Stmt) -> Block:
+    def mark(stmt: Stmt) -> Block:
         if not (isinstance(stmt, Assign) and isinstance(value := stmt.value, Load)):
             return (stmt,)
         read = Reference.of(value)
@@ -112,7 +112,7 @@ def with_frozen_loads(region: Region, trusting: bool) -> Region:
             stmt.target, load(value.type, value.address, value.align, value.tag, True)
         )
 
-    return replace(region, body=transform(region.body, freeze))
+    return replace(region, body=transform(region.body, mark))
 
 
 def _spelled(node: Load) -> str:
@@ -133,7 +133,7 @@ class Hoister:
     """Moves invariant loads and divisions to the prologue, under the conditions that make them safe."""
 
     def __init__(self, region: Region) -> None:
-        self.origins = dict(region.origins)
+        self.provenance = dict(region.provenance)
         self.likely_members = region.likely_members
         self.constants = set(region.constants)
         self.prologue = list(region.prologue)
@@ -151,7 +151,7 @@ class Hoister:
         }
         for only_sure in (True, False):
             body = self._block(body, _Context(), only_sure)
-        return replace(region, prologue=tuple(self.prologue), body=body, origins=self.origins)
+        return replace(region, prologue=tuple(self.prologue), body=body, provenance=self.provenance)
 
     def _is_invariant(self, value: Expr) -> bool:
         return not value.traps and value.variables <= self.constants
@@ -194,7 +194,7 @@ class Hoister:
     def _node(self, node: Expr, context: _Context) -> Expr:
         if not all(map(self._is_invariant, node.args)):
             return node
-        if isinstance(node, Load) and node.frozen:
+        if isinstance(node, Load) and node.invariant:
             if self._is_a_row(node):
                 return node
             return self._load(node, context)
@@ -229,11 +229,13 @@ class Hoister:
         if is_new:
             self.prologue.append(Assign(name, const(0, node.type)))
             if node.tag and node.tag.member and node.tag.member in self.likely_members:
-                self.origins[name] = Origin(likely=self.likely_members[node.tag.member])
+                self.provenance[name] = Provenance(likely=self.likely_members[node.tag.member])
         earlier = self.loaded_when.setdefault(node, [])
         if any(set(each.conditions) <= set(context.conditions) for each in earlier):
             return name
-        size = self.origins[base].readable_bytes if isinstance(base, Var) and base in self.origins else 0
+        size = (
+            self.provenance[base].readable_bytes if isinstance(base, Var) and base in self.provenance else 0
+        )
         if isinstance(offset, Const) and 0 <= offset.value <= size - node.type.bytes:
             context = _Context()
         fetch: Block = (Assign(name, node),)

@@ -1,4 +1,4 @@
-"""Shows that a region's arrays do not overlap: by their origins or types, or by a check at run time."""
+"""Shows that a region's arrays do not overlap: by their provenance or types, or by a check at run time."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,13 +8,13 @@ from pglc.ir.build import both, either, extend, index, op, select, split_address
 from pglc.ir.expr import Array, Element, Expr, Load, tags_disjoint
 from pglc.ir.places import Access, unfrozen
 from pglc.ir.poly import Poly, byte_offset, poly
-from pglc.ir.region import Origin, Region, Require
+from pglc.ir.region import Provenance, Region, Require
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Local, Stmt, Touch, walk
 from pglc.ir.types import BOOL, I64, I128
 from pglc.passes.legality.facts import Facts, wide
 from pglc.passes.normalise.arrays import hull, spans_of
-from pglc.passes.normalise.inspection import inspector
+from pglc.passes.normalise.inspector import inspector
 from pglc.passes.normalise.invariants import Reference
 
 _RESTRICT = "declare the pointers restrict"
@@ -80,8 +80,8 @@ class _Overlap:
         pairs = {(x.tag, y.tag) for x in self.groups[a] for y in self.groups[b] if x.written or y.written}
         if all(tags_disjoint(*pair) for pair in pairs):
             return False
-        origins = [self.region.origins.get(each.base, Origin()) for each in (a, b)]
-        return bool(a.row_pointers or b.row_pointers) or not origins[0].apart_from(origins[1])
+        provenance = [self.region.provenance.get(each.base, Provenance()) for each in (a, b)]
+        return bool(a.row_pointers or b.row_pointers) or not provenance[0].apart_from(provenance[1])
 
     def checks(self) -> tuple[Stmt, ...]:
         self._check_strays()
@@ -128,7 +128,7 @@ class _Overlap:
 
     def _whole(self, array: Array) -> _Ends | None:
         """C keeps every access within its variable, such as a table that is indexed by data."""
-        size = self.region.origins.get(array.base, Origin()).readable_bytes
+        size = self.region.provenance.get(array.base, Provenance()).readable_bytes
         return (wide(0), wide(size - 1)) if size and not array.row_pointers else None
 
     def _apart(

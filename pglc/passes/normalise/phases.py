@@ -16,17 +16,17 @@ from pglc.ir.stmt import Assign, Block, Call, For, Invoke, Stmt, Touch, While, r
 from pglc.ir.types import I64
 from pglc.passes.legality.facts import Facts
 from pglc.passes.normalise.arrays import with_arrays, with_plain_bases
-from pglc.passes.normalise.champions import with_champions_in_variables
 from pglc.passes.normalise.clamps import with_clamped_subscripts
 from pglc.passes.normalise.contraction import with_contractions_decided
+from pglc.passes.normalise.extrema import with_extrema_in_variables
 from pglc.passes.normalise.indexing import UncheckableCount, with_affine_indices
 from pglc.passes.normalise.induction import with_counted_loops
-from pglc.passes.normalise.invariants import Hoister, is_invariant, with_frozen_loads
+from pglc.passes.normalise.invariants import Hoister, is_invariant, with_invariant_loads
 from pglc.passes.normalise.overlap import moved_wrongly, overlap_checks
 from pglc.passes.normalise.pointers import with_offset_pointers, with_rotations_unrolled
 from pglc.passes.normalise.promotion import with_promoted_globals, with_scalar_locals
 from pglc.passes.normalise.unrolling import with_short_loops_unrolled
-from pglc.passes.simplify import coalesced, simplified, with_stores_forwarded
+from pglc.passes.transform.simplify import coalesced, simplified, with_stores_forwarded
 
 _LARGEST_SIZE = 1 << 40
 
@@ -89,13 +89,13 @@ def guarded(region: Region, facts: Facts) -> Region:
 def _counted(raised: Region, unchecked: set[Location | None], trusting: bool) -> Region:
     """Each step can make way for the others: a hoisted bound makes a loop counted, and so on inwards."""
     results = set(raised.results)
-    region = with_frozen_loads(replace(raised, body=with_stores_forwarded(raised.body)), trusting)
+    region = with_invariant_loads(replace(raised, body=with_stores_forwarded(raised.body)), trusting)
     hoister = Hoister(region)
     for _ in range(6):
         before = region.body
         region = replace(region, body=simplified(region.body, results))
         region = replace(region, body=simplified(with_counted_loops(region.body, unchecked), results))
-        region = replace(region, body=with_champions_in_variables(region.body))
+        region = replace(region, body=with_extrema_in_variables(region.body))
         region = hoister.hoisted(replace(region, body=with_scalar_locals(with_short_loops_unrolled(region))))
         region = hoister.hoisted(with_promoted_globals(region, hoister))
         if region.body == before:

@@ -28,7 +28,7 @@ _MOST_SCALARS = 64
 
 def _accesses(block: Block) -> list[tuple[Reference, Type]]:
     stores = [(Reference.of(store), store.value.type) for stmt in block for store in stmt.stores]
-    return stores + [(Reference.of(each), each.type) for each in ordered(loaded(block)) if not each.frozen]
+    return stores + [(Reference.of(each), each.type) for each in ordered(loaded(block)) if not each.invariant]
 
 
 def _in_variables(block: Block, homes: dict[Expr, Var]) -> Block:

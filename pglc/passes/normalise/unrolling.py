@@ -19,7 +19,7 @@ _MOST_NODES = 700
 def with_short_loops_unrolled(region: Region) -> Block:
     """The region's own loop is left alone. Entries of constant tables become constants."""
     tables: dict[Expr, tuple[Const, ...]] = {
-        name: each.table for name, each in region.origins.items() if each.table
+        name: each.table for name, each in region.provenance.items() if each.table
     }
 
     def entry(node: Expr) -> Expr:
@@ -46,7 +46,7 @@ def _unrolled(arrays: Set[Var], tables: Set[Expr], loop: Stmt) -> Block:
         return (loop,)
     values = [value for stmt in walk(loop.body) if not isinstance(stmt, Touch) for value in stmt.values]
     size = sum(1 for node in nodes(*values) if node.args)
-    if trips * size > _MOST_NODES or not all(load.frozen for load in loop.lower.loads):
+    if trips * size > _MOST_NODES or not all(load.invariant for load in loop.lower.loads):
         return (loop,)
     shared = assigned(loop.body) - {stmt.target for stmt in walk(loop.body) if isinstance(stmt, Local)}
     copies = (

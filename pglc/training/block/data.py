@@ -9,7 +9,7 @@ from pathlib import Path
 from pglc.costmodels.block.cpus import BHIVE_CPUS
 from pglc.costmodels.block.decoding import Block, decode, parse_hex
 from pglc.errors import PglcError
-from pglc.tables import read_rows
+from pglc.support.tables import read_rows
 
 
 @dataclass(frozen=True)

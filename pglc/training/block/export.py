@@ -13,7 +13,7 @@ from torch import nn
 
 from pglc.costmodels.block.decoding import decode
 from pglc.costmodels.block.storage import CARD_KEY, Card, Head, open_model
-from pglc.files import replacing
+from pglc.support.files import replacing
 from pglc.training.block.bounds import BoundNetwork
 from pglc.training.block.data import Sample
 from pglc.training.block.fitting import TAIL, predictions

@@ -18,8 +18,8 @@ from rich.progress import track
 from pglc.costmodels.block.cpus import host_cpu
 from pglc.costmodels.block.decoding import decode
 from pglc.errors import PglcError
-from pglc.files import replacing
-from pglc.tables import read_rows
+from pglc.support.files import replacing
+from pglc.support.tables import read_rows
 from pglc.training.block.data import Dataset, Sample, parse_row
 from pglc.training.block.gathering import find_programs, gather
 from pglc.training.block.profiler import CROWDED, TOLERANCE, UNSTABLE, Dropped, Profiler, profiler

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from pglc.costmodels.block import addresses
 from pglc.costmodels.block.decoding import decode
 from pglc.errors import PglcError
-from pglc.frontend import clang
+from pglc.toolchain import clang
 from pglc.training.block.screening import objection
 
 SAMPLES = 20

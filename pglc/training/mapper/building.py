@@ -7,22 +7,22 @@ from functools import partial
 from pathlib import Path
 
 from pglc.costmodels.cpu.sizes import Guess
-from pglc.costmodels.mapper.graph import Kernel
+from pglc.costmodels.mapper.graph import GraphBuilder
 from pglc.costmodels.mapper.ladder import rungs
 from pglc.costmodels.mapper.regions import guesser, kernel_of
 from pglc.driver.build import build
-from pglc.driver.kernel_source import Settings
-from pglc.driver.opencl import kernels_in
-from pglc.driver.opencl_graph import opencl_kernel
-from pglc.driver.opencl_launch import launch_sizes
+from pglc.driver.opencl.compile import kernels_in
+from pglc.driver.opencl.graph import opencl_kernel
+from pglc.driver.opencl.launch import launch_sizes
 from pglc.driver.request import parse
 from pglc.errors import PglcError
-from pglc.files import replacing
-from pglc.frontend.clang import MACHINE, compile_jobs, run_tool, unoptimised_llvm
+from pglc.frontend.kernel_source import Settings
 from pglc.frontend.loops import outermost_loops
 from pglc.frontend.opencl.launchers import Analysed
 from pglc.ir.expr import Expr, Var
-from pglc.pipeline import Analysis, Options, analyse
+from pglc.pipeline.analysis import Analysis, Options, analyse
+from pglc.support.files import replacing
+from pglc.toolchain.clang import MACHINE, compile_jobs, run_tool, unoptimised_llvm
 from pglc.training.mapper.families import FAMILIES
 from pglc.training.mapper.kernels import TYPE_BYTES, Generated
 from pglc.training.mapper.labels import Labelled
@@ -32,7 +32,7 @@ _BATCH_KERNELS = {False: 50, True: 16}  # in C, and in OpenCL
 _NATIVE = "-march=native" if MACHINE == "x86_64" else "-mcpu=native"
 
 # A kernel, and the values of its variables given those of n, m and k.
-_Costed = tuple[Kernel, Callable[[Mapping[str, int]], Guess]]
+_Costed = tuple[GraphBuilder, Callable[[Mapping[str, int]], Guess]]
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from pathlib import Path
 from pglc.costmodels.block.cpus import host_cpu
 from pglc.costmodels.mapper.model import Machine
 from pglc.driver import calibration
-from pglc.driver.cache import built_once, file_parts
-from pglc.driver.stats import read_stats
 from pglc.errors import PglcError
+from pglc.report.stats import read_stats
+from pglc.toolchain.cache import built_once, file_parts
 from pglc.training.mapper.building import Batch, built, link
 from pglc.training.mapper.labels import Labelled, read_labels, write_labels
 

@@ -9,7 +9,7 @@ from typing import Any
 from pglc.costmodels.mapper.graph import KernelGraph, Loop, Node, Sizes
 from pglc.costmodels.mapper.model import Machine
 from pglc.errors import PglcError
-from pglc.files import replacing
+from pglc.support.files import replacing
 
 FORMAT = 1
 

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from pglc.costmodels.block.cpus import host_cpu
 from pglc.costmodels.cpu.sizes import Guess
-from pglc.costmodels.mapper.graph import Kernel, Sizes
+from pglc.costmodels.mapper.graph import GraphBuilder, Sizes
 from pglc.costmodels.mapper.model import Machine
-from pglc.driver.opencl import kernels_in
-from pglc.driver.opencl_graph import opencl_kernel
-from pglc.driver.opencl_launch import launch_sizes
+from pglc.driver.opencl.compile import kernels_in
+from pglc.driver.opencl.graph import opencl_kernel
+from pglc.driver.opencl.launch import launch_sizes
 from pglc.errors import PglcError
-from pglc.frontend.clang import compile_jobs
 from pglc.frontend.opencl.launchers import Analysed
-from pglc.tables import Row, read_rows
+from pglc.support.tables import Row, read_rows
+from pglc.toolchain.clang import compile_jobs
 from pglc.training.mapper.labels import Labelled
 
 _COLUMNS = ("source", "global_size", "cpu_seconds", "gpu_seconds")
@@ -87,7 +87,7 @@ def _labelled(
     rows: list[Row], kernels: dict[str, Analysed], report: Callable[[str], None]
 ) -> Iterator[Labelled]:
     """Unless they name their family, the rows of one source are one family."""
-    graphs: dict[str, Kernel] = {}
+    graphs: dict[str, GraphBuilder] = {}
     cases: dict[tuple[str, str], list[_Case]] = {}
     for row in rows:
         name = row.cells.get("kernel") or (next(iter(kernels)) if len(kernels) == 1 else "")

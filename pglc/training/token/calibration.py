@@ -17,7 +17,7 @@ from pglc.costmodels.token.tokens import FITTED, Prompt
 from pglc.costmodels.token.trends import Observation, trend_key
 from pglc.driver.token_cost import Query, TokenModel
 from pglc.errors import PglcError
-from pglc.files import cache_directory
+from pglc.support.files import cache_directory
 from pglc.training.token.compact import CompactNetwork
 from pglc.training.token.fitting import Case, answer, log_likelihoods
 from pglc.training.token.recipes import check_output, read_network

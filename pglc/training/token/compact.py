@@ -17,7 +17,7 @@ from transformers import LlamaConfig, LlamaModel
 from pglc.costmodels.token.packing import Batch, Tree, batch_of
 from pglc.costmodels.token.storage import BLANK, CARD_KEY, SPARE_WORDS, Card, StoredBackbone, compact_spelling
 from pglc.costmodels.token.tokens import DIGITS, FITTED, METRICS, ONE, PER_DECADE, Prompt, Token
-from pglc.files import replacing
+from pglc.support.files import replacing
 from pglc.training.token.network import Network, hidden_states
 
 _WIDTH, _LAYERS, _HEADS = 64, 4, 4

@@ -16,14 +16,14 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
+from pglc.backends.cgra.planning.choices import MappingChoice
 from pglc.costmodels.cgra.description import parse_architecture
 from pglc.costmodels.cgra.launches import Leeway
 from pglc.driver.kernel_cost import MappedFunction
 from pglc.driver.token_prompts import Prompter, Query
 from pglc.errors import PglcError
 from pglc.frontend.loops import SourceLoop
-from pglc.passes.cgra.choices import MappingChoice
-from pglc.pipeline_cgra import strategy_for
+from pglc.pipeline.cgra import strategy_for
 from pglc.training.token.arrays import random_choice, random_description
 from pglc.training.token.mutations import mutated
 from pglc.training.token.programs import FAMILIES, FUNCTION, INPUT_DEPENDENT, Program, generated

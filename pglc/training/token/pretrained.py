@@ -15,7 +15,7 @@ from torch import Tensor
 from pglc.costmodels.token.storage import CARD_KEY, Card, not_a_model
 from pglc.costmodels.token.tokens import METRICS, Token
 from pglc.errors import PglcError
-from pglc.files import replacing
+from pglc.support.files import replacing
 from pglc.training.token.network import Network, hidden_states
 
 _RANK = 8

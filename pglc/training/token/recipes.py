@@ -10,7 +10,7 @@ import torch
 from pglc.costmodels.token.storage import SHIPPED, Card
 from pglc.costmodels.token.tokens import GUESSED, METRICS, UNAIDED
 from pglc.errors import PglcError
-from pglc.files import check_writable
+from pglc.support.files import check_writable
 from pglc.training.token.compact import CompactNetwork
 from pglc.training.token.fitting import fit
 from pglc.training.token.network import Network

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from pglc.driver.kernel_source import loops_of
 from pglc.errors import PglcError
-from pglc.frontend.clang import run_tool
+from pglc.frontend.kernel_source import loops_of
 from pglc.frontend.loops import SourceLoop
-from pglc.ir.host import Instruction
+from pglc.ir.llvm.module import Instruction
+from pglc.toolchain.clang import run_tool
 from pglc.training.token.programs import FUNCTION
 
 _REQUESTS = (

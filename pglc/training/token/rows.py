@@ -13,15 +13,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from pglc.backends.cgra.planning.choices import MappingChoice
 from pglc.costmodels.cgra.description import PRESETS, parse_architecture, read_architecture
 from pglc.costmodels.token.cgra_prompt import hardware_of
 from pglc.costmodels.token.tokens import Prompt
-from pglc.driver.cache import digest
 from pglc.driver.token_prompts import Prompter, Query
 from pglc.errors import PglcError
-from pglc.files import cache_directory, replacing
 from pglc.ir.cgra_architecture import Architecture
-from pglc.passes.cgra.choices import MappingChoice
+from pglc.support.files import cache_directory, replacing
+from pglc.toolchain.cache import digest
 
 VERSION = 1
 STORED_LABELS = sorted(Path(__file__).with_name("labels").glob("*.jsonl.xz"))

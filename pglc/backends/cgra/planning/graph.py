@@ -1,0 +1,149 @@
+"""Expressions as operations of the 32-bit datapath."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pglc.backends.cgra.planning.memory import ON_ARRAY, linear, varies
+from pglc.backends.cgra.planning.nest import unmappable
+from pglc.ir.build import FLOAT_COMPARISONS, INTEGER_COMPARISONS, op
+from pglc.ir.cgra import EQUAL, GREATER, LESS, UNIT_OF, UNORDERED, UNSIGNED, Affine, Node, Operand, Wire
+from pglc.ir.expr import Const, Expr, Op, Var, const, is_op, var
+from pglc.ir.poly import Poly, poly
+from pglc.ir.types import F32, I32, I64, Type
+
+_OUTCOMES = {"eq": EQUAL, "ne": LESS | GREATER, "lt": LESS, "le": LESS | EQUAL, "gt": GREATER}
+_OUTCOMES |= {"ge": GREATER | EQUAL, "rd": LESS | EQUAL | GREATER, "no": 0}
+_KEEP_LOW_BITS = ("add", "sub", "mul", "and", "or", "xor")
+_SIGN = -(1 << 31)
+
+
+def check_type(type: Type) -> None:
+    if type.kind == "float" and type.bits > 32:
+        raise unmappable("it computes in double precision, and the floating-point units are FP32")
+    if type.bits > 32 or type.lanes > 1:
+        what = "pointers" if type.kind == "ptr" else f"{type.bits * type.lanes}-bit integers"
+        raise unmappable(f"it computes with {what}, and the datapath is 32 bits wide")
+
+
+class Arithmetic(NamedTuple):
+    """What the build's flags allow."""
+
+    fuses: bool
+    approximates: bool
+
+
+class Graph:
+    """Nodes, made on demand. In expressions, a value that is on the array is a `placeholder` variable."""
+
+    def __init__(self, counters: Sequence[Var], arithmetic: Arithmetic) -> None:
+        self.counters = counters
+        self.arithmetic = arithmetic
+        self.nodes: list[Node] = []
+        self.known: dict[Expr, Operand] = {}
+        self._numbers: dict[Node, int] = {}
+
+    def placeholder(self, operand: Operand, type: Type) -> Var:
+        name = var(ON_ARRAY, type)
+        self.known[name] = operand
+        return name
+
+    def add(self, node: Node) -> Wire:
+        if node.port or node not in self._numbers:
+            self._numbers[node] = len(self.nodes)
+            self.nodes.append(node)
+        return Wire(self._numbers[node])
+
+    def affine(self, value: Poly) -> Affine | None:
+        form = linear(value, self.counters)
+        parts = tuple(each.expr() for each in (form[0], *form[1])) if form else None
+        return None if parts is None or any(each.traps for each in parts) else parts
+
+    def operand(self, value: Expr) -> Operand:
+        if value not in self.known:
+            check_type(value.type)
+            is_fixed = not varies(value, self.counters) and not value.traps
+            self.known[value] = value if is_fixed else self._computed(value)
+        return self.known[value]
+
+    def _node(self, opcode: str, *args: Expr, bits: int = 32, mode: int = 0) -> Wire:
+        return self.add(Node(opcode, tuple(map(self.operand, args)), bits, mode))
+
+    def _computed(self, value: Expr) -> Operand:
+        assert isinstance(value, Op), value
+        opcode, args, bits = value.opcode, value.args, value.type.bits
+        if opcode in INTEGER_COMPARISONS:
+            return self._comparison(opcode, *args)
+        if opcode in FLOAT_COMPARISONS:
+            return self._node("fcmp", *args, mode=_OUTCOMES[opcode[2:]] | UNORDERED * (opcode[1] == "u"))
+        if opcode == "trunc":
+            low = self.low_half(args[0]) if args[0].type == I64 else args[0]
+            return self.operand(low) if bits == 32 else self._node("move", low, bits=bits)
+        if opcode in ("sext", "bitcast"):
+            return self.operand(args[0])
+        if opcode == "zext":
+            return self._node("and", args[0], const((1 << args[0].type.bits) - 1, I32))
+        if opcode in ("fneg", "fabs"):
+            return self._node(
+                *(
+                    ("xor", args[0], const(_SIGN, I32))
+                    if opcode == "fneg"
+                    else ("and", args[0], const(~_SIGN, I32))
+                )
+            )
+        if opcode == "copysign":
+            size, sign = (op("bitcast", each, type=I32) for each in args)
+            return self._node("or", op("and", size, const(~_SIGN, I32)), op("and", sign, const(_SIGN, I32)))
+        if opcode == "sitofp" and args[0].type == I64 and _fits(args[0]):
+            return self._node(opcode, self.low_half(args[0]))
+        for each in args:
+            check_type(each.type)
+        if opcode in ("lshr", "udiv", "urem", "uitofp"):
+            args = tuple(op("zext", each, type=I32) for each in args)
+        if opcode not in UNIT_OF or (opcode == "fma" and not self.arithmetic.fuses):
+            raise unmappable(f"no unit has the operation {opcode}")
+        return self._node(opcode, *args, bits=32 if value.type == F32 else bits)
+
+    def _comparison(self, predicate: str, a: Expr, b: Expr) -> Wire:
+        mode = _OUTCOMES[predicate[-2:]] | UNSIGNED * (predicate[0] == "u")
+        if a.type == I64:
+            left, right = self.affine(poly(a)), self.affine(poly(b))
+            if left and right:
+                return self.add(Node("compare", mode=mode, affines=(left, right)))
+            if _fits(a) and _fits(b):
+                a, b = self.low_half(a), self.low_half(b)
+        return self._node("icmp", a, b, mode=mode)
+
+    def low_half(self, value: Expr) -> Expr:
+        """The low 32 bits of a 64-bit value, in 32-bit operations."""
+        if not varies(value, self.counters) and not value.traps:
+            return op("trunc", value, type=I32)
+        if form := self.affine(poly(value)):
+            return self.placeholder(self.add(Node("index", affines=(form,))), I32)
+        if is_op(value, "sext", "zext"):
+            return op("trunc", value, type=I32)
+        if isinstance(value, Op):
+            is_small_shift = isinstance(by := value.args[-1], Const) and 0 <= by.value < 32
+            if value.opcode in _KEEP_LOW_BITS or (value.opcode == "shl" and is_small_shift):
+                return op(value.opcode, *map(self.low_half, value.args))
+            if value.opcode == "select":
+                return op("select", value.args[0], *map(self.low_half, value.args[1:]))
+            if value.opcode in ("smin", "smax") and _fits(value):
+                return op(value.opcode, *map(self.low_half, value.args))
+        raise unmappable("it computes with 64-bit integers, and the datapath is 32 bits wide")
+
+    def narrow_index(self, value: Expr) -> tuple[Expr, int]:
+        """A 64-bit subscript as 32 bits, and how to extend them."""
+        if not _fits(value) and not is_op(value, "zext"):
+            raise unmappable("a subscript needs 64-bit arithmetic, and the datapath is 32 bits wide")
+        return self.low_half(value), 0 if _fits(value) else UNSIGNED
+
+
+def _fits(value: Expr) -> bool:
+    """Whether a 64-bit value is the sign extension of its low half."""
+    if isinstance(value, Const):
+        return _SIGN <= value.value < -_SIGN
+    if is_op(value, "sext", "zext"):
+        return value.args[0].type.bits <= 32 - is_op(value, "zext")
+    if is_op(value, "and"):
+        return isinstance(mask := value.args[1], Const) and 0 <= mask.value < -_SIGN
+    return is_op(value, "smin", "smax", "select") and all(map(_fits, value.args[-2:]))

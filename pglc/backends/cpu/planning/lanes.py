@@ -1,0 +1,372 @@
+"""Runs several iterations of a loop at once, one in each SIMD lane, whatever its body holds.
+
+    for (j...) { s = 0; for (k...) s += a[k] * b[k][j]; c[j] = s; }
+    ->   s = {0, 0, 0, 0}; for (k...) s += a[k] * b[k][j..j+3]; c[j..j+3] = s;
+
+Each lane does just what its iteration did, in the same order. Where lanes disagree about a branch or a loop,
+all go through it under a mask. Code under a mask runs only if some lane is active, so whatever is the same in
+every lane can be evaluated once, as a scalar.
+"""
+
+from collections.abc import Set
+from dataclasses import dataclass, replace
+
+from pglc.ir.build import both, extend, index, negate, op, select, substitution
+from pglc.ir.dataflow import carried, inputs, live_after_each, live_before
+from pglc.ir.expr import Const, Element, Expr, Load, Op, Var, const, load, new_index, nodes, var
+from pglc.ir.machine import Machine
+from pglc.ir.poly import base_and_offset, canonical, poly
+from pglc.ir.search_counters import with_uniform_counters
+from pglc.ir.stmt import Assign, Block, Call, For, If, Local, Stmt, Store, While, loaded, walk, when
+from pglc.ir.types import BOOL, I8, I64, PTR, Type
+from pglc.passes.transform.threads import THREADS
+
+_WIDEST_SPREAD = 4  # elements between lanes, up to which a wide access and a shuffle beat separate accesses
+
+
+def broadcast(value: Expr, lanes: int) -> Expr:
+    return op("broadcast", value, type=value.type.vector(lanes))
+
+
+def lane_of(vector: Expr, lane: Expr) -> Expr:
+    return op("extract", vector, lane, type=vector.type.scalar)
+
+
+def first_lanes(count: Expr, lanes: int) -> Expr:
+    """A mask of the first `count` lanes, for a count from 0 to `lanes`."""
+    return op("ult", op("iota", type=I8.vector(lanes)), broadcast(op("trunc", count, type=I8), lanes))
+
+
+def _shuffled(vector: Expr, order: list[int]) -> Expr:
+    return op("shuffle", vector, *map(index, order), type=vector.type.vector(len(order)))
+
+
+def _any(mask: Expr) -> Expr:
+    return op("any", mask, type=BOOL)
+
+
+@dataclass(frozen=True)
+class Strip:
+    """Lane `n` runs the iteration in which `index` is `first + n`.
+
+    `totals` gives the vector that takes the place of each reduction variable. Memory at a `padded` base may
+    be read and written in every lane, active or not.
+    """
+
+    index: Var
+    first: Expr
+    lanes: int
+    machine: Machine
+    totals: dict[Var, Var]
+    padded: frozenset[Expr] = frozenset()
+
+
+def in_lanes(body: Block, strip: Strip, mask: Expr | None = None) -> Block:
+    """The iterations must be independent, and at least one lane of `mask` must be active."""
+    body, _ = with_uniform_counters(body)
+    vectoriser = _Vectoriser(body, strip)
+    return vectoriser.block(body, mask, frozenset(strip.totals) if mask else frozenset())
+
+
+def is_mostly_strided(body: Block, column: Var) -> bool:
+    """Whether the innermost loops read far apart in each lane. Under a mask, that takes slow gathers."""
+    innermost = [
+        each for each in walk(body) if isinstance(each, For) and not any(s.has_loops for s in each.body)
+    ]
+    reads = [each for loop in innermost for each in loop.loads if loop.index in each.variables]
+    for read in reads if any(stmt.has_loops for stmt in body) else loaded(body):
+        slope = base_and_offset(read.address)[1].slope(column)
+        if slope and (slope.constant is None or abs(slope.constant) > _WIDEST_SPREAD * read.type.bytes):
+            return True
+    return False
+
+
+class _Vectoriser:
+    def __init__(self, body: Block, strip: Strip) -> None:
+        self.strip = strip
+        self.lanes = strip.lanes
+        self.varying = {strip.index, *strip.totals}
+        self.escaping: dict[Stmt, frozenset[Var]] = {}
+        size = 0
+        while size != len(self.varying):
+            size = len(self.varying)
+            self._find_varying(body, frozenset(strip.totals))
+        self.names = dict(strip.totals)
+        self.vectors: dict[tuple[Expr, Expr | None], Expr] = {}
+
+    def _varies(self, *values: Expr) -> bool:
+        return any(not self.varying.isdisjoint(value.variables) for value in values)
+
+    def _find_varying(self, block: Block, live_after: frozenset[Var]) -> None:
+        """A variable also varies if only some lanes assign it and the others still need its old value."""
+        for stmt, live in zip(block, live_after_each(block, live_after), strict=True):
+            if not stmt.blocks and self._varies(*stmt.values):
+                self.varying.update(stmt.targets)
+            elif self._varies(*stmt.values):
+                needed = live | inputs(stmt.otherwise) if isinstance(stmt, If) else live
+                if isinstance(stmt, For):  # whose lanes may also start at different times
+                    needed |= carried(stmt)
+                self.escaping[stmt] = stmt.assigns & needed | self.escaping.get(stmt, frozenset())
+                self.varying |= self.escaping[stmt]
+            inside = live if isinstance(stmt, If) else live | live_before(stmt, live)
+            if isinstance(stmt, While):
+                self._find_varying(stmt.head, inside | inputs(stmt.tail) | stmt.condition.variables)
+            for inner in stmt.blocks[isinstance(stmt, While) :]:
+                self._find_varying(inner, inside)
+
+    def _name(self, scalar: Var) -> Var:
+        if scalar not in self.names:
+            self.names[scalar] = var(scalar.name, scalar.type.vector(self.lanes))
+        return self.names[scalar]
+
+    def _vector(self, node: Expr, mask: Expr | None) -> Expr:
+        key = (node, mask if node.traps else None)
+        if key not in self.vectors:
+            self.vectors[key] = self._widened(node, mask)
+        return self.vectors[key]
+
+    def _widened(self, node: Expr, mask: Expr | None) -> Expr:
+        type = node.type.vector(self.lanes)
+        if not self._varies(node):
+            return broadcast(node, self.lanes)
+        if node is self.strip.index:
+            return op("add", broadcast(self.strip.first, self.lanes), op("iota", type=type))
+        if isinstance(node, Var):
+            return self._name(node)
+        if isinstance(node, Load):
+            return self._load(node, mask)
+        if isinstance(node, Element):
+            base, offset = base_and_offset(node)
+            return op(
+                "ptradd",
+                self._vector(base, mask) if self._varies(base) else base,
+                self._vector(offset.expr(), mask),
+            )
+        assert isinstance(node, Op)
+        if node.opcode == "trunc" and (step := self._step(node.args[0])) is not None:
+            # Counting in the narrow type saves registers.
+            first = op("trunc", self._in_lane(node.args[0], 0), type=node.type)
+            steps = op("mul", op("iota", type=type), broadcast(op("trunc", step, type=node.type), self.lanes))
+            return op("add", broadcast(first, self.lanes), steps)
+        args = [self._vector(arg, mask) for arg in node.args]
+        if node.may_divide_by_zero and mask is not None:
+            args[1] = select(mask, args[1], broadcast(const(1, node.type), self.lanes))
+        return op(node.opcode, *args, type=type)
+
+    def _in_lane(self, value: Expr, lane: int | Expr) -> Expr:
+        return substitution({self.strip.index: canonical(poly(self.strip.first) + lane)})(value)
+
+    def _step(self, value: Expr) -> Expr | None:
+        """The difference between neighbouring lanes, if it is the same for all."""
+        if value.type != I64 or value.variables & self.varying != {self.strip.index}:
+            return None
+        slope = poly(value).slope(self.strip.index)
+        return None if slope is None else slope.expr()
+
+    def _stride(self, address: Expr) -> Expr | None:
+        base, offset = base_and_offset(address)
+        return None if self._varies(base) else self._step(offset.expr())
+
+    def _spread(self, address: Expr, type: Type) -> int | None:
+        """The elements from one lane to the next, if a single wide access should serve them all."""
+        stride = self._stride(address)
+        if not isinstance(stride, Const) or stride.value % type.bytes:
+            return None
+        spread = stride.value // type.bytes
+        return (
+            spread
+            if spread in (1, -1) or (1 < spread <= _WIDEST_SPREAD and self.strip.machine.masks(type.bytes))
+            else None
+        )
+
+    def _wide_mask(self, mask: Expr | None, spread: int, reads: bool = False) -> Expr | None:
+        """The mask of a wide access, which leaves out what lies between the lanes."""
+        if spread == 1 or (spread == -1 and mask is None):
+            return mask
+        if spread == -1:
+            return mask and _shuffled(mask, list(range(self.lanes))[::-1])
+        width = self.lanes * spread
+        # What lies between two elements that are read may be read too.
+        skips = (
+            at % spread > 0 and (not reads or mask is not None or at > width - spread) for at in range(width)
+        )
+        pattern = _shuffled(first_lanes(index(1), 2), list(map(int, skips)))
+        return (
+            pattern if mask is None else both(pattern, _shuffled(mask, [at // spread for at in range(width)]))
+        )
+
+    def _unfoldable(self, mask: Expr | None, value: Expr) -> Expr | None:
+        """LLVM 22 writes too many bytes when it finds that a narrowing AVX-512 store has just one lane."""
+        if mask is None or value.type.kind != "int" or self.strip.machine.vector_bytes < 64:
+            return mask
+        return both(mask, broadcast(op("sgt", THREADS, index(0)), mask.type.lanes))
+
+    def _own_mask(self, mask: Expr | None) -> Expr | None:
+        """LLVM 22 folds an AVX-512 load into an operation with the same mask, and may unfold it with none."""
+        if mask is None or self.strip.machine.vector_bytes < 64:
+            return mask
+        zero = broadcast(op("trunc", op("lshr", THREADS, index(32)), type=I8), self.lanes)
+        return both(mask, op("uge", op("iota", type=zero.type), zero))
+
+    def _is_separable(self, address: Expr, mask: Expr | None) -> bool:
+        """Whether each lane's address is cheap to compute as a scalar, which beats a gather."""
+        is_whole = not any(isinstance(each, Op) and each.type.kind == "float" for each in nodes(address))
+        return mask is None and address.variables & self.varying == {self.strip.index} and is_whole
+
+    def _load(self, node: Load, mask: Expr | None) -> Expr:
+        type = node.type.vector(self.lanes)
+        if base_and_offset(node.address)[0] in self.strip.padded:
+            mask = None
+        if spread := self._spread(node.address, node.type):
+            start = self._in_lane(node.address, 0 if spread > 0 else self.lanes - 1)
+            wide = load(
+                type.vector(self.lanes * abs(spread)),
+                start,
+                node.align,
+                mask=self._wide_mask(self._own_mask(mask), spread, reads=True),
+            )
+            return wide if spread == 1 else _shuffled(wide, list(range(wide.type.lanes))[::spread])
+        if self._is_separable(node.address, mask):
+            return op("elements", *(self._in_lane(node, lane) for lane in range(self.lanes)), type=type)
+        return load(type, self._vector(node.address, mask), node.align, mask=mask)
+
+    def _store(self, stmt: Store, mask: Expr | None) -> Block:
+        if not self._varies(stmt.address, stmt.value):
+            return (stmt,)
+        value = self._vector(stmt.value, mask)
+        if base_and_offset(stmt.address)[0] in self.strip.padded:
+            mask = None
+        if spread := self._spread(stmt.address, stmt.value.type):
+            start = self._in_lane(stmt.address, 0 if spread > 0 else self.lanes - 1)
+            order = [at // spread for at in range(self.lanes * spread)] or list(range(self.lanes))[::-1]
+            wide = value if spread == 1 else _shuffled(value, order)
+            return (
+                Store(start, wide, stmt.align, mask=self._unfoldable(self._wide_mask(mask, spread), wide)),
+            )
+        if self._is_separable(stmt.address, mask) and not any(
+            not each.invariant for each in stmt.address.loads
+        ):
+            held = var("lanes", value.type)
+            stores = (
+                Store(self._in_lane(stmt.address, at), lane_of(held, index(at)), stmt.align)
+                for at in range(self.lanes)
+            )
+            return (Assign(held, value), *stores)
+        return (Store(self._vector(stmt.address, mask), value, stmt.align, mask=mask),)
+
+    def _assign(self, target: Var, value: Expr, mask: Expr | None, guarded: Set[Var]) -> Assign:
+        name = self._name(target)
+        return Assign(name, select(mask, value, name) if mask is not None and target in guarded else value)
+
+    def block(self, block: Block, mask: Expr | None, guarded: frozenset[Var]) -> Block:
+        """Variables in `guarded` must keep their values in the lanes outside the mask."""
+        return tuple(new for stmt in block for new in self._statement(stmt, mask, guarded))
+
+    def _statement(self, stmt: Stmt, mask: Expr | None, guarded: frozenset[Var]) -> Block:
+        if isinstance(stmt, Store):
+            return self._store(stmt, mask)
+        if isinstance(stmt, Assign | Call) and stmt.target not in self.varying:
+            return (stmt,)
+        if isinstance(stmt, Assign):
+            return (self._assign(stmt.target, self._vector(stmt.value, mask), mask, guarded),)
+        if isinstance(stmt, Call):
+            return self._call(stmt, mask, guarded)
+        if stmt not in self.escaping:
+            return (stmt.map_blocks(lambda inner: self.block(inner, mask, guarded)),)
+        guarded |= self.escaping[stmt]
+        if isinstance(stmt, If):
+            return self._branches(stmt, mask, guarded)
+        if isinstance(stmt, For):
+            return self._ragged(stmt, mask, guarded)
+        assert isinstance(stmt, While)
+        active = var("active", BOOL.vector(self.lanes))
+        going = Assign(active, both(active, self._vector(stmt.condition, active)))
+        head, tail = (self.block(inner, active, guarded) for inner in stmt.blocks)
+        everyone = broadcast(const(1, BOOL), self.lanes)
+        return Assign(active, mask or everyone), While((*head, going), _any(active), tail)
+
+    def _under(self, block: Block, condition: Expr, mask: Expr | None, guarded: frozenset[Var]) -> Block:
+        if not block:
+            return ()
+        active = var("active", condition.type)
+        body = self.block(block, active, guarded)
+        is_light = not any(isinstance(stmt, Call) or stmt.blocks for stmt in block) and not any(
+            self._traps_as_scalar(value) for stmt in walk(block) for value in stmt.values
+        )
+        is_light = is_light and all(self._varies(store.address) for stmt in block for store in stmt.stores)
+        return Assign(active, both(mask, condition) if mask else condition), *(
+            body if is_light else when(_any(active), body)
+        )
+
+    def _traps_as_scalar(self, node: Expr) -> bool:
+        if not node.traps:
+            return False
+        if not self._varies(node) or (isinstance(node, Element) and node.array.row_pointers):
+            return True
+        return (isinstance(node, Op) and node.may_divide_by_zero) or any(
+            map(self._traps_as_scalar, node.args)
+        )
+
+    def _branches(self, stmt: If, mask: Expr | None, guarded: frozenset[Var]) -> Block:
+        taken = var("taken", BOOL.vector(self.lanes))
+        return (
+            Assign(taken, self._vector(stmt.condition, mask)),
+            *self._under(stmt.then, taken, mask, guarded),
+            *self._under(stmt.otherwise, negate(taken), mask, guarded),
+        )
+
+    def _ragged(self, loop: For, mask: Expr | None, guarded: frozenset[Var]) -> Block:
+        """The loop runs over every index that any lane needs, so that the index stays a scalar."""
+        lower, upper = var("lower", I64.vector(self.lanes)), var("upper", I64.vector(self.lanes))
+        bounds = [
+            Assign(lower, self._vector(loop.lower, mask)),
+            Assign(upper, self._vector(loop.upper, mask)),
+        ]
+        runs = both(*([mask] if mask else []), op("slt", lower, upper))
+        least = op("reduce.smin", select(runs, lower, broadcast(index(1 << 62), self.lanes)), type=I64)
+        most = op("reduce.smax", select(runs, upper, broadcast(index(-1 << 62), self.lanes)), type=I64)
+        here = broadcast(loop.index, self.lanes)
+        tests = [op("sle", lower, here)] * self._varies(loop.lower) + [op("slt", here, upper)] * self._varies(
+            loop.upper
+        )
+        return (
+            *bounds,
+            replace(loop, lower=least, upper=most, body=self._under(loop.body, both(*tests), mask, guarded)),
+        )
+
+    def _call(self, call: Call, mask: Expr | None, guarded: Set[Var]) -> Block:
+        """One call for each active lane, through memory."""
+        lane, setup = new_index("lane"), list[Stmt]()
+
+        def buffer(type: Type) -> tuple[Var, Expr]:
+            pointer = var("lanes", PTR)
+            setup.append(Local(pointer, type.bytes * self.lanes))
+            return pointer, op("ptradd", pointer, canonical(poly(lane) * type.bytes))
+
+        def through_memory(vector: Expr) -> Expr:
+            pointer, slot = buffer(vector.type)
+            setup.append(Store(pointer, vector, 1))
+            return load(vector.type.scalar, slot, 1)
+
+        def in_this_lane(value: Expr) -> Expr:
+            is_computed = value.variables & self.varying <= {self.strip.index} and value.type == I64
+            return (
+                self._in_lane(value, lane)
+                if is_computed or not self._varies(value)
+                else through_memory(self._vector(value, mask))
+            )
+
+        result = var(call.target.name, call.target.type)
+        pointer, slot = buffer(result.type)
+        body: Block = (replace(call.map_values(in_this_lane), target=result), Store(slot, result, 1))
+        if mask is not None:
+            setup.append(Store(pointer, broadcast(const(0, result.type), self.lanes), 1))
+            body = when(
+                op("ne", through_memory(extend(mask, False, I8.vector(self.lanes))), const(0, I8)), body
+            )
+        results = load(result.type.vector(self.lanes), pointer, 1)
+        return (
+            *setup,
+            For(lane, index(0), index(self.lanes), body, final=True),
+            self._assign(call.target, results, mask, guarded),
+        )

@@ -1,0 +1,177 @@
+"""From a normalised region to its CPU code for one machine."""
+
+from dataclasses import replace
+from functools import partial
+
+from pglc.backends.cpu.planning.plan import Context, Plan, Planner, Tuner, in_turn
+from pglc.backends.cpu.planning.planner import LoopPlanner, plan_block
+from pglc.costmodels.cpu.formula import Formula, cycles_formula
+from pglc.costmodels.cpu.nest import NestModel
+from pglc.costmodels.cpu.sizes import Guess, guess_for
+from pglc.ir.build import CASTS, FALSE, both, op, substitution
+from pglc.ir.dataflow import final_values, inputs, live_after_each
+from pglc.ir.expr import Expr, Op, const, var
+from pglc.ir.machine import Machine
+from pglc.ir.region import MINIMUM_CYCLES, Provenance, Region, Require, Schedule, Version
+from pglc.ir.remarks import Obstacle, Refusal
+from pglc.ir.stmt import Assign, Block, For, Scratch, Stmt, Store, transform, walk
+from pglc.ir.types import I64, PTR
+from pglc.passes.legality.facts import Facts, wide
+from pglc.passes.transform.simplify import without_dead_code
+from pglc.passes.transform.threads import THREADS, WORKER, apart_from_next
+
+_WORTH_A_REGION = 0.85
+_MOST_INSPECTION = 0.5  # of the original loop's cycles
+_MOST_WORKSPACE_BYTES = 1 << 30
+
+
+def scheduled(
+    region: Region, facts: Facts, machine: Machine, tuner: Tuner | None = None, planner: Planner | None = None
+) -> Schedule:
+    """A version for each machine that the program may meet. The widest decides if there is a region.
+
+    A region that is not one loop comes with its own `planner`.
+    """
+    plain_model = NestModel(machine, guess_for(region))
+    plain = plain_model.plain((), region.body)
+    formula = cycles_formula(region.body, plain, plain_model.guess)
+    cycles = formula.cycles
+    if formula.reaches(MINIMUM_CYCLES) is FALSE:
+        raise Refusal(Obstacle.UNPROFITABLE, "it does too little work")
+    if (
+        not planner
+        and only_moves_data(region.body)
+        and not all(region.provenance.get(each, Provenance()).likely for each in cycles.variables)
+    ):
+        raise Refusal(
+            Obstacle.UNPROFITABLE, "it only copies or fills memory, and nothing shows that to be much"
+        )
+    widest = machine.versions()[-1]
+    contexts = {
+        each: Context(facts, NestModel(each, plain_model.guess), frozenset(region.results))
+        for each in machine.versions()
+    }
+    if tuner:
+        contexts[tuner.machine] = replace(contexts[tuner.machine], tuner=tuner)
+    best = (planner or _whole_loop)(region.body, contexts[widest])
+    inspection = _inspection(region, contexts[widest])
+    if inspection.serial_cycles > plain * _MOST_INSPECTION:
+        reason = "checking that its arrays do not overlap would take about as long as the loop"
+        raise Refusal(Obstacle.ALIASING, reason, "declare the pointers restrict")
+    if best.cycles + inspection.cycles > plain * _WORTH_A_REGION:
+        raise Refusal(Obstacle.UNPROFITABLE, "no schedule is modelled to be faster than the loop as it is")
+    versions = []
+    for each in machine.versions():
+        # A CPU too old for the wider versions gets threads, and what LLVM makes of the loops.
+        context = replace(contexts[each], may_vectorise=each == widest or each != machine, is_deciding=False)
+        body = best if each == widest else (planner or plan_block)(region.body, context)
+        checks = inspection if each == widest else _inspection(region, context)
+        version = partial(_version, context, checks.build())
+        versions.append(version(body.build()))
+        if context.tuner:
+            context.tuner.settled(body, version)
+    notes = (*best.notes, *(["an inspection of its indices"] if inspection.cycles else []))
+    is_large, host_cycles = _for_the_host(region, formula, plain, plain_model.guess)
+    return Schedule(
+        tuple(versions),
+        without_dead_code(region.prologue, cycles.variables),
+        cycles,
+        is_large,
+        plain / (best.serial_cycles + inspection.serial_cycles),
+        notes,
+        host_cycles,
+    )
+
+
+def _version(context: Context, guard: Block, body: Block) -> Version:
+    return _with_workspace(context.model.machine, guard, without_dead_code(body, context.live))
+
+
+def only_moves_data(body: Block) -> bool:
+    """Such loops are everywhere in systems code, and nearly always short."""
+    inside = [each for stmt in body if isinstance(stmt, For) for each in stmt.body]
+    values = (each.value for each in inside if isinstance(each, Store))
+    return all(isinstance(each, Store | Assign) for each in inside) and not any(
+        isinstance(each, Op) and each.opcode not in CASTS
+        for each in (*values, *(s.value for s in inside if isinstance(s, Assign)))
+    )
+
+
+def _for_the_host(region: Region, exact: Formula, cycles: float, guess: Guess) -> tuple[Expr, Expr | None]:
+    """The test for enough work and the cycles, from parameters and loads that the loop is sure to make."""
+    values = final_values(region.prologue)
+    known = {
+        *region.parameters,
+        *(name for name, value in values.items() if value.variables <= set(region.parameters)),
+    }
+    formula = cycles_formula(region.body, cycles, guess, lambda bound: bound.variables <= known)
+    is_large = substitution(values)(formula.reaches(MINIMUM_CYCLES))
+    return is_large, substitution(values)(formula.whole_cycles) if formula == exact else None
+
+
+def _inspection(region: Region, context: Context) -> Plan:
+    if not any(stmt.has_loops for stmt in region.guard):
+        return Plan(0, 0, lambda: region.guard)
+    return plan_block(region.guard, replace(context, live=frozenset(), may_tile=False, may_skew=False))
+
+
+def _whole_loop(body: Block, context: Context) -> Plan:
+    """A loop that is best left as it is stays in the host, and the loops inside it become regions instead."""
+    at = max(
+        (at for at, stmt in enumerate(body) if isinstance(stmt, For)),
+        default=None,
+        key=lambda at: len(list(walk(body[at : at + 1]))),
+    )
+    if at is None or not isinstance(loop := body[at], For):
+        raise Refusal(Obstacle.UNPROFITABLE, "it does nothing that needs a loop")
+    lives = live_after_each(body, context.live)
+    planner = LoopPlanner(loop, replace(context, live=lives[at]))
+    plan = planner.best_change()
+    if plan is None or not planner.is_parallel:
+        kept = planner.kept() if plan or planner.has_siblings else None
+        if kept and "fused" in kept.notes and (plan is None or kept.cycles < plan.cycles):
+            plan = kept
+        elif plan is None or (kept and kept.cycles * 0.95 < plan.cycles):
+            raise planner.refusal()
+    before = plan_block(body[:at], replace(context, live=inputs(body[at:]) | context.live))
+    return in_turn([before, plan, plan_block(body[at + 1 :], context)])
+
+
+def _with_workspace(machine: Machine, guard: Block, body: Block) -> Version:
+    """Lay scratch memory out in one allocation, which the guard makes: shared parts, then each thread's."""
+    workspace, pitch = var("workspace", PTR), var("pitch", I64)
+    ends = {True: wide(0), False: wide(0)}
+    starts: dict[Stmt, Expr] = {}
+    sizes = []
+    for stmt in walk(guard + body):
+        if isinstance(stmt, Scratch) and stmt not in starts:
+            starts[stmt] = op("trunc", ends[stmt.shared], type=I64)
+            ends[stmt.shared] = op(
+                "add", ends[stmt.shared], op("and", op("add", stmt.bytes, wide(127)), wide(-64))
+            )
+            sizes.append(stmt.bytes)
+    if not starts:
+        return Version(machine, guard, body)
+    own = var("own", I64)
+    ends = {shared: end if end is wide(0) else apart_from_next(end) for shared, end in ends.items()}
+
+    def place(stmt: Stmt) -> Block:
+        if not isinstance(stmt, Scratch):
+            return (stmt,)
+        offset = (
+            starts[stmt] if stmt.shared else op("add", op("add", own, op("mul", WORKER, pitch)), starts[stmt])
+        )
+        return (Assign(stmt.target, op("ptradd", workspace, offset)),)
+
+    total = op("add", ends[True], op("mul", ends[False], wide(THREADS)))
+    allocation = (
+        Require(
+            both(*(op("ule", each, wide(_MOST_WORKSPACE_BYTES)) for each in sizes)),
+            "its buffers are of a modest size",
+        ),
+        Assign(own, op("trunc", ends[True], type=I64)),
+        Assign(pitch, op("trunc", ends[False], type=I64)),
+        Assign(workspace, op("workspace", op("trunc", total, type=I64), type=PTR)),
+        Require(op("ne", workspace, const(0, PTR)), "there is memory for its buffers"),
+    )
+    return Version(machine, (*allocation, *transform(guard, place)), transform(body, place))

@@ -1,0 +1,107 @@
+"""What the scheduler passes down to inner loops, and what it gets back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from pglc.costmodels.cpu.caches import Level
+from pglc.costmodels.cpu.formula import cycles_formula
+from pglc.costmodels.cpu.nest import NestModel
+from pglc.ir.expr import Expr, Var
+from pglc.ir.machine import Machine
+from pglc.ir.places import OUTSIDE, Place
+from pglc.ir.region import Version
+from pglc.ir.stmt import Block, For
+from pglc.passes.legality.facts import Facts
+
+if TYPE_CHECKING:
+    from pglc.backends.cpu.planning.microkernel import Microkernel
+
+# Schedules are ranked for this many cores, so that the output does not depend on the building machine.
+MODELLED_THREADS = 4
+LAUNCH_CYCLES = 4000.0
+
+
+class ModelledMicrokernel(NamedTuple):
+    """A kernel as the model saw it: `body` inside `levels`, and the parts of its cycles on one thread."""
+
+    kernel: "Microkernel"
+    levels: Sequence[Level]
+    body: Block
+    breakdown: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One way to run some statements. `cycles` covers all their executions, and `serial_cycles` is the same
+    on one thread. The code is only built for the plan that wins. `notes` tell the user what was done."""
+
+    cycles: float
+    serial_cycles: float
+    build: Callable[[], Block]
+    notes: tuple[str, ...] = ()
+    nest: ModelledMicrokernel | None = None
+
+    def noting(self, note: str) -> "Plan":
+        return replace(self, notes=(note, *self.notes))
+
+
+def in_turn(plans: list[Plan]) -> Plan:
+    return Plan(
+        sum(each.cycles for each in plans),
+        sum(each.serial_cycles for each in plans),
+        lambda: tuple(stmt for each in plans for stmt in each.build()),
+        tuple(dict.fromkeys(note for each in plans for note in each.notes)),
+    )
+
+
+class Tuner(Protocol):
+    """Follows the planning for one machine, so that it can build other plans than the model's best."""
+
+    machine: Machine
+
+    def offered(self, plans: list[Plan], context: "Context") -> list[Plan]:
+        """The plans for one loop, the best first. The planner goes on with those returned."""
+
+    def settled(self, plan: Plan, version: Callable[[Block], Version]) -> None:
+        """The plan for the whole region, and how its code becomes a version."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where some statements stand. `live` variables are read after them.
+
+    Threads are used at one level only, and each of the costlier searches too.
+    """
+
+    facts: Facts
+    model: NestModel
+    live: frozenset[Var]
+    place: Place = OUTSIDE
+    levels: tuple[Level, ...] = ()
+    may_thread: bool = True
+    may_tile: bool = True
+    may_skew: bool = True
+    may_decouple: bool = True
+    may_vectorise: bool = True
+    is_deciding: bool = True  # whether there is to be a region at all
+    tuner: Tuner | None = None
+
+    @property
+    def runs(self) -> float:
+        return prod(level.trips for level in self.levels)
+
+    def threaded_cycles(self, serial_cycles: float, tasks: float) -> float | None:
+        """The cycles with threads, if they may be used and pay. Outermost, the runtime decides that."""
+        cycles = serial_cycles / min(MODELLED_THREADS, max(tasks, 1)) + (
+            LAUNCH_CYCLES * self.runs if self.levels else 0
+        )
+        return cycles if self.may_thread and cycles < 0.9 * serial_cycles else None
+
+    def formula(self, loop: For, serial_cycles: float) -> Expr:
+        """The cycles of one execution of a loop, at its run-time sizes."""
+        return cycles_formula((loop,), serial_cycles / self.runs, self.model.guess).cycles
+
+
+Planner = Callable[[Block, Context], Plan]

@@ -1,0 +1,114 @@
+"""Rewrites a loop's body so that its independent work stands in statements of its own, for decoupling.
+
+if (c) { x = search(i); out[k++] = f(x); }
+->   taken = c;  if (taken) x = search(i);  term = f(x);  if (taken) out[k++] = term;
+"""
+
+from collections.abc import Set
+from itertools import takewhile
+
+from pglc.ir.build import Rewriter, substitution
+from pglc.ir.dataflow import inputs
+from pglc.ir.expr import Array, Element, Expr, Load, Op, Var, const, is_op, nodes, ordered, twin, var
+from pglc.ir.stmt import Assign, Block, Call, If, Invoke, Local, Stmt, assigned, rewrite, used, walk, when
+from pglc.ir.types import BOOL
+
+
+def separated(body: Block, crossing: Set[Var], ordered_arrays: Set[Array]) -> Block:
+    """The variables in `crossing` and the `ordered_arrays` are those that cross iterations.
+
+    No other variable that the body sets may be wanted after the loop.
+    """
+    separator = _Separator(crossing, ordered_arrays)
+    body = separator.opened(_with_generators_first(body, crossing))
+    changing = assigned(body)
+    body = tuple(new for stmt in body for new in separator.isolated(stmt, changing))
+    cleared = (Assign(each, const(0, each.type)) for each in ordered(separator.handed_on))
+    return (*cleared, *(Assign(name, node) for node, name in separator.first.items()), *body)
+
+
+def written_arrays(block: Block) -> set[Array]:
+    return {each.address.array for stmt in block for each in stmt.stores if isinstance(each.address, Element)}
+
+
+def _with_generators_first(body: Block, crossing: Set[Var]) -> Block:
+    """A variable that only depends on itself, such as a random seed, is advanced before its users run."""
+    last = body[-1]
+    if not isinstance(last, Assign) or last.target not in crossing & used(body[:-1]) - assigned(body[:-1]):
+        return body
+    if last.value.traps or last.value.variables & assigned(body) != {last.target}:
+        return body
+    earlier = twin(last.target)
+    return (Assign(earlier, last.target), last, *rewrite(body[:-1], substitution({last.target: earlier})))
+
+
+class _Separator:
+    def __init__(self, crossing: Set[Var], ordered_arrays: Set[Array]) -> None:
+        self.crossing = crossing
+        self.ordered_arrays = ordered_arrays
+        self.handed_on: set[Var] = set()  # from one half of a branch to the other
+        self.first: dict[Expr, Var] = {}  # terms that need nothing of the body, and so go before it
+
+    def _is_bound(self, node: Expr) -> bool:
+        arrays = {
+            each.address.array
+            for each in node.loads
+            if isinstance(each.address, Element) and not each.invariant
+        }
+        return bool(node.variables & self.crossing or arrays & self.ordered_arrays)
+
+    def _is_free(self, stmt: Stmt) -> bool:
+        values = (value for each in walk([stmt]) for value in each.values)
+        writes = stmt.assigns & self.crossing or written_arrays((stmt,)) & self.ordered_arrays
+        return not writes and not any(map(self._is_bound, values))
+
+    def opened(self, block: Block) -> Block:
+        """A branch that starts with long, independent work becomes two branches."""
+        return tuple(new for stmt in block for new in self._halves(stmt))
+
+    def _halves(self, stmt: Stmt) -> Block:
+        if not isinstance(stmt, If) or self._is_free(stmt) or self._is_bound(stmt.condition):
+            return (stmt,)
+        branches = [self.opened(each) for each in stmt.blocks]
+        heads = [tuple(takewhile(self._is_free, each)) for each in branches]
+        work = list(walk(sum(heads, ())))
+        is_long = any(each.has_loops or isinstance(each, Call | Invoke) for each in work)
+        if not is_long or any(isinstance(each, Local) for each in work):
+            return (stmt,)
+        tails = [branch[len(head) :] for branch, head in zip(branches, heads, strict=True)]
+        self.handed_on |= (inputs(tails[0]) | inputs(tails[1])) & assigned(sum(heads, ()))
+        taken = var("taken", BOOL)
+        return (Assign(taken, stmt.condition), *when(taken, *heads), *when(taken, *tails))
+
+    def isolated(self, stmt: Stmt, changing: Set[Var]) -> Block:
+        """Compute first, into variables, whatever a statement that must stay in order takes from outside."""
+        if stmt.has_loops or not (
+            any(self._is_bound(v) or v.variables & stmt.assigns for each in walk([stmt]) for v in each.values)
+            or written_arrays((stmt,)) & self.ordered_arrays
+        ):
+            return (stmt,)
+        evaluated = set(nodes(*stmt.values))
+        names: dict[Expr, Var] = {}
+
+        def lift(node: Expr) -> Expr | None:
+            if (
+                not isinstance(node, Op | Load)
+                or is_op(node, "fneg")
+                or self._is_bound(node)
+                or node.variables & stmt.assigns
+                or not (node.loads or node.type.kind == "float" or sum(1 for _ in nodes(node)) > 8)
+            ):
+                return None
+            is_safe = all(
+                each in evaluated
+                for each in nodes(node)
+                if isinstance(each, Load) or (isinstance(each, Op) and each.may_divide_by_zero)
+            )
+            is_fixed = all(each.invariant for each in node.loads)
+            if not is_safe or (stmt.blocks and not is_fixed):
+                return None
+            home = self.first if is_fixed and changing.isdisjoint(node.variables) else names
+            return home.setdefault(node, var("term", node.type))
+
+        rest = rewrite((stmt,), Rewriter(before=lift))
+        return (*(Assign(name, node) for node, name in names.items()), *rest)

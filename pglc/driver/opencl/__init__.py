@@ -1,0 +1,1 @@
+"""Compiling and costing an OpenCL C file."""

@@ -1,0 +1,101 @@
+"""One function of a C file, and the values that a user gives to its sizes."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from pglc.errors import PglcError
+from pglc.frontend.canonical import canonical_module
+from pglc.frontend.instructions import Translator, source_name
+from pglc.frontend.loops import SourceLoop, outermost_loops
+from pglc.frontend.mlir_input import lowered_file
+from pglc.ir.build import Rewriter
+from pglc.ir.expr import Const, Expr, Var, const
+from pglc.ir.llvm.module import Site
+from pglc.ir.remarks import Refusal
+from pglc.ir.types import Type
+from pglc.toolchain.clang import source_to_llvm
+
+
+@lru_cache(maxsize=1)
+def _loops(llvm: str) -> tuple[SourceLoop, ...]:
+    return tuple(outermost_loops(canonical_module(llvm, "3")))
+
+
+def loops_of(file: Path, function: str, flags: Sequence[str]) -> list[SourceLoop]:
+    """Its outermost loops. A static function is treated as if it were not, so that it outlives inlining."""
+    if file.suffix == ".cl":
+        raise PglcError(f"{file}: OpenCL C has only the analytic model, for the cpu and the gpu")
+    llvm = source_to_llvm(
+        lowered_file(str(file)) if file.suffix == ".mlir" else file, ["-femit-all-decls", *flags]
+    )
+    names = re.findall(r"^define .*? @([\w.$]+)\(", llvm, re.MULTILINE)
+    if function not in names:
+        raise PglcError(
+            f"{file} does not define {function}(); it has {', '.join(names[:40]) or 'no functions'}"
+        )
+    llvm = re.sub(rf"^define internal (?=.* @{re.escape(function)}\()", "define ", llvm, flags=re.MULTILINE)
+    loops = [each for each in _loops(llvm) if each.flow.function.name == f"@{function}"]
+    if not loops:
+        raise PglcError(f"{function}() has no loop")
+    return loops
+
+
+class Settings:
+    """Integer arguments and globals, by their names in the source. `used` are those that were looked up."""
+
+    def __init__(self, loop: SourceLoop, values: Mapping[str, int]) -> None:
+        self.module, self.function, self.values = loop.module, loop.flow.function, values
+        self.used = {source_name(each.value) for each in self.function.signature.args}
+
+    def parameters(self, site: Site) -> dict[Expr, Expr]:
+        """The region's integer parameters, in terms of any names that have no value."""
+        return {
+            name: self._value(text, name.type)
+            for name, text in site.arguments.items()
+            if name.type.kind == "int"
+        }
+
+    def named(self, name: str, type: Type) -> Expr:
+        self.used.add(name)
+        if name not in self.values:
+            return Var(type, (), name)
+        if not -(1 << type.bits - 1) <= self.values[name] < 1 << type.bits - (type.bits > 8):
+            raise PglcError(f"{name}={self.values[name]} does not fit its {type.bits} bits")
+        return const(self.values[name], type)
+
+    def _value(self, text: str, type: Type) -> Expr:
+        definition = self.function.definitions.get(text)
+        if definition and definition.opcode == "phi" and len(definition.incoming) == 1:
+            return self._value(next(iter(definition.incoming.values())).value, type)
+        if (
+            definition
+            and definition.opcode == "load"
+            and (found := re.search(r", ptr (@[\w.]+)", definition.rest))
+        ):
+            return self.named(source_name(found[1]), type)
+        if definition and definition.opcode not in ("phi", "load"):
+            translator = Translator(self.module, self.function, set())
+            try:
+                statements = (
+                    translator.translate(definition)
+                    if definition.opcode != "call" or "@llvm." in definition.rest
+                    else None
+                )
+            except Refusal:
+                statements = None
+            if statements == []:
+                operands: dict[Expr, Expr] = {
+                    v: self._value(t, v.type) for v, t in translator.arguments.items() if v.type.kind == "int"
+                }
+                return Rewriter(before=operands.get)(translator.values[text][0])
+        return self.named(source_name(text), type)
+
+
+def constants(known: Mapping[Expr, Expr]) -> dict[Var, int]:
+    return {
+        name: value.value
+        for name, value in known.items()
+        if isinstance(name, Var) and isinstance(value, Const)
+    }

@@ -1,0 +1,102 @@
+"""Dominators and natural loops of one function."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from pglc.ir.llvm.module import Function, Instruction
+
+
+@dataclass(eq=False)
+class Loop:
+    header: str
+    latches: list[str]
+    blocks: set[str]
+    children: list["Loop"] = field(default_factory=list)
+
+    def nested(self) -> Iterator["Loop"]:
+        """This loop and all inside it."""
+        yield self
+        for child in self.children:
+            yield from child.nested()
+
+
+class Flow:
+    """The control flow of the blocks that can be reached. `order` numbers them in reverse postorder."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.order = {label: number for number, label in enumerate(self._postorder()[::-1])}
+        self.predecessors: dict[str, list[str]] = {label: [] for label in self.order}
+        for label in self.order:
+            for successor in self.successors(label):
+                self.predecessors[successor].append(label)
+        self.dominator = self._immediate_dominators()
+        self.innermost: dict[str, Loop] = {}
+        self.loops: list[Loop] = []
+        self._find_loops()
+
+    def successors(self, label: str) -> list[str]:
+        return self.function.blocks[label].successors
+
+    def dominates(self, above: str, below: str) -> bool:
+        while self.order[below] > self.order[above]:
+            below = self.dominator[below]
+        return below == above
+
+    def blocks_of(self, loop: Loop) -> list[str]:
+        return sorted(loop.blocks, key=self.order.__getitem__)
+
+    def instructions_of(self, loop: Loop) -> list[Instruction]:
+        return [each for label in self.blocks_of(loop) for each in self.function.blocks[label].instructions]
+
+    def exits(self, loop: Loop) -> list[tuple[str, str]]:
+        return [(a, b) for a in self.blocks_of(loop) for b in self.successors(a) if b not in loop.blocks]
+
+    def _postorder(self) -> list[str]:
+        entry = next(iter(self.function.blocks))
+        order, seen = [], {entry}
+        stack = [(entry, reversed(self.successors(entry)))]
+        while stack:
+            label, pending = stack[-1]
+            successor = next((each for each in pending if each not in seen), None)
+            if successor is None:
+                order.append(label)
+                stack.pop()
+            else:
+                seen.add(successor)
+                stack.append((successor, reversed(self.successors(successor))))
+        return order
+
+    def _immediate_dominators(self) -> dict[str, str]:
+        """Cooper, Harvey and Kennedy's iteration."""
+        entry, *others = self.order
+        dominator = {entry: entry}
+        changed = True
+        while changed:
+            changed = False
+            for label in others:
+                common, *rest = (each for each in self.predecessors[label] if each in dominator)
+                for other in rest:
+                    while common != other:
+                        if self.order[common] > self.order[other]:
+                            common = dominator[common]
+                        else:
+                            other = dominator[other]
+                changed |= dominator.get(label) != common
+                dominator[label] = common
+        return dominator
+
+    def _find_loops(self) -> None:
+        for header in self.order:
+            latches = [each for each in self.predecessors[header] if self.dominates(header, each)]
+            if not latches:
+                continue
+            loop = Loop(header, latches, {header})
+            pending = list(latches)
+            while pending:
+                if (label := pending.pop()) not in loop.blocks:
+                    loop.blocks.add(label)
+                    pending += self.predecessors[label]
+            parent = self.innermost.get(header)
+            (parent.children if parent else self.loops).append(loop)
+            self.innermost.update(dict.fromkeys(loop.blocks, loop))

@@ -1,0 +1,85 @@
+"""What a module's metadata and attributes say: source locations, C types of accesses, and the CPU."""
+
+import re
+from pathlib import Path
+
+from pglc.ir.expr import Tag
+from pglc.ir.llvm.cfg import Flow, Loop
+from pglc.ir.llvm.module import Function, Instruction, Module, split
+from pglc.ir.machine import Machine
+from pglc.ir.remarks import Location
+
+
+def _field(node: str, name: str) -> str:
+    found = re.search(rf'\b{name}: ("[^"]*"|[^,)]*)', node)
+    return found[1].strip('"') if found else ""
+
+
+def unescape(text: str) -> str:
+    """LLVM writes a backslash twice, and other awkward bytes in hexadecimal."""
+    data = re.sub(
+        rb"\\(\\|\w\w)", lambda m: m[1] if len(m[1]) == 1 else bytes([int(m[1], 16)]), text.encode()
+    )
+    return data.decode(errors="replace")
+
+
+def _path(node: str) -> str:
+    """Clang moves as much of an absolute path as the working directory shares to `directory`."""
+    directory, name = Path(unescape(_field(node, "directory"))), unescape(_field(node, "filename"))
+    return name if directory == Path.cwd() else str(directory / name)
+
+
+def _location(module: Module, reference: str | None) -> Location | None:
+    node = module.metadata.get(reference or "", "")
+    if not node.startswith("!DILocation") or _field(node, "line") == "0":
+        return None
+    scope = module.metadata[_field(node, "scope")]
+    file = _path(module.metadata.get(_field(scope, "file"), ""))
+    while not scope.startswith("!DISubprogram"):
+        scope = module.metadata[_field(scope, "scope")]
+    column = int(_field(node, "column") or 0)
+    return Location(file, int(_field(node, "line")), column, unescape(_field(scope, "name")))
+
+
+def source_position(module: Module, instruction: Instruction) -> Location | None:
+    return _location(module, instruction.metadata("dbg"))
+
+
+def line_of(module: Module, instruction: Instruction) -> str:
+    """ " on line N", for a remark, or nothing if the line is not known."""
+    location = source_position(module, instruction)
+    return f" on line {location.line}" if location else ""
+
+
+def loop_location(module: Module, flow: Flow, loop: Loop) -> Location:
+    blocks = flow.function.blocks
+    marks = (blocks[latch].instructions[-1].metadata("llvm.loop") for latch in loop.latches)
+    references: list[str | None] = [r for m in marks if m for r in re.findall(r"!\d+", module.metadata[m])]
+    references += [each.metadata("dbg") for each in reversed(blocks[loop.header].instructions)]
+    located = (location for each in references if (location := _location(module, each)))
+    return next(located, None) or Location("", 0, 0, unescape(flow.function.name[1:].strip('"')))
+
+
+def access_tag(module: Module, instruction: Instruction) -> Tag | None:
+    def operands(reference: str) -> list[str]:
+        return split(module.metadata[reference][2:-1], ", ")
+
+    reference = instruction.metadata("tbaa")
+    if reference is None:
+        return None
+    struct, scalar, offset, *_ = operands(reference)
+    member = (struct, int(offset.split()[1])) if struct != scalar else None
+    types = []
+    while (node := operands(scalar))[0] != '!"omnipotent char"':
+        if len(node) < 2 or not node[0].startswith('!"'):
+            return None
+        types.append(scalar)
+        scalar = node[1]
+    return Tag(tuple(types), member)
+
+
+def machine_of(module: Module, function: Function) -> Machine:
+    attributes = dict(re.findall(r'"([\w-]+)"="([^"]*)"', module.attributes(function.signature.suffix)))
+    default = "x86-64" if module.triple.startswith("x86_64") else "generic"
+    features = frozenset(filter(None, attributes.get("target-features", "").split(",")))
+    return Machine(module.triple, attributes.get("target-cpu", default), features)

@@ -1,0 +1,1 @@
+"""Rewrites of loops that no target owns."""

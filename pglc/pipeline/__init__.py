@@ -1,0 +1,1 @@
+"""The list of passes, the placement of loops among targets, and the dispatch."""

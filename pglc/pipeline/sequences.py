@@ -1,0 +1,76 @@
+"""Gives a sequence of host code the shape of a loop's site: one edge in, one edge out, and phis after."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from pglc.ir.llvm.module import NAME, Instruction, SequenceSite, Site
+
+Blocks = dict[str, list[str]]
+
+
+def renamed(line: str, names: Mapping[str, str]) -> str:
+    """The names are of values or blocks, without their `%`."""
+    return re.sub(rf"%({NAME})", lambda found: f"%{names.get(found[1], found[1])}", line)
+
+
+def _successors(lines: list[str]) -> list[str]:
+    return re.findall(rf"label %({NAME})", lines[-1])
+
+
+def _line_number(instruction: Instruction) -> int:
+    block = instruction.block
+    numbers = [at for at, line in enumerate(block.lines) if not line.startswith("    #dbg_")]
+    return numbers[block.instructions.index(instruction)]
+
+
+def split_at_ends(blocks: Blocks, sites: Mapping[str, Site]) -> dict[str, Site]:
+    """Split blocks where sequences start and end. Each site, known by its symbol, comes back with labels.
+
+    Sequences may nest, but not overlap otherwise.
+    """
+    cuts: dict[str, list[tuple[tuple[int, int, int], str]]] = {}
+    for symbol, site in sites.items():
+        if isinstance(site, SequenceSite):
+            for anchor, order, label in (
+                (site.sequel, (0, site.size), f"{symbol}.after"),
+                (site.start, (1, -site.size), f"{symbol}.first"),
+            ):
+                cuts.setdefault(anchor.block.label, []).append(((_line_number(anchor), *order), label))
+    sources: dict[str, str] = {}
+    tails: dict[str, str] = {}
+    for label, own in cuts.items():
+        lines, start, current = blocks[label], 0, label
+        for (at, *_), following in sorted(own):
+            blocks[current], sources[following] = [*lines[start:at], f"  br label %{following}"], current
+            start, current = at, following
+        blocks[current], tails[label] = lines[start:], current
+    for lines in blocks.values() if tails else ():
+        lines[:] = [renamed(line, tails) if " = phi " in line else line for line in lines]
+
+    def moved(symbol: str, site: Site) -> Site:
+        if isinstance(site, SequenceSite):
+            first, after = f"{symbol}.first", f"{symbol}.after"
+            return replace(site, preheader=sources[first], header=first, exiting=sources[after], exit=after)
+        preheader, exiting = (tails.get(each, each) for each in (site.preheader, site.exiting))
+        return replace(site, preheader=preheader, exiting=exiting)
+
+    return {symbol: moved(symbol, site) for symbol, site in sites.items()}
+
+
+def close(blocks: Blocks, site: SequenceSite, symbol: str) -> None:
+    """Each value that is used after a sequence gets a new name inside it, and its own name goes to a phi."""
+    inner = {name[1:]: f"{symbol}.value{at}" for at, name in enumerate(site.results.values())}
+    for label in _reached(blocks, site.header, site.exit):
+        blocks[label] = [renamed(line, inner) for line in blocks[label]]
+    blocks[site.exit][:0] = [
+        f"  {name} = phi {result.type} [ %{inner[name[1:]]}, %{site.exiting} ]"
+        for result, name in site.results.items()
+    ]
+
+
+def _reached(blocks: Blocks, start: str, end: str) -> Sequence[str]:
+    reached = [start]
+    for label in reached:
+        reached += [each for each in dict.fromkeys(_successors(blocks[label])) if each not in (end, *reached)]
+    return reached

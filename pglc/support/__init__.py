@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of compilers: files, tables, optional packages and processes."""

@@ -1,0 +1,61 @@
+"""The compiles that get no regions, whatever their loops are."""
+
+import re
+
+from pglc.ir.remarks import Obstacle, Remark
+from pglc.report.remarks import whole_file
+from pglc.toolchain.clang import Job, is_host_triple
+
+_LANGUAGES = ("c", "cpp-output", "ir")
+# Each of these watches or rewrites every access, branch or call, and region code would escape it.
+_INSTRUMENTATION = (
+    "-fsanitize=",
+    "-fsanitize-coverage",
+    "-fprofile-instrument=",
+    "-coverage-notes-file",
+    "-coverage-data-file",
+    "-finstrument-function",
+    "-fmemory-profile",
+    "-fxray-instrument",
+    "-pg",
+)
+_INSTRUMENTED = (
+    "sanitizers, coverage and profiling must see every access and branch",
+    "compile this file without instrumentation",
+)
+_FOREIGN = "regions need this machine's own target, not {}"
+
+
+def exclusion(job: Job) -> Remark | None:
+    """Why a compile that writes code is left wholly to clang, if it is."""
+
+    def because(reason: str, hint: str | None = None) -> Remark:
+        return whole_file(job.source, Obstacle.DISABLED, reason, hint)
+
+    if job.language not in _LANGUAGES:
+        return because("the driver makes regions only from C and LLVM IR", "for C++, use `pglc plugin`")
+    if not job.is_native:
+        return because(_FOREIGN.format(job.value("-triple")))
+    if job.joined("-O") in ("0", None):
+        return because("-O0 turns regions off", "compile with -O1 or higher")
+    if "-disable-llvm-passes" in job.words:
+        return because("-disable-llvm-passes turns regions off")
+    if job.joined("-flto=") is not None:
+        return because("link-time optimisation turns regions off", "compile this file with -fno-lto")
+    if "-ffreestanding" in job.words or job.joined("-mcmodel=") in ("kernel", "large"):
+        return because("regions need a hosted C library and the usual code model")
+    if any(word.startswith(_INSTRUMENTATION) for word in job.words):
+        return because(*_INSTRUMENTED)
+    return None
+
+
+def module_exclusion(name: str, llvm: str) -> Remark | None:
+    """The same, for what shows in the module itself."""
+    triple = re.search(r'^target triple = "(.+)"', llvm, re.MULTILINE)
+    if triple and not is_host_triple(triple[1]):
+        return whole_file(name, Obstacle.DISABLED, _FOREIGN.format(triple[1]))
+    if re.search(r"\ndeclare .*@pglc_enter\(", llvm):
+        return whole_file(name, Obstacle.DISABLED, "pglc has already given this module its regions")
+    if re.search(r"\nattributes #.* sanitize_\w+ ", llvm):
+        return whole_file(name, Obstacle.DISABLED, *_INSTRUMENTED)
+    return None

@@ -9,7 +9,7 @@ from pglc.costmodels.cpu.sizes import Guess
 from pglc.costmodels.gpu.devices import PRESETS
 from pglc.costmodels.gpu.kernel import evaluated, rates_of
 from pglc.driver.kernel_cost import KernelCost, check_names, costing, summed, traced
-from pglc.frontend.kernel_source import Settings, constants
+from pglc.frontend.kernel_source import Settings
 from pglc.frontend.loops import SourceLoop
 from pglc.ir.region import Provenance
 from pglc.ir.remarks import Refusal
@@ -28,8 +28,8 @@ def gpu_cost(loops: Sequence[SourceLoop], values: Mapping[str, int]) -> KernelCo
             raised, site = loop.raised()
             region, facts = normalised(raised, loop.machine, context)
             trace = traced(loop, region, site, settings)
-            sizes = constants(trace.known)
-            trace.follow(region.body)
+            sizes = trace.integers
+            trace.run(region.body)
             likely = {
                 name: replace(region.provenance.get(name, Provenance()), likely=size)
                 for name, size in sizes.items()

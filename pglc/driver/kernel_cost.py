@@ -20,10 +20,10 @@ from pglc.costmodels.cgra.cycles import PARTS, launch_cost
 from pglc.costmodels.cgra.description import read_architecture
 from pglc.costmodels.cgra.energy import area_mm2, energy_joules
 from pglc.costmodels.cgra.host import CPU_HZ
-from pglc.costmodels.cgra.launches import Leeway, Sized, Trace
+from pglc.costmodels.cgra.launches import Assumptions, Sized, Trace
 from pglc.costmodels.estimate import Estimate
 from pglc.errors import PglcError
-from pglc.frontend.kernel_source import Settings, constants, loops_of
+from pglc.frontend.kernel_source import Settings, loops_of
 from pglc.frontend.loops import SourceLoop
 from pglc.ir import cgra
 from pglc.ir.build import split_address
@@ -120,7 +120,7 @@ def traced(loop: SourceLoop, region: Region, site: Site, settings: Settings) -> 
     """At the start of the region's body."""
     trace = Trace(loop.machine, settings.parameters(site), region.constants)
     for stmt in region.prologue:
-        trace.follow((stmt,))
+        trace.run((stmt,))
         if isinstance(stmt, Assign) and isinstance(stmt.value, Load) and stmt.target.type.kind == "int":
             base, offset = split_address(stmt.value.address)
             if isinstance(base, Var) and isinstance(offset, Const) and not offset.value:
@@ -194,8 +194,8 @@ class MappedFunction:
         plain.bodies = [each.analysed.region.body if each.analysed else () for each in self.parts]
         return plain
 
-    def traces(self, values: Mapping[str, int], leeway: Leeway | None = None) -> list[Trace]:
-        """With `leeway`, a function whose cost depends on data may be given values of any name."""
+    def traces(self, values: Mapping[str, int], assumptions: Assumptions | None = None) -> list[Trace]:
+        """With `assumptions`, a function whose cost depends on data may be given values of any name."""
         settings = Settings(self.parts[0].loop, values)
         traces = [
             traced(loop, analysed.region, analysed.site, settings)
@@ -203,31 +203,31 @@ class MappedFunction:
             else Trace(loop.machine, {}, frozenset())
             for loop, _, analysed in self.parts
         ]
-        if not leeway and all(each.analysed for each in self.parts):
+        if not assumptions and all(each.analysed for each in self.parts):
             check_names(settings)
         for trace, body, (loop, depth, analysed) in zip(traces, self.bodies, self.parts, strict=True):
-            trace.leeway = leeway
-            times = prod(trace.guessed_turns() for _ in range(depth))
+            trace.assumptions = assumptions
+            times = prod(trace.guessed_trips() for _ in range(depth))
             if not analysed:
-                trace.cpu_cycles += times * trace.guessed_turns() * _own_cpu_cycles(loop)
-            trace.follow(body, times)
-        if leeway and not any(each.notes for each in traces):
+                trace.cpu_cycles += times * trace.guessed_trips() * _own_cpu_cycles(loop)
+            trace.repeat(body, times)
+        if assumptions and not any(each.notes for each in traces):
             check_names(settings)
         return traces
 
     def cost(
-        self, values: Mapping[str, int], model: str = "analytic", leeway: Leeway | None = None
+        self, values: Mapping[str, int], model: str = "analytic", assumptions: Assumptions | None = None
     ) -> KernelCost:
-        return self.cost_and_hottest(values, model, leeway)[0]
+        return self.cost_and_hottest(values, model, assumptions)[0]
 
     def cost_and_hottest(
-        self, values: Mapping[str, int], model: str, leeway: Leeway | None = None
+        self, values: Mapping[str, int], model: str, assumptions: Assumptions | None = None
     ) -> tuple[KernelCost, cgra.Mapping | None]:
         if model not in ("analytic", "simulate"):
             raise PglcError(
                 f"the model {model} is not available for the CGRA: use analytic, simulate or token"
             )
-        traces, hertz = self.traces(values, leeway), self.architecture.clock_mhz * 1e6
+        traces, hertz = self.traces(values, assumptions), self.architecture.clock_mhz * 1e6
         cycles, joules = dict.fromkeys(PARTS, 0.0), dict[str, float]()
         heat: dict[cgra.Launch, float] = {}
         for sized, times in sum((each.launches for each in traces), Counter[Sized]()).items():
@@ -274,9 +274,9 @@ def _cpu_cost(loops: Sequence[SourceLoop], values: Mapping[str, int]) -> KernelC
             trace = traced(loop, region, site, settings)
             likely = {
                 n: replace(region.provenance.get(n, Provenance()), likely=v)
-                for n, v in constants(trace.known).items()
+                for n, v in trace.integers.items()
             }
-            trace.follow(region.body)
+            trace.run(region.body)
             try:
                 schedule = scheduled(
                     replace(region, provenance={**region.provenance, **likely}), facts, loop.machine

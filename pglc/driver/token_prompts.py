@@ -15,7 +15,7 @@ from pglc.backends.cgra.planning.choices import MappingChoice, Strategy
 from pglc.costmodels.cgra.bounds import least_mapping
 from pglc.costmodels.cgra.description import read_architecture
 from pglc.costmodels.cgra.host import CPU_HZ
-from pglc.costmodels.cgra.launches import GUESSED_COUNT, Leeway
+from pglc.costmodels.cgra.launches import GUESSED_COUNT, Assumptions
 from pglc.costmodels.token.cgra_prompt import Work, cgra_prompt, program_tokens
 from pglc.costmodels.token.text_prompt import Text, read_text, text_prompt
 from pglc.costmodels.token.tokens import ASSUMED, GUESSED, MOST_PROGRAM_TOKENS, Prompt, input_numbers
@@ -29,8 +29,8 @@ from pglc.ir.cgra_architecture import Architecture
 from pglc.ir.remarks import Refusal
 from pglc.toolchain.clang import clang_command, run_tool
 
-_GUESSED_TURNS = 20  # as the CPU's model guesses
-_SAMPLED_TURNS = 6
+_GUESSED_TRIPS = 20  # as the CPU's model guesses
+_SAMPLED_TRIPS = 6
 _CACHED_FUNCTIONS = 64
 _REDUCED = f"the function is over the limit of {MOST_PROGRAM_TOKENS} tokens, so only its loop nest was read"
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*(?:<.*>|"(.*?)").*', re.MULTILINE)
@@ -126,8 +126,8 @@ class Prompter:
             _names(loops[0]),
         )
         missing = frozenset(name for name, is_integer in names.items() if is_integer and name not in values)
-        leeway = Leeway(_GUESSED_TURNS, missing, _SAMPLED_TURNS)
-        traces = function.traces(values, leeway)
+        assumptions = Assumptions(_GUESSED_TRIPS, missing, _SAMPLED_TRIPS)
+        traces = function.traces(values, assumptions)
         guesses = tuple(dict.fromkeys(note for each in traces for note in each.notes))
         program, is_reduced = program_tokens(
             [
@@ -137,7 +137,9 @@ class Prompter:
         )
         hertz = array.clock_mhz * 1e6
         order = [*(name for name in names if name in inputs), *sorted(inputs.keys() - names.keys())]
-        on_cpu = function.on_cpu().traces({name: values[name] for name in values if name in names}, leeway)
+        on_cpu = function.on_cpu().traces(
+            {name: values[name] for name in values if name in names}, assumptions
+        )
         prompt, cycles, joules = cgra_prompt(
             program,
             array,

@@ -11,7 +11,7 @@ from pglc.frontend.instructions import Translator, source_name
 from pglc.frontend.loops import SourceLoop, outermost_loops
 from pglc.frontend.mlir_input import lowered_file
 from pglc.ir.build import Rewriter
-from pglc.ir.expr import Const, Expr, Var, const
+from pglc.ir.expr import Expr, Var, const
 from pglc.ir.llvm.module import Site
 from pglc.ir.remarks import Refusal
 from pglc.ir.types import Type
@@ -91,11 +91,3 @@ class Settings:
                 }
                 return Rewriter(before=operands.get)(translator.values[text][0])
         return self.named(source_name(text), type)
-
-
-def constants(known: Mapping[Expr, Expr]) -> dict[Var, int]:
-    return {
-        name: value.value
-        for name, value in known.items()
-        if isinstance(name, Var) and isinstance(value, Const)
-    }

@@ -1,8 +1,7 @@
 """Follows a region's host code at given sizes, to find what it launches and how often."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,14 +9,15 @@ from pglc.costmodels.cgra.host import UNKNOWN_STRIDE_BYTES, has_launches
 from pglc.costmodels.cpu.nest import NestModel
 from pglc.costmodels.cpu.sizes import Guess
 from pglc.errors import PglcError
-from pglc.ir.build import Rewriter, index
+from pglc.ir.build import index
 from pglc.ir.cgra import Dataflow, Launch
 from pglc.ir.dataflow import influenced
 from pglc.ir.expr import Const, Expr, Var, ordered
+from pglc.ir.interpreter import Interpreter
 from pglc.ir.machine import Machine
 from pglc.ir.poly import poly
 from pglc.ir.printer import show
-from pglc.ir.stmt import Assign, Block, For, If, Stmt, walk
+from pglc.ir.stmt import Assign, Block, For, Stmt, While, walk
 
 _MOST_STEPS = 300_000
 GUESSED_COUNT = "the count of a loop depends on data"
@@ -41,156 +41,132 @@ def sizes_of(kernel: Dataflow) -> tuple[Expr, ...]:
     return (*kernel.trips, *strides, *slopes)
 
 
-class Leeway(NamedTuple):
-    """Lets a trace go on where it would stop, and cut long work short.
+class Assumptions(NamedTuple):
+    """Let a trace go on where it would stop, and cut long work short.
 
-    A loop whose count is data takes `turns`, but none may depend on the `missing` names. A loop whose turns
-    differ is followed at `samples` of them, if that is given.
+    A loop whose count is data takes `trips`, but none may depend on the `missing` names. A loop whose
+    iterations differ is followed at `samples` of them, if that is given.
     """
 
-    turns: int
+    trips: int
     missing: frozenset[str] = frozenset()
     samples: int | None = None
 
 
-@dataclass
-class Trace:
-    """`known` are the integers whose values are. `cpu_cycles` are those of the loops that the host keeps."""
+class Trace(Interpreter):
+    """`cpu_cycles` are those of the loops that the host keeps."""
 
-    machine: Machine
-    known: dict[Expr, Expr]
-    constants: frozenset[Var]
-    launches: Counter[Sized] = field(default_factory=Counter)
-    cpu_cycles: float = 0.0
-    notes: dict[str, None] = field(default_factory=dict)
-    steps: int = 0
-    leeway: Leeway | None = None
+    def __init__(self, machine: Machine, known: Mapping[Expr, Expr], constants: frozenset[Var]) -> None:
+        super().__init__(known)
+        self.machine, self.constants = machine, constants
+        self.assumptions: Assumptions | None = None
+        self.launches: Counter[Sized] = Counter()
+        self.cpu_cycles = 0.0
+        self.notes: dict[str, None] = {}
+        self._steps = 0
+        self._times = 1  # that the statement at hand stands for
 
-    def _value(self, expr: Expr) -> Expr:
-        return Rewriter(before=self.known.get)(expr)
+    @property
+    def integers(self) -> dict[Var, int]:
+        return {k: v.value for k, v in self.known.items() if isinstance(k, Var) and isinstance(v, Const)}
 
-    def number(self, expr: Expr) -> int:
-        value = self._value(expr)
-        if isinstance(value, Const):
-            return value.value
-        if names := [
-            each.name for each in ordered(value.variables) if each.type.kind == "int" and not value.loads
-        ]:
-            raise PglcError(f"the cost depends on {names[0]}: give it with --set {names[0]}=VALUE")
-        raise PglcError(f"the cost depends on {show(value)}, which is data: use --model token")
+    def repeat(self, block: Block, times: int) -> None:
+        """Runs a block once, and counts it so many times."""
+        outer, self._times = self._times, self._times * times
+        self.run(block)
+        self._times = outer
 
-    def _unless_data(self, expr: Expr) -> int | None:
-        value = self._value(expr)
-        if self.leeway and not isinstance(value, Const) and not self._is_missing(value):
-            return None
-        return self.number(value)
-
-    def _is_missing(self, value: Expr) -> bool:
-        missing = self.leeway.missing if self.leeway else ()
-        return not value.loads and any(each.name in missing for each in value.variables)
-
-    def guessed_turns(self) -> int:
-        if not self.leeway:
+    def guessed_trips(self) -> int:
+        if not self.assumptions:
             raise PglcError(
                 "the cost depends on a loop whose count is not known when it starts: use --model token"
             )
         self.notes[GUESSED_COUNT] = None
-        return self.leeway.turns
+        return self.assumptions.trips
+
+    def _unless_data(self, expr: Expr) -> int | None:
+        value = self.value(expr)
+        if isinstance(value, Const):
+            return value.value
+        if self.assumptions and not self._is_missing(value):
+            return None
+        names = [each.name for each in ordered(value.variables) if each.type.kind == "int"]
+        if names and not value.loads:
+            raise PglcError(f"the cost depends on {names[0]}: give it with --set {names[0]}=VALUE")
+        raise PglcError(f"the cost depends on {show(value)}, which is data: use --model token")
+
+    def _is_missing(self, value: Expr) -> bool:
+        missing = self.assumptions.missing if self.assumptions else ()
+        return not value.loads and any(each.name in missing for each in value.variables)
 
     def _sizes(self, kernel: Dataflow) -> Iterator[int]:
         for size in sizes_of(kernel):
             if (number := self._unless_data(size)) is None:
-                number = self.guessed_turns() if size in kernel.trips else UNKNOWN_STRIDE_BYTES
+                number = self.guessed_trips() if size in kernel.trips else UNKNOWN_STRIDE_BYTES
             yield number
 
-    def guess(self, block: Block) -> Guess:
-        return Guess(
-            None,
-            {k: v.value for k, v in self.known.items() if isinstance(k, Var) and isinstance(v, Const)},
-            block,
-        )
-
-    def follow(self, block: Block, times: int = 1) -> None:
-        for stmt in block:
-            if isinstance(stmt, Launch):
-                self.launches[Sized(stmt, tuple(self._sizes(stmt.mapping.kernel)))] += times
-            elif isinstance(stmt, Assign):
-                self._set(stmt.target, self._value(stmt.value))
-            elif isinstance(stmt, If):
-                self.follow(self._branch(stmt), times)
-            elif isinstance(stmt, For) and has_launches(stmt):
-                self._loop(stmt, times)
-            elif has_launches(stmt):
-                self._uncounted(stmt, times)
-            else:
-                self._on_cpu(stmt, times)
-
-    def _set(self, name: Var, value: Expr) -> None:
+    def assign(self, stmt: Assign) -> None:
         """A value in terms of parameters is kept too, so that an error can name the one that is missing."""
-        if (
-            isinstance(value, Const)
-            or (name in self.constants and not value.loads)
-            or self._is_missing(value)
-        ):
-            self.known[name] = value
-        else:
-            self.known.pop(name, None)
+        super().assign(stmt)
+        value = self.known[stmt.target]
+        is_symbolic = (stmt.target in self.constants and not value.loads) or self._is_missing(value)
+        if not isinstance(value, Const) and not is_symbolic:
+            self.forget(stmt)
 
-    def _branch(self, stmt: If) -> Block:
-        if isinstance(test := self._value(stmt.condition), Const):
-            return stmt.then if test.value else stmt.otherwise
+    def undecided(self, stmt: Stmt) -> None:
         if stmt.has_loops or has_launches(stmt):
             self.notes["a loop under a condition on data is taken to run"] = None
-        return max(
-            stmt.blocks, key=lambda block: (any(map(has_launches, block)), any(s.has_loops for s in block))
-        )
+        self.run(max(stmt.blocks, key=lambda b: (any(map(has_launches, b)), any(s.has_loops for s in b))))
 
-    def _on_cpu(self, stmt: Stmt, times: int) -> None:
-        self._forget(stmt)
-        if not stmt.has_loops or (isinstance(stmt, For) and self._turns(stmt) == range(0)):
+    def effect(self, stmt: Stmt) -> None:
+        if isinstance(stmt, Launch):
+            self.launches[Sized(stmt, tuple(self._sizes(stmt.mapping.kernel)))] += self._times
+        else:
+            self.forget(stmt)
+
+    def loop(self, stmt: For | While) -> None:
+        if not has_launches(stmt):
+            self._on_cpu(stmt)
+        elif isinstance(stmt, For) and (indices := self._indices(stmt)) is not None:
+            self._sample(stmt, indices)
+        else:
+            self._uncounted(stmt)
+        self.forget(stmt)
+
+    def _on_cpu(self, loop: For | While) -> None:
+        self.forget(loop)
+        if isinstance(loop, For) and self._indices(loop) == range(0):
             return
-        guess = self.guess((stmt,))
-        if any(
-            not isinstance(s, For) or guess.span(s) is None
-            for s in walk((stmt,))
-            if s.has_loops and not isinstance(s, If)
-        ):
+        guess = Guess(None, self.integers, (loop,))
+        inner = (each for each in walk((loop,)) if isinstance(each, For | While))
+        if any(isinstance(each, While) or guess.span(each) is None for each in inner):
             self.notes["the count of a loop on the CPU is a guess"] = None
-        self.cpu_cycles += times * NestModel(self.machine, guess).plain((), (stmt,))
+        self.cpu_cycles += self._times * NestModel(self.machine, guess).plain((), (loop,))
 
-    def _forget(self, stmt: Stmt) -> None:
-        for name in stmt.assigns:
-            self.known.pop(name, None)
-
-    def _turns(self, loop: For) -> range | None:
+    def _indices(self, loop: For) -> range | None:
         lower, upper = map(self._unless_data, (loop.lower, loop.upper))
         return None if lower is None or upper is None else range(lower, upper)
 
-    def _uncounted(self, loop: Stmt, times: int) -> None:
+    def _uncounted(self, loop: For | While) -> None:
         span = self._unless_data((poly(loop.upper) - loop.lower).expr()) if isinstance(loop, For) else None
-        self._forget(loop)
-        self.follow(tuple(loop.children), times * (self.guessed_turns() if span is None else max(span, 0)))
-        self._forget(loop)
+        self.forget(loop)
+        self.repeat(tuple(loop.children), self.guessed_trips() if span is None else max(span, 0))
 
-    def _loop(self, loop: For, times: int) -> None:
-        if (turns := self._turns(loop)) is None:
-            self._uncounted(loop, times)
-            return
+    def _sample(self, loop: For, indices: range) -> None:
         carried = [name for name in loop.assigns if name in self.known]
         deciding = frozenset[Var]().union(*(each.variables for each in _deciding(loop.body)))
         deciding -= {s.states for s in walk(loop.body) if isinstance(s, Launch)}
-        visits = len(turns)
+        visits, samples = len(indices), self.assumptions.samples if self.assumptions else None
         if deciding.isdisjoint(influenced(loop.body, [loop.index, *carried])):
             visits = min(visits, 1)
-        elif self.leeway and self.leeway.samples and deciding.isdisjoint(influenced(loop.body, carried)):
-            visits = min(visits, self.leeway.samples)
-        self.steps += visits
-        if self.steps > _MOST_STEPS:
+        elif samples and deciding.isdisjoint(influenced(loop.body, carried)):
+            visits = min(visits, samples)
+        self._steps += visits
+        if self._steps > _MOST_STEPS:
             raise PglcError(f"the loops around its launches take more than the limit of {_MOST_STEPS} steps")
-        for start, end in pairwise(len(turns) * at // max(visits, 1) for at in range(visits + 1)):
-            self.known[loop.index] = index(turns[(start + end) // 2])
-            self.follow(loop.body, times * (end - start))
-        self._forget(loop)
+        for start, end in pairwise(len(indices) * at // max(visits, 1) for at in range(visits + 1)):
+            self.known[loop.index] = index(indices[(start + end) // 2])
+            self.repeat(loop.body, end - start)
 
 
 def _deciding(block: Block) -> Iterator[Expr]:

@@ -18,7 +18,7 @@ from typing import Any
 
 from pglc.backends.cgra.planning.choices import MappingChoice
 from pglc.costmodels.cgra.description import parse_architecture
-from pglc.costmodels.cgra.launches import Leeway
+from pglc.costmodels.cgra.launches import Assumptions
 from pglc.driver.kernel_cost import MappedFunction
 from pglc.driver.token_prompts import Prompter, Query
 from pglc.errors import PglcError
@@ -65,22 +65,22 @@ class Task:
 def _costs(
     program: Program, function: MappedFunction, rng: random.Random
 ) -> tuple[dict[str, float], dict[str, float]] | None:
-    """Where a count depends on data, the input is one that makes each such loop take `turns`."""
-    turns = round(2 ** rng.uniform(1, 7)) if program.family in INPUT_DEPENDENT else 0
+    """Where a count depends on data, the input is one that makes each such loop take `trips`."""
+    trips = round(2 ** rng.uniform(1, 7)) if program.family in INPUT_DEPENDENT else 0
     iterations = _LEAST_ITERATIONS * (_MOST_ITERATIONS / _LEAST_ITERATIONS) ** rng.random()
-    iterations *= function.architecture.lanes**0.5 / (turns or 1)
+    iterations *= function.architecture.lanes**0.5 / (trips or 1)
     sizes = program.sizes(rng, min(iterations, 200) if program.family == "triangle" else iterations)
     inputs: dict[str, dict[str, float]] = {
-        "sparse": {"entries": turns * sizes["n"]},
-        "early_exit": {"stops_after": turns},
-        "convergence": {"tolerance": 0.5**turns},
+        "sparse": {"entries": trips * sizes["n"]},
+        "early_exit": {"stops_after": trips},
+        "convergence": {"tolerance": 0.5**trips},
     }
-    leeway = Leeway(turns, samples=1) if turns else None
-    if (turns and not function.mappings) or not 0 < function.cost(
-        sizes, "analytic", leeway
+    assumptions = Assumptions(trips, samples=1) if trips else None
+    if (trips and not function.mappings) or not 0 < function.cost(
+        sizes, "analytic", assumptions
     ).cycles.value < MOST_CYCLES:
         return None
-    cost = function.cost(sizes, "simulate", leeway)
+    cost = function.cost(sizes, "simulate", assumptions)
     assert cost.energy and cost.area
     modelled = {"energy_joules": cost.energy.value, "area_mm2": cost.area.value}
     costs = {"cycles": max(1, round(cost.cycles.value))} | {

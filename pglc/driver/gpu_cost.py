@@ -11,6 +11,7 @@ from pglc.costmodels.gpu.kernel import evaluated, rates_of
 from pglc.driver.kernel_cost import KernelCost, check_names, costing, summed, traced
 from pglc.frontend.kernel_source import Settings
 from pglc.frontend.loops import SourceLoop
+from pglc.ir.decisions import worded
 from pglc.ir.region import Provenance
 from pglc.ir.remarks import Refusal
 from pglc.passes.legality.facts import MOST_OPERATIONS, isl_budget
@@ -45,7 +46,7 @@ def gpu_cost(loops: Sequence[SourceLoop], values: Mapping[str, int]) -> KernelCo
         kernels = evaluated(offload.seconds, guess, replace(rates, link_bytes_per_s=float("inf")))
         seconds["kernels"] += kernels
         seconds["copies"] += evaluated(offload.seconds, guess, rates) - kernels
-        notes.append(f"line {loop.location.line}: {', '.join(offload.notes)}")
+        notes.append(f"line {loop.location.line}: {worded(offload.decisions)}")
     check_names(settings)
     cycles = {name: value * DEVICE.clock_mhz * 1e6 for name, value in seconds.items()}
     return KernelCost(summed(cycles, "cycles", tuple(notes)), sum(seconds.values()))

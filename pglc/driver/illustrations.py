@@ -56,7 +56,7 @@ def _prediction(compiled: Compiled, analysis: Analysis) -> Prediction:
     assert machine
     original = NestModel(machine, guess).plain((), region.body) / CPU_HZ
     seconds = {"original": original}
-    if schedule.versions and schedule.notes:
+    if schedule.versions and schedule.decisions:
         seconds["cpu, one thread"] = original / schedule.serial_speedup
     if compiled.offload:
         seconds["gpu (A100), with copies"] = evaluated(compiled.offload.seconds, guess, rates_of(DEVICE))

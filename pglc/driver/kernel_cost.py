@@ -28,6 +28,7 @@ from pglc.frontend.loops import SourceLoop
 from pglc.ir import cgra
 from pglc.ir.build import split_address
 from pglc.ir.cgra_architecture import Architecture
+from pglc.ir.decisions import worded
 from pglc.ir.expr import Const, Load, Var
 from pglc.ir.llvm.module import Site
 from pglc.ir.region import Provenance, Region
@@ -256,7 +257,11 @@ class MappedFunction:
 
 
 def _said(outcome: cgra.Mapping | Refusal) -> str:
-    return f"stays on the CPU, since {outcome.reason}" if isinstance(outcome, Refusal) else outcome.summary
+    return (
+        f"stays on the CPU, since {outcome.reason}"
+        if isinstance(outcome, Refusal)
+        else worded(outcome.decisions)
+    )
 
 
 def summed(parts: Mapping[str, float], unit: str, notes: tuple[str, ...] = ()) -> Estimate:
@@ -281,7 +286,7 @@ def _cpu_cost(loops: Sequence[SourceLoop], values: Mapping[str, int]) -> KernelC
                 schedule = scheduled(
                     replace(region, provenance={**region.provenance, **likely}), facts, loop.machine
                 )
-                speedup, note = schedule.serial_speedup, ", ".join(schedule.notes)
+                speedup, note = schedule.serial_speedup, worded(schedule.decisions)
             except Refusal as refusal:
                 speedup, note = 1.0, f"left as it was, since {refusal.reason}"
         line = f"line {loop.location.line}"

@@ -26,6 +26,7 @@ from pglc.frontend.kernel_source import loops_of
 from pglc.frontend.loops import SourceLoop
 from pglc.ir.cgra import Mapping as CgraMapping
 from pglc.ir.cgra_architecture import Architecture
+from pglc.ir.decisions import worded
 from pglc.ir.remarks import Refusal
 from pglc.toolchain.clang import clang_command, run_tool
 
@@ -156,4 +157,4 @@ class Prompter:
 def _expected(outcome: CgraMapping | Refusal) -> str:
     if isinstance(outcome, Refusal):
         return f"stays on the CPU, since {outcome.reason}"
-    return f"not mapped, but at best {outcome.summary}"
+    return f"not mapped, but at best {worded(outcome.decisions)}"

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pglc.ir.cgra_architecture import Architecture
+from pglc.ir.decisions import Decision, Technique, decided
 from pglc.ir.expr import Expr, Var
 from pglc.ir.remarks import Location
 from pglc.ir.stmt import Stmt
@@ -263,14 +264,14 @@ class Mapping:
         return (self.kernel.tile_kib or self.architecture.scratchpad.kib) * 1024
 
     @property
-    def summary(self) -> str:
-        bounds, lanes = self.bounds, 1 if self.kernel.lane_level is None else self.architecture.lanes
-        excess = f"; {self.excess}" if self.excess else ""
-        unroll = f", unrolled by {self.kernel.unroll}" if self.kernel.unroll > 1 else ""
-        tiles = f", tiles of {self.kernel.tile_kib} KiB" if self.kernel.tile_kib else ""
+    def decisions(self) -> tuple[Decision, ...]:
+        kernel, bounds = self.kernel, (self.bounds.compute, self.bounds.memory_ports, self.bounds.recurrence)
+        lanes = 1 if kernel.lane_level is None else self.architecture.lanes
         return (
-            f"II {self.ii} (bounds: compute {bounds.compute}, memory ports {bounds.memory_ports}, recurrence "
-            f"{bounds.recurrence}{excess}), {lanes} lane{'s' * (lanes > 1)}{unroll}{tiles}"
+            decided(Technique.MODULO_SCHEDULE, self.ii, *bounds, f"; {self.excess}" if self.excess else ""),
+            decided(Technique.LANES, lanes) if lanes > 1 else decided(Technique.ONE_LANE),
+            *[decided(Technique.UNROLLING, kernel.unroll)] * (kernel.unroll > 1),
+            *[decided(Technique.SCRATCHPAD_TILES, kernel.tile_kib)] * bool(kernel.tile_kib),
         )
 
 

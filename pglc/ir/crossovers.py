@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from pglc.ir.decisions import Decision, Technique, decided
+
 
 @dataclass(frozen=True)
 class Row:
@@ -35,9 +37,12 @@ class Crossovers:
         return [self.cpu_cycles_per_s, *self.rates, *(each for row in rows for each in row)]
 
     @property
-    def note(self) -> str:
+    def decisions(self) -> tuple[Decision, ...]:
         before = (None, *(row.on_gpu for row in self.rows))
-        changes = [row for row, earlier in zip(self.rows, before, strict=False) if row.on_gpu != earlier]
-        first, *later = (("the GPU" if row.on_gpu else "the CPU", row.from_cycles) for row in changes)
-        steps = "".join(f", {side} from {cycles:.1e} cycles" for side, cycles in later)
-        return f"the mapper prefers {first[0]}{steps.replace('e+0', 'e').replace('e+', 'e')}"
+        first, *later = (
+            row for row, earlier in zip(self.rows, before, strict=False) if row.on_gpu != earlier
+        )
+        sides = ("CPU", "GPU")
+        return decided(Technique.FIRST_CHOICE, sides[first.on_gpu]), *(
+            decided(Technique.CROSSOVER, sides[row.on_gpu], row.from_cycles) for row in later
+        )

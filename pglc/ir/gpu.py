@@ -5,6 +5,7 @@ from enum import IntFlag
 
 from pglc.ir.build import extend, op
 from pglc.ir.crossovers import Crossovers
+from pglc.ir.decisions import Decision
 from pglc.ir.expr import Expr, Var, new_index, var
 from pglc.ir.machine import Machine
 from pglc.ir.region import Region
@@ -119,7 +120,7 @@ class Offload:
     body: Block
     seconds: Expr
     rates: tuple[Var, ...]
-    notes: tuple[str, ...]
+    decisions: tuple[Decision, ...]
     crossovers: Crossovers | None = None
 
     @property

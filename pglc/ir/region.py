@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from pglc.ir.decisions import Decision
 from pglc.ir.expr import Const, Expr, Var
 from pglc.ir.machine import Machine
 from pglc.ir.remarks import Location
@@ -99,5 +100,5 @@ class Schedule:
     cycles: Expr
     is_large: Expr
     serial_speedup: float
-    notes: tuple[str, ...]
+    decisions: tuple[Decision, ...]
     host_cycles: Expr | None = None

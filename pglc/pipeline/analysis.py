@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from pglc.ir.decisions import worded
 from pglc.ir.remarks import Location, Obstacle, Refusal, Remark
 from pglc.pipeline.deadline import loop_deadline
 
@@ -128,7 +129,7 @@ def _compiled(loop: SourceLoop, symbol: str, normal: list[Normalised], options: 
 
 
 def _remarks(loop: SourceLoop, compiled: Compiled) -> Iterator[Remark]:
-    yield Remark(loop.location, ("cpu",), ", ".join(compiled.schedule.notes), guards=compiled.checks)
+    yield Remark(loop.location, ("cpu",), worded(compiled.schedule.decisions), guards=compiled.checks)
     inner = loop.children
     while inner:
         child = inner.pop(0)

@@ -21,6 +21,7 @@ from pglc.frontend.loops import SourceLoop
 from pglc.ir.build import TRUE
 from pglc.ir.cgra import Mapping
 from pglc.ir.cgra_architecture import Architecture
+from pglc.ir.decisions import worded
 from pglc.ir.region import Require, Schedule, Version
 from pglc.ir.remarks import Location, Obstacle, Refusal, Remark
 from pglc.ir.stmt import Block
@@ -148,7 +149,7 @@ def _remarks(
     if nest:
         yield Remark(loop.location, ("cgra",), f"part of the nest on line {nest.line}")
     elif isinstance(outcome, Mapping):
-        yield Remark(loop.location, ("cgra",), outcome.summary, guards=guards)
+        yield Remark(loop.location, ("cgra",), worded(outcome.decisions), guards=guards)
         nest = loop.location
     for child in loop.children:
         yield from _remarks(child, outcomes, guards, nest)

@@ -7,6 +7,7 @@ from functools import partial
 from pglc.backends.abi import Compiled
 from pglc.costmodels.mapper.regions import region_at_scales
 from pglc.costmodels.mapper.tables import Tables
+from pglc.ir.decisions import worded
 from pglc.ir.remarks import Remark
 
 
@@ -17,7 +18,7 @@ def with_crossovers(
     for at, each in enumerate(regions):
         if each.offload and (table := tables.of(partial(region_at_scales, each.offload, each.schedule))):
             result[at] = replace(each, offload=replace(each.offload, crossovers=table))
-            notes[each.region.location] = table.note
+            notes[each.region.location] = worded(table.decisions)
     return result, [
         replace(each, reason=f"{each.reason}; {notes[each.location]}")
         if each.location in notes and "gpu" in each.devices

@@ -233,7 +233,9 @@ def _resident(
 
     offload = offloaded(region, facts, chain.machine, chain.module, site.function)
     # Loops that see one array in different shapes are harder to analyse together than apart.
-    if set(offload.notes) != {note for each in singles if each.offload for note in each.offload.notes}:
+    if set(offload.decisions) != {
+        note for each in singles if each.offload for note in each.offload.decisions
+    }:
         raise Refusal(Obstacle.UNPROFITABLE, "together they would get other kernels")
     cpu_speedup = max(each.schedule.serial_speedup for each in singles)
     # The larger of two sequences with the same ends goes outside.

@@ -9,6 +9,7 @@ from pglc.backends.cpu.planning.phases import only_moves_data, scheduled
 from pglc.backends.gpu.planning.phases import offloaded, without_cpu_versions
 from pglc.backends.gpu.planning.sharing import is_worth_sharing, with_shares
 from pglc.frontend.loops import SourceLoop
+from pglc.ir.decisions import Technique, decided, worded
 from pglc.ir.llvm.module import Site
 from pglc.ir.region import Region, Require, Version
 from pglc.ir.remarks import Location, Obstacle, Refusal, Remark
@@ -62,8 +63,8 @@ def with_gpu_versions(
         result[key] = compiled
         inside.update((site.function.name, label) for label in loop.loop.blocks)
         guards = tuple(dict.fromkeys(each.reason for each in offload.guard if isinstance(each, Require)))
-        notes = (*offload.notes, *["a share for the CPU"] * bool(compiled.parts))
-        said = [_with_gpu(each, loop, ", ".join(notes), guards) for each in said]
+        notes = (*offload.decisions, *[decided(Technique.CPU_SHARE)] * bool(compiled.parts))
+        said = [_with_gpu(each, loop, worded(notes), guards) for each in said]
     return list(result.values()), said
 
 

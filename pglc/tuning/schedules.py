@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from pglc.backends.cpu.planning.microkernel import Microkernel
 from pglc.backends.cpu.planning.plan import Plan
+from pglc.ir.decisions import worded
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,14 @@ def schedule_of(kernel: Microkernel) -> Schedule:
 
 def label(plan: Plan) -> str:
     if plan.nest is None:
-        return ", ".join(plan.notes)
+        return worded(plan.decisions)
     return " ".join(f"{name}={value}" for name, value in vars(schedule_of(plan.nest.kernel)).items())
 
 
 def family(plan: Plan) -> object:
     """Plans of one family differ only in their lanes and rows."""
     if plan.nest is None:
-        return plan.notes
+        return plan.decisions
     kernel = plan.nest.kernel
     is_panel = kernel.width == kernel.lanes
     return kernel.outer, kernel.inner, kernel.column, kernel.depth, bool(kernel.packed), is_panel
@@ -53,5 +54,5 @@ def family(plan: Plan) -> object:
 def essence(plan: Plan) -> object:
     """The same for plans that run alike, as with and without a tile that is deeper than its loop."""
     if plan.nest is None:
-        return plan.notes
+        return plan.decisions
     return replace(schedule_of(plan.nest.kernel), depth=0), plan.serial_cycles

@@ -7,6 +7,7 @@ from llvmlite import binding
 
 from pglc.backends.cpu.planning.phases import scheduled
 from pglc.backends.cpu.planning.plan import Plan
+from pglc.ir.decisions import Decision, Technique, decided
 from pglc.ir.machine import Machine
 from pglc.ir.printer import listing
 from pglc.ir.region import Region, Schedule
@@ -42,26 +43,26 @@ def tuned(region: Region, facts: Facts, machine: Machine, method: str, cached: b
         else:
             raise Untimeable("it is compiled for another CPU")
     except Untimeable as obstacle:
-        selection, verdict = {}, f"not tuned, since {obstacle}"
+        selection, verdict = {}, decided(Technique.NOT_TUNED, str(obstacle))
     if selection:
         schedule = space.applied(selection, schedule)
-    return replace(schedule, notes=(*schedule.notes, verdict))
+    return replace(schedule, decisions=(*schedule.decisions, verdict))
 
 
 def _weighty(space: Space) -> list[Choice]:
     return [each for each in space.choices if each.plans[0].cycles >= _LEAST_SHARE * space.plan.cycles]
 
 
-def _by_blocks(region: Region, space: Space) -> tuple[Selection, str]:
+def _by_blocks(region: Region, space: Space) -> tuple[Selection, Decision]:
     from pglc.tuning.blocks import best_variant
 
     ranked = {choice: best_variant(region, space, choice) for choice in _weighty(space)}
     if all(at is None for at in ranked.values()):
         raise Untimeable("it has no inner loop that the block model can rank")
-    return {choice: at for choice, at in ranked.items() if at}, "lanes and rows ranked by the block model"
+    return {choice: at for choice, at in ranked.items() if at}, decided(Technique.RANKED_BY_BLOCKS)
 
 
-def _by_time(region: Region, space: Space, cached: bool) -> tuple[Selection, str]:
+def _by_time(region: Region, space: Space, cached: bool) -> tuple[Selection, Decision]:
     workload, choices = workload_for(region, space.facts), _weighty(space)
     rivals = _rivals(choices)
     if not rivals:
@@ -73,11 +74,11 @@ def _by_time(region: Region, space: Space, cached: bool) -> tuple[Selection, str
         selection, record = _raced(region, space, workload, choices, rivals)
         if cached:
             records.store(path, record)
-    start = f"tuned at {', '.join(workload.sizes)}" if workload.sizes else "tuned"
+    sizes = tuple(workload.sizes) or "its own sizes"
     if not selection:
-        return selection, f"{start}: none of {record.timed} schedules beat the model's choice"
-    gain = f"{record.model_seconds / record.winner_seconds:.2f}x as fast as the model's choice"
-    return selection, f"{start}: the best of {record.timed} schedules, {gain}"
+        return selection, decided(Technique.TUNED_IN_VAIN, sizes, record.timed)
+    gain = record.model_seconds / record.winner_seconds
+    return selection, decided(Technique.TUNED, sizes, record.timed, gain)
 
 
 def promising(plans: tuple[Plan, ...]) -> list[int]:

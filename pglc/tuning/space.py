@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from pglc.backends.cpu.planning.plan import Context, Plan
 from pglc.costmodels.cpu.sizes import Guess
+from pglc.ir.decisions import Decision
 from pglc.ir.machine import Machine
 from pglc.ir.region import Require, Schedule, Version
 from pglc.ir.stmt import Block
@@ -56,8 +57,10 @@ class Space:
         self.facts.context.reset_operations()
         version = self._version(self.plan.build())
         versions = tuple(version if each.machine == self.machine else each for each in schedule.versions)
-        notes = self._notes(selection, schedule.notes) if version is versions[-1] else schedule.notes
-        return replace(schedule, versions=versions, notes=notes)
+        decisions = (
+            self._decisions(selection, schedule.decisions) if version is versions[-1] else schedule.decisions
+        )
+        return replace(schedule, versions=versions, decisions=decisions)
 
     def trial(self, selection: Selection) -> Version | None:
         return self.trial_of(self.plan.build, selection)
@@ -77,10 +80,10 @@ class Space:
         pairs = ((choice.plans[at], choice.plans[0]) for choice, at in selection.items())
         return self.plan.serial_cycles + sum(new.serial_cycles - old.serial_cycles for new, old in pairs)
 
-    def _notes(self, selection: Selection, before: tuple[str, ...]) -> tuple[str, ...]:
-        """The model's notes, brought up to date for the version that was built last."""
+    def _decisions(self, selection: Selection, before: tuple[Decision, ...]) -> tuple[Decision, ...]:
+        """The model's decisions, brought up to date for the version that was built last."""
         plans = {choice: choice.plans[selection.get(choice, 0)] for choice in self._reached}
-        stale = {note for choice in selection for note in choice.plans[0].notes}
-        stale -= {note for plan in plans.values() if plan.nest for note in plan.notes}
-        added = (note for choice in selection if choice in plans for note in plans[choice].notes)
-        return tuple(dict.fromkeys((*(note for note in before if note not in stale), *added)))
+        stale = {each for choice in selection for each in choice.plans[0].decisions}
+        stale -= {each for plan in plans.values() if plan.nest for each in plan.decisions}
+        added = (each for choice in selection if choice in plans for each in plans[choice].decisions)
+        return tuple(dict.fromkeys((*(each for each in before if each not in stale), *added)))

@@ -13,6 +13,7 @@ from pglc.costmodels.mapper.model import SHIPPED, Mapper
 from pglc.driver.request import parse
 from pglc.errors import PglcError
 from pglc.ir.crossovers import Crossovers, Row
+from pglc.ir.decisions import worded
 from tests.gpu.tools import RUNTIME
 from tests.mapper.tools import HERE, regions_in, sized_region
 from tests.support import build_pair, pglc, run_program
@@ -33,8 +34,8 @@ def test_the_shipped_mapper_sends_only_large_products_to_the_gpu(regions):
     product, scale = (regions[name].offload.crossovers for name in ("product", "scale"))
     sides = [row.on_gpu for row in product.rows]
     assert not sides[0] and sides[-1] and sides == sorted(sides)
-    assert product.note.startswith("the mapper prefers the CPU, the GPU from ")
-    assert scale.note == "the mapper prefers the CPU"
+    assert worded(product.decisions).startswith("the mapper prefers the CPU, the GPU from ")
+    assert worded(scale.decisions) == "the mapper prefers the CPU"
     # Its GPU times were modelled, so it leaves the GPU's formula to the rates of the device at hand.
     assert {row.gpu_factor for row in product.rows} == {1} and not product.cpu_cycles_per_s
 

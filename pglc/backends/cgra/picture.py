@@ -7,6 +7,7 @@ from typing import Any
 
 from pglc.errors import PglcError
 from pglc.ir.cgra import Mapping
+from pglc.ir.decisions import worded
 from pglc.support.files import writing
 
 _FILLS = {"alu": "#a6cee3", "mul": "#cab2d6", "fpu": "#fdbf6f", "lsu": "#b2df8a", "rf": "#d9d9d9"}
@@ -28,7 +29,7 @@ def draw(mapping: Mapping, cycles: Parts[str, float], path: Path) -> None:
     grid = figure.add_gridspec(down + 1, across, height_ratios=heights)
     location = mapping.kernel.location
     figure.suptitle(
-        f"{location.function}, line {location.line}: {mapping.summary}",
+        f"{location.function}, line {location.line}: {worded(mapping.decisions)}",
         fontsize=10,
         wrap=True,
         parse_math=False,

@@ -15,6 +15,7 @@ from pglc.frontend.opencl import launchers
 from pglc.frontend.opencl.kernels import ITEM_PREFIX, kernels_of
 from pglc.frontend.opencl.launchers import Analysed, DeviceCode
 from pglc.frontend.opencl.reading import for_cpu, with_library
+from pglc.ir.decisions import worded
 from pglc.ir.remarks import Location, Remark
 from pglc.pipeline.analysis import GPU_TARGETS, Options
 from pglc.toolchain import clang
@@ -78,7 +79,7 @@ def kernel_remarks(job: Job, options: Options) -> list[Remark]:
         if code and not on_gpu:
             reason += f"; not on a GPU, since {code.refusals[name]}"
         if on_gpu and on_gpu.crossovers:
-            reason += f"; {on_gpu.crossovers.note}"
+            reason += f"; {worded(on_gpu.crossovers.decisions)}"
         hint = "for CUDA too, pip install 'pglc[cuda]'" if on_gpu and not on_gpu.has_ptx else None
         location = Location(job.source, int(lines.get(name, 0)), 1, name)
         remarks.append(Remark(location, ("cpu", "gpu") if on_gpu else ("cpu",), reason, hint=hint))

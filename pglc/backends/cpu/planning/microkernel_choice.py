@@ -10,6 +10,7 @@ from pglc.backends.cpu.planning.plan import Context, ModelledMicrokernel, Plan
 from pglc.costmodels.cpu.caches import Level
 from pglc.costmodels.cpu.nest import Shape
 from pglc.ir.dataflow import influenced
+from pglc.ir.decisions import Decision, Technique, decided
 from pglc.ir.expr import Var
 from pglc.ir.stmt import Block, Call, For, If, Local, While, walk
 from pglc.passes.legality.reductions import Fold
@@ -200,29 +201,29 @@ class _Chooser:
             cycles = None if threaded is None else self.context.formula(self.band.loops[0], serial)
             return kernel_code(kernel, self.band, self.folds, self.context, cycles)
 
-        notes = tuple(self._notes(kernel, threaded is not None))
+        decisions = tuple(self._decisions(kernel, threaded is not None))
         return Plan(
             threaded or serial,
             serial,
             build,
-            notes,
+            decisions,
             ModelledMicrokernel(kernel, levels, self.band.body, breakdown),
         )
 
-    def _notes(self, kernel: Microkernel, threaded: bool) -> Iterator[str]:
+    def _decisions(self, kernel: Microkernel, threaded: bool) -> Iterator[Decision]:
         if threaded:
-            yield "threads"
+            yield decided(Technique.THREADS)
         if kernel.column and kernel.lanes > 1:
-            yield f"{kernel.lanes} SIMD lanes across {kernel.column.name}"
+            yield decided(Technique.SIMD_LANES, kernel.lanes, kernel.column.name)
         if kernel.rows > 1:
-            yield f"{kernel.rows} rows of {kernel.inner[-1].name} in registers"
+            yield decided(Technique.REGISTER_ROWS, kernel.rows, kernel.inner[-1].name)
         if [*kernel.outer, *kernel.inner, *filter(None, [kernel.column]), *kernel.sequential] != list(
             self.trips
         ):
-            yield "interchanged"
+            yield decided(Technique.INTERCHANGE)
         if kernel.depth or (kernel.inner and kernel.column and kernel.width <= max(64, 2 * kernel.lanes)):
-            yield "cache tiles"
+            yield decided(Technique.CACHE_TILES)
         if kernel.packed:
-            yield "packed operands"
+            yield decided(Technique.PACKING)
         if self.folds:
-            yield "reduction of " + ", ".join(fold.total.name for fold in self.folds)
+            yield decided(Technique.REDUCTION, tuple(fold.total.name for fold in self.folds))

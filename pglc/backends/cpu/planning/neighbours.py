@@ -12,6 +12,7 @@ from pglc.backends.cpu.planning.planner import plan_block
 from pglc.costmodels.cpu.formula import cycles_formula
 from pglc.ir.build import index, op
 from pglc.ir.dataflow import live_after_each
+from pglc.ir.decisions import Technique, decided
 from pglc.ir.expr import Var, new_index, ordered, var
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Assign, Block, For, Local, Parallel, Stmt, assigned, invokes, when
@@ -45,7 +46,7 @@ def fusion_plan(block: Block, context: Context, clusters: Sequence[int]) -> Plan
     joined = tuple(stmt for group in groups for stmt in fused(group, context.facts, context.place))
     if joined == block:
         raise Refusal(Obstacle.DEPENDENCE, "no two of the loops can be fused")
-    plan = in_turn(_each_alone(joined, context, may_split=False)).noting("fused")
+    plan = in_turn(_each_alone(joined, context, may_split=False)).using(Technique.FUSION)
     return _if_worth(plan, _each_alone(block, context)) if context.is_deciding else plan
 
 
@@ -112,4 +113,4 @@ def _at_once(block: Block, tasks: list[Plan], owned: list[frozenset[Var]], conte
             *(Assign(name, fetched(name, slot)) for name, slot in slots.items()),
         )
 
-    return Plan(cycles, total.cycles, build, ("tasks", *total.notes))
+    return Plan(cycles, total.cycles, build, (decided(Technique.TASKS), *total.decisions))

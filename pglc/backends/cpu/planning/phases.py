@@ -10,6 +10,7 @@ from pglc.costmodels.cpu.nest import NestModel
 from pglc.costmodels.cpu.sizes import Guess, guess_for
 from pglc.ir.build import CASTS, FALSE, both, op, substitution
 from pglc.ir.dataflow import final_values, inputs, live_after_each
+from pglc.ir.decisions import Technique, decided, uses
 from pglc.ir.expr import Expr, Op, const, var
 from pglc.ir.machine import Machine
 from pglc.ir.region import MINIMUM_CYCLES, Provenance, Region, Require, Schedule, Version
@@ -70,7 +71,7 @@ def scheduled(
         versions.append(version(body.build()))
         if context.tuner:
             context.tuner.settled(body, version)
-    notes = (*best.notes, *(["an inspection of its indices"] if inspection.cycles else []))
+    decisions = (*best.decisions, *([decided(Technique.INSPECTOR)] if inspection.cycles else []))
     is_large, host_cycles = _for_the_host(region, formula, plain, plain_model.guess)
     return Schedule(
         tuple(versions),
@@ -78,7 +79,7 @@ def scheduled(
         cycles,
         is_large,
         plain / (best.serial_cycles + inspection.serial_cycles),
-        notes,
+        decisions,
         host_cycles,
     )
 
@@ -129,7 +130,7 @@ def _whole_loop(body: Block, context: Context) -> Plan:
     plan = planner.best_change()
     if plan is None or not planner.is_parallel:
         kept = planner.kept() if plan or planner.has_siblings else None
-        if kept and "fused" in kept.notes and (plan is None or kept.cycles < plan.cycles):
+        if kept and uses(kept.decisions, Technique.FUSION) and (plan is None or kept.cycles < plan.cycles):
             plan = kept
         elif plan is None or (kept and kept.cycles * 0.95 < plan.cycles):
             raise planner.refusal()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from pglc.costmodels.cpu.caches import Level
 from pglc.costmodels.cpu.formula import cycles_formula
 from pglc.costmodels.cpu.nest import NestModel
+from pglc.ir.decisions import Decision, Technique, decided
 from pglc.ir.expr import Expr, Var
 from pglc.ir.machine import Machine
 from pglc.ir.places import OUTSIDE, Place
@@ -35,16 +36,16 @@ class ModelledMicrokernel(NamedTuple):
 @dataclass(frozen=True)
 class Plan:
     """One way to run some statements. `cycles` covers all their executions, and `serial_cycles` is the same
-    on one thread. The code is only built for the plan that wins. `notes` tell the user what was done."""
+    on one thread. The code is only built for the plan that wins. `decisions` say what it does."""
 
     cycles: float
     serial_cycles: float
     build: Callable[[], Block]
-    notes: tuple[str, ...] = ()
+    decisions: tuple[Decision, ...] = ()
     nest: ModelledMicrokernel | None = None
 
-    def noting(self, note: str) -> "Plan":
-        return replace(self, notes=(note, *self.notes))
+    def using(self, technique: Technique, *details: object) -> "Plan":
+        return replace(self, decisions=(decided(technique, *details), *self.decisions))
 
 
 def in_turn(plans: list[Plan]) -> Plan:
@@ -52,7 +53,7 @@ def in_turn(plans: list[Plan]) -> Plan:
         sum(each.cycles for each in plans),
         sum(each.serial_cycles for each in plans),
         lambda: tuple(stmt for each in plans for stmt in each.build()),
-        tuple(dict.fromkeys(note for each in plans for note in each.notes)),
+        tuple(dict.fromkeys(decision for each in plans for decision in each.decisions)),
     )
 
 

@@ -13,6 +13,7 @@ from pglc.backends.cpu.planning.tiling import tiled_plans
 from pglc.backends.cpu.planning.windows import Window
 from pglc.ir.build import Rewriter, substitution
 from pglc.ir.dataflow import carried, fresh_copy, inputs, live_after_each, live_before, renamed
+from pglc.ir.decisions import Technique, decided, uses
 from pglc.ir.expr import Array, Expr, Load, load, new_index, ordered, twin
 from pglc.ir.places import placed
 from pglc.ir.poly import canonical, largest, less, poly
@@ -38,7 +39,7 @@ _WORTH_SEARCHING = 0.25  # a plan within this share of the plain cycles is not i
 
 def plan_block(block: Block, context: Context, may_split: bool = True) -> Plan:
     if may_split and (joined := fused(block, context.facts, context.place)) != block:
-        together = plan_block(joined, context, may_split=False).noting("fused")
+        together = plan_block(joined, context, may_split=False).using(Technique.FUSION)
         apart = _plan_each(block, context, may_split)
         return together if together.cycles < apart.cycles * 1.05 else apart
     return _plan_each(block, context, may_split)
@@ -152,7 +153,7 @@ class LoopPlanner:
         loops = sum(isinstance(each, For) for each in walk(self.loop.body))
         # Each way of splitting plans all the loops inside again.
         is_large = loops > _MOST_SPLIT_LOOPS or len(self.dependences.accesses) > _MOST_SPLIT_ACCESSES
-        is_settled = is_large and any("threads" in each.notes for each in plans)
+        is_settled = is_large and any(uses(each.decisions, Technique.THREADS) for each in plans)
         for plan in affordable(self._split) if may_split and not is_settled else ():
             plans.append(replace(plan, cycles=plan.cycles / _WORTH_A_CHANGE))
         is_open = all(plan.cycles > plain * _WORTH_SEARCHING / 4 for plan in plans)
@@ -199,7 +200,7 @@ class LoopPlanner:
             loop = next((each for each in walk(block) if isinstance(each, For)), self.loop)
             levels = (*self.context.levels, model.level(loop))
             cycles = model.estimate(levels, loop.body, innermost=loop.index).value
-            yield Plan(cycles, cycles, lambda: block, ("only the iterations of one parity",))
+            yield Plan(cycles, cycles, lambda: block, (decided(Technique.ONE_RESIDUE),))
 
     def _peeled(self) -> Iterator[Plan]:
         """Values that are only wanted from the last iteration keep the others out of SIMD lanes."""
@@ -226,7 +227,7 @@ class LoopPlanner:
             self.context.model.guess.learn((blocks,))
             plan = _around(blocks, replace(self.context, may_decouple=False, may_tile=False, may_skew=False))
             whole = replace(plan, cycles=plan.cycles * 1.15, build=lambda: (*declarations, *plan.build()))
-            yield whole.noting("the ordered part split off")
+            yield whole.using(Technique.DECOUPLING)
 
     def _kernels(self) -> list[Plan]:
         folds = self.folds
@@ -287,12 +288,12 @@ class LoopPlanner:
         reduced = [
             name.name for each in self.scalars.reductions for name in each.starts if name in loop.assigns
         ]
-        notes = (
-            "threads",
-            *(each.note for each in private),
-            *([f"reduction of {', '.join(reduced)}"] if reduced else []),
+        decisions = (
+            decided(Technique.THREADS),
+            *(each.decision for each in private),
+            *([decided(Technique.REDUCTION, tuple(reduced))] if reduced else []),
         )
-        yield Plan(cycles, serial.cycles, build, tuple(dict.fromkeys((*notes, *serial.notes))))
+        yield Plan(cycles, serial.cycles, build, tuple(dict.fromkeys((*decisions, *serial.decisions))))
 
     def _private(self, array: Array) -> PrivateCopy | Window | None:
         context, model = self.context, self.context.model
@@ -314,7 +315,7 @@ class LoopPlanner:
             pieces = split(loop, context.facts, context.place, deep)
             if len(pieces) > 1 and _outline(pieces) not in seen:
                 seen.add(_outline(pieces))
-                yield plan_block(pieces, context, may_split=False).noting("split")
+                yield plan_block(pieces, context, may_split=False).using(Technique.DISTRIBUTION)
 
     def _tiled(self) -> Iterator[Plan]:
         context = self.context

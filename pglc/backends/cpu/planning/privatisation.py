@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pglc.backends.cpu.planning.windows import Window, window
 from pglc.ir.build import TRUE, Rewriter, index, op, select, substitution
+from pglc.ir.decisions import Decision, Technique, decided
 from pglc.ir.expr import Array, Const, Element, Expr, Var, const, element, load, new_index, twin, var
 from pglc.ir.places import Place, unfrozen
 from pglc.ir.poly import byte_offset, canonical, poly
@@ -22,7 +23,7 @@ class PrivateCopy:
 
     array: Array
     base: Var
-    note: str
+    decision: Decision
     before: Block
     enter: Block
     after: Block = ()
@@ -109,7 +110,7 @@ def private_copy(dependences: Dependences, array: Array, place: Place) -> Privat
         return PrivateCopy(
             array,
             base,
-            f"private copies of {array.base.name}",
+            decided(Technique.PRIVATISATION, array.base.name),
             (),
             (Scratch(copy, size), choice),
             (),
@@ -134,7 +135,7 @@ def private_copy(dependences: Dependences, array: Array, place: Place) -> Privat
     return PrivateCopy(
         array,
         base,
-        f"a histogram {array.base.name} for each thread",
+        decided(Technique.PRIVATE_HISTOGRAM, array.base.name),
         (
             Scratch(copy, op("mul", pitch, wide(THREADS)), shared=True),
             for_each_bin((Store(mine, identity, type.bytes),)),

@@ -13,6 +13,7 @@ from pglc.backends.cpu.planning.scanning import scanned
 from pglc.costmodels.cpu.caches import CACHES, Level
 from pglc.costmodels.cpu.sizes import Guess
 from pglc.ir.build import index
+from pglc.ir.decisions import Technique, decided
 from pglc.ir.expr import Element, Expr, Var, new_index, ordered
 from pglc.ir.places import placed
 from pglc.ir.poly import at_most, canonical, largest, less, poly, smallest
@@ -224,17 +225,15 @@ class _Tiler:
                 )
             )
 
-        note = "a wavefront of tiles on threads" if threaded else "skewed tiles"
-        return Plan(threaded or tile.cycles, tile.cycles, build, (note, *tile.notes))
+        decision = decided(Technique.WAVEFRONT if threaded else Technique.SKEWED_TILES)
+        return Plan(threaded or tile.cycles, tile.cycles, build, (decision, *tile.decisions))
 
-    def _in_steps(self, cut: _Cut, body: Block, note: str, may_thread: bool = True) -> Plan:
+    def _in_steps(self, cut: _Cut, body: Block, may_thread: bool = True) -> Plan:
         may_thread &= self.context.may_thread
         context = replace(self.context, may_skew=False, may_decouple=False, may_thread=may_thread)
         step = self._planned(body, [cut], context)
         loop = For(cut.start, cut.lower, cut.upper, (), step=cut.size, final=True)
-        return replace(step, build=lambda: self._if_inhabited((replace(loop, body=step.build()),))).noting(
-            note
-        )
+        return replace(step, build=lambda: self._if_inhabited((replace(loop, body=step.build()),)))
 
     def skewed(self, first: isl.UnionMap, second: isl.UnionMap) -> Plan:
         """A few rows advance together along anti-diagonals, so that their recurrences overlap."""
@@ -243,8 +242,8 @@ class _Tiler:
             isl.UnionMap("{ [a, b] -> [a + b, a] }", self.facts.context)
         )
         order = diagonal.flat_range_product(self.polyhedron.original_order)
-        plan = self._in_steps(
-            cut, self._scan(self._within(cut), [cut], order), "anti-diagonals", may_thread=False
+        plan = self._in_steps(cut, self._scan(self._within(cut), [cut], order), may_thread=False).using(
+            Technique.ANTI_DIAGONALS
         )
         points = prod(
             self.guess.trips(self.guess.loops[each]) for each in self.polyhedron.units[0].place.indices
@@ -279,7 +278,8 @@ class _Tiler:
         ]
         groups = _in_order([piece for piece in pieces if not piece.is_empty()], self.polyhedron.order)
         body = tuple(stmt for group in groups for stmt in self._scan(group, [cut]))
-        return self._in_steps(cut, body, f"blocks of {size} pivots" if size > 1 else "split at the pivot")
+        plan = self._in_steps(cut, body)
+        return plan.using(Technique.PIVOT_BLOCKS, size) if size > 1 else plan.using(Technique.PIVOT_SPLIT)
 
 
 def _in_order(pieces: list[isl.UnionSet], order: isl.UnionMap) -> list[isl.UnionSet]:

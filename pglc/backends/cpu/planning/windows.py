@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from pglc.ir.build import TRUE, Rewriter, both, index, op, real
+from pglc.ir.decisions import Decision, Technique, decided
 from pglc.ir.expr import Array, Const, Element, Expr, Load, Var, load, new_index, var
 from pglc.ir.poly import Poly, byte_offset, canonical, poly
 from pglc.ir.stmt import Assign, Atomic, Block, For, If, Scratch, Stmt, Store, transform, when
@@ -36,8 +37,8 @@ class Window:
     condition: Expr  # for the guard
 
     @property
-    def note(self) -> str:
-        return f"a histogram {self.array.base.name} for each thread"
+    def decision(self) -> Decision:
+        return decided(Technique.PRIVATE_HISTOGRAM, self.array.base.name)
 
     def _start(self, thread: Expr) -> Poly:
         return poly(op("trunc", self.pitch, type=I64)) * thread

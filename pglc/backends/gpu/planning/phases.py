@@ -55,7 +55,7 @@ def offloaded(region: Region, facts: Facts, machine: Machine, module: Module, fu
 
 def _planned(planner: Planner, region: Region, machine: Machine) -> Offload:
     plan = planner.block(region.body, Scope(frozenset(region.results)))
-    if not plan.notes or planner.guessed(plan.serial_seconds) > planner.guessed(plan.seconds) / 2:
+    if not plan.decisions or planner.guessed(plan.serial_seconds) > planner.guessed(plan.seconds) / 2:
         raise planner.obstacle or Refusal(Obstacle.DEPENDENCE, "most of its work would be left to one thread")
     body, memory = plan.build(), planner.memory
     seconds = op("fadd", plan.seconds, memory.copy_seconds())
@@ -68,5 +68,5 @@ def _planned(planner: Planner, region: Region, machine: Machine) -> Offload:
         body,
         seconds,
         RATE_NAMES,
-        plan.notes,
+        plan.decisions,
     )

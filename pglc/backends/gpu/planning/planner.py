@@ -23,6 +23,7 @@ from pglc.costmodels.gpu.kernel import (
 )
 from pglc.ir.build import op, real
 from pglc.ir.dataflow import inputs, live_after_each, live_before
+from pglc.ir.decisions import Decision, Technique, decided
 from pglc.ir.expr import Element, Expr, Var, ordered, var
 from pglc.ir.places import Place, accesses
 from pglc.ir.poly import canonical, poly
@@ -47,7 +48,7 @@ class Plan:
     seconds: Expr
     serial_seconds: Expr
     build: Callable[[], Block]
-    notes: tuple[str, ...] = ()
+    decisions: tuple[Decision, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def _in_turn(plans: Sequence[Plan]) -> Plan:
         total(each.seconds for each in plans),
         total(each.serial_seconds for each in plans),
         lambda: tuple(stmt for each in plans for stmt in each.build()),
-        tuple(dict.fromkeys(note for each in plans for note in each.notes)),
+        tuple(dict.fromkeys(decision for each in plans for decision in each.decisions)),
     )
 
 
@@ -190,16 +191,19 @@ class Planner:
             build=lambda: (
                 replace(stmt, **{name: plan.build() for name, plan in zip(stmt.BLOCKS, plans, strict=True)}),
             ),
-            notes=whole.notes
-            if isinstance(stmt, If) or not whole.notes
-            else (*whole.notes, "arrays kept on the device"),
+            decisions=whole.decisions
+            if isinstance(stmt, If) or not whole.decisions
+            else (*whole.decisions, decided(Technique.RESIDENT_ARRAYS)),
         )
 
     def _kernel(self, mapping: Mapping, scope: Scope) -> Plan:
         axes, body, maker = mapping.axes, mapping.body, self.maker
         nest, runs = self._nest((mapping.nest,), scope)
         threads, lane = nest.count(each.index for each in axes), axes[-1].index
-        notes = ["threads", *(f"bins of {each.base.name} in shared memory" for each in mapping.histograms)]
+        decisions = [
+            decided(Technique.THREADS),
+            *(decided(Technique.SHARED_BINS, each.base.name) for each in mapping.histograms),
+        ]
         arrays = {each.address.array for each in accesses(body) if isinstance(each.address, Element)}
         if not mapping.histograms:
             body = with_registers(body, self.facts, mapping.place(scope.place))
@@ -216,15 +220,15 @@ class Planner:
         rows = in_rows(axes, body) if is_plain and not stencil else None
         if mapping.reductions:
             threads = op("minnum", threads, real(MOST_PARTS))
-            notes.append("a reduction")
+            decisions.append(decided(Technique.DEVICE_REDUCTION))
         elif contraction:
             reuse = contraction.share
-            notes.append("tiles in shared memory and registers")
+            decisions.append(decided(Technique.SHARED_TILES))
         elif stencil:
             reuse = _SHARED_SPEEDUP
-            notes.append("a stencil in shared memory")
+            decisions.append(decided(Technique.SHARED_STENCIL))
         elif rows:
-            notes.append("several rows for each thread")
+            decisions.append(decided(Technique.THREAD_COARSENING))
 
         def build() -> Block:
             if mapping.reductions:
@@ -240,7 +244,7 @@ class Planner:
             return maker.parallel(*(rows or (axes, body)))
 
         seconds = kernel_seconds(nest, threads, lane, reuse, waits=bool(mapping.reductions))
-        return Plan(product(seconds, runs), real(0), build, tuple(notes))
+        return Plan(product(seconds, runs), real(0), build, tuple(decisions))
 
     def _note_filled(self, mapping: Mapping) -> None:
         """A store that every thread makes has an element to itself, since the threads are independent."""

@@ -1,0 +1,130 @@
+"""What a target did to a loop, as values. Code tests the kind; only this module knows the words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+from pglc.ir.remarks import Location, Refusal
+
+
+class Technique(Enum):
+    """Each value is the phrase for the user, with a place for each of a decision's details.
+
+    Stored tuning records name schedules by these phrases, so changing one needs a migration.
+    """
+
+    THREADS = "threads"
+    SIMD_LANES = "{} SIMD lanes across {}"
+    REGISTER_ROWS = "{} rows of {} in registers"
+    INTERCHANGE = "interchanged"
+    CACHE_TILES = "cache tiles"
+    PACKING = "packed operands"
+    REDUCTION = "reduction of {}"
+    PRIVATISATION = "private copies of {}"
+    PRIVATE_HISTOGRAM = "a histogram {} for each thread"
+    FUSION = "fused"
+    DISTRIBUTION = "split"
+    DECOUPLING = "the ordered part split off"
+    ONE_RESIDUE = "only the iterations of one parity"
+    WAVEFRONT = "a wavefront of tiles on threads"
+    SKEWED_TILES = "skewed tiles"
+    ANTI_DIAGONALS = "anti-diagonals"
+    PIVOT_BLOCKS = "blocks of {} pivots"
+    PIVOT_SPLIT = "split at the pivot"
+    TASKS = "tasks"
+    INSPECTOR = "an inspection of its indices"
+
+    JOINED_AS_TASKS = "one of the tasks from line {} to line {}"
+    JOINED_BY_FUSION = "fused with its neighbours from line {} to line {}"
+    JOINED_ON_A_GPU = "its arrays stay on a GPU from line {} to line {}"
+
+    NOT_TUNED = "not tuned, since {}"
+    RANKED_BY_BLOCKS = "lanes and rows ranked by the block model"
+    TUNED_IN_VAIN = "tuned at {}: none of {} schedules beat the model's choice"
+    TUNED = "tuned at {}: the best of {} schedules, {:.2f}x as fast as the model's choice"
+
+    SHARED_BINS = "bins of {} in shared memory"
+    DEVICE_REDUCTION = "a reduction"
+    SHARED_TILES = "tiles in shared memory and registers"
+    SHARED_STENCIL = "a stencil in shared memory"
+    THREAD_COARSENING = "several rows for each thread"
+    RESIDENT_ARRAYS = "arrays kept on the device"
+    CPU_SHARE = "a share for the CPU"
+    FIRST_CHOICE = "the mapper prefers the {}"
+    CROSSOVER = "the {} from {:.1e} cycles"
+
+    MODULO_SCHEDULE = "II {} (bounds: compute {}, memory ports {}, recurrence {}{})"
+    ONE_LANE = "1 lane"
+    LANES = "{} lanes"
+    UNROLLING = "unrolled by {}"
+    SCRATCHPAD_TILES = "tiles of {} KiB"
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A target outside this package may bring a `kind` of its own, whose value is likewise its phrase."""
+
+    kind: Enum
+    details: tuple[object, ...] = ()
+
+
+def decided(kind: Enum, *details: object) -> Decision:
+    return Decision(kind, details)
+
+
+def uses(decisions: Iterable[Decision], kind: Enum) -> bool:
+    return any(each.kind is kind for each in decisions)
+
+
+def worded(decisions: Iterable[Decision]) -> str:
+    def detail(value: object) -> object:
+        return ", ".join(value) if isinstance(value, tuple) else value
+
+    return ", ".join(each.kind.value.format(*map(detail, each.details)) for each in decisions)
+
+
+class Device(NamedTuple):
+    """`name` is as in JSON, and `place` as in "on a GPU"."""
+
+    name: str
+    place: str
+
+
+@dataclass(frozen=True)
+class Applied:
+    """A target has a version of the loop. `guards` say what its run-time checks make sure of.
+
+    `choice` is how the runtime is to choose that version, where there is something to tell.
+    """
+
+    decisions: tuple[Decision, ...]
+    guards: tuple[str, ...] = ()
+    choice: tuple[Decision, ...] = ()
+
+
+class PartOf(NamedTuple):
+    """A target's version of an enclosing loop covers this one."""
+
+    nest: Location
+
+
+Verdict = Applied | PartOf | Refusal
+
+
+@dataclass
+class Outcome:
+    """All that became of one loop or call: each device's verdict, and how it was joined with neighbours.
+
+    `obstacle` is what stopped it before any device was asked.
+    """
+
+    location: Location
+    verdicts: dict[Device, Verdict] = field(default_factory=dict)
+    joins: dict[Applied, Device] = field(default_factory=dict)
+    obstacle: Refusal | None = None
+
+    @property
+    def devices(self) -> tuple[Device, ...]:
+        own = (device for device, each in self.verdicts.items() if not isinstance(each, Refusal))
+        return tuple(dict.fromkeys((*own, *self.joins.values())))

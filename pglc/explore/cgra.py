@@ -3,7 +3,6 @@
 import hashlib
 import inspect
 import os
-import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -25,6 +24,7 @@ from pglc.explore.space import Space
 from pglc.frontend.kernel_source import loops_of
 from pglc.frontend.loops import SourceLoop
 from pglc.ir.cgra_architecture import Architecture
+from pglc.support.pool import WORKER_LOCK
 
 _ENERGIES = ("units", "mesh", "scratchpad", "external")
 _RULES: ResourceMap = {
@@ -47,8 +47,6 @@ _RULES: ResourceMap = {
     "devices": {},
 }
 _PREDICTED_SLACK = 2  # a prediction scales the CPU's part with the rest
-# A Dask worker's threads would share the compiler's caches.
-_COMPILER = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -166,7 +164,7 @@ class CgraProblem:
 
     def _screened_out(self, array: Architecture) -> list[tuple[KernelCost, int]] | None:
         """The predicted costs, if even the low end of some objective is no better than the reference's."""
-        with _COMPILER:
+        with WORKER_LOCK:
             queries = (
                 Query(self._file, c.function, c.values, cgra=array, flags=self._flags) for c in self._calls
             )
@@ -185,7 +183,7 @@ class CgraProblem:
         return {name: loops_of(self._file, name, self._flags) for name in functions}
 
     def _costs(self, array: Architecture) -> list[tuple[KernelCost, int]]:
-        with _COMPILER:
+        with WORKER_LOCK:
             mapped = {name: MappedFunction(loops, array) for name, loops in self._loops.items()}
             return [(mapped[call.function].cost(call.values), call.times) for call in self._calls]
 

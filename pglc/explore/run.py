@@ -1,6 +1,5 @@
 """The two ways to study a problem: search it on a budget, or sweep all of it."""
 
-import os
 import uuid
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -24,6 +23,7 @@ from pglc.explore.space import Space
 from pglc.explore.study import Study, Trial, stored_reference, values_of
 from pglc.explore.sweep import sweep_front
 from pglc.support.files import cache_directory
+from pglc.support.pool import cpu_count
 
 SEARCHERS = ("bottleneck", *BASELINES)
 MOST_EVALUATIONS = 10_000
@@ -105,7 +105,7 @@ def sweep(
     goal = Goal.of(problem, space, constraints)
     with open_journal(study, _settings(goal, "sweep")) as journal:
         goal = replace(goal, reference=stored_reference(goal, journal))
-        front, better = sweep_front(goal, journal, jobs or len(os.sched_getaffinity(0)), scheduler, progress)
+        front, better = sweep_front(goal, journal, jobs or cpu_count(), scheduler, progress)
     return Result(goal, tuple(front), goal.space.size, better)
 
 

@@ -2,12 +2,9 @@
 
 import itertools
 import math
-import multiprocessing
-import os
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from concurrent import futures
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -17,12 +14,10 @@ from pglc.errors import PglcError
 from pglc.explore.goal import Goal
 from pglc.explore.journal import Journal
 from pglc.explore.study import MODEL_CHANGED, Trial, same_model
-from pglc.support.extras import needs_extra
+from pglc.support.pool import process_pool
 
 MOST_DESIGNS = 10**9
 _BLOCK_DESIGNS = 60_000
-_CONNECT_SECONDS = 10
-_WORKER_SECONDS = 60
 
 Block: TypeAlias = tuple[range, ...]
 """Some rungs of each ladder. Each term of the model is computed only along the axes that it depends on."""
@@ -87,11 +82,12 @@ def sweep_front(
     todo = {index: block for index, block in enumerate(blocks) if index not in done}
     if todo and not same_model(goal, journal):
         raise PglcError(MODEL_CHANGED)
-    for front in _on_dask(goal, todo, scheduler) if scheduler and todo else _locally(goal, todo, jobs):
-        done[front.index] = front
-        journal.append("block", front=asdict(front))
-        if progress:
-            progress(len(done), len(blocks))
+    with process_pool(min(jobs, len(todo)), scheduler if todo else None) as mapped:
+        for front in mapped(partial(sweep_block, goal), todo.keys(), todo.values()):
+            done[front.index] = front
+            journal.append("block", front=asdict(front))
+            if progress:
+                progress(len(done), len(blocks))
 
     fronts = [done[index] for index in range(len(blocks))]
     points = [point for front in fronts for point in front.points]
@@ -104,44 +100,3 @@ def sweep_front(
         metrics = {metric.name: Estimate(value, metric.unit) for metric, value in totals}
         trials.append(Trial(goal.space.params(points[row]), metrics, "No design in the space dominates it."))
     return trials, sum(front.better for front in fronts)
-
-
-def _locally(goal: Goal, todo: Mapping[int, Block], jobs: int) -> Iterator[BlockFront]:
-    if min(jobs, len(todo)) <= 1:
-        yield from (sweep_block(goal, index, block) for index, block in todo.items())
-        return
-    context = multiprocessing.get_context("spawn")
-    pool = futures.ProcessPoolExecutor(min(jobs, len(todo)), context, initializer=_end_with_parent)
-    try:
-        for future in futures.as_completed([pool.submit(sweep_block, goal, *item) for item in todo.items()]):
-            yield future.result()
-    except futures.BrokenExecutor as error:
-        raise PglcError("a worker process died; with --study, the same command resumes the sweep") from error
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _end_with_parent() -> None:
-    """A pool's workers would wait for ever if the sweep were killed."""
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _on_dask(goal: Goal, todo: Mapping[int, Block], address: str) -> Iterator[BlockFront]:
-    """The scheduler gives a dead worker's blocks to the others."""
-    with needs_extra("explore"):
-        import distributed
-
-    try:
-        with distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
-            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-            pending = [client.submit(sweep_block, goal, *item, pure=False) for item in todo.items()]
-            for future in distributed.as_completed(pending, loop=client.loop):
-                yield future.result()
-    except (OSError, ValueError, futures.CancelledError, distributed.KilledWorker) as error:
-        raise PglcError(f"the Dask cluster at {address} failed: {error}") from error

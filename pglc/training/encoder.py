@@ -14,7 +14,7 @@ from pglc.costmodels.encoder.model import FORMAT, KIND, network_inputs
 from pglc.ir.graph import ExecutionGraph, Integers, Reals
 from pglc.passes.graph.features import MULTIFRACTAL, NAMES
 from pglc.passes.graph.partition import MOST_VERTICES, Partitioner
-from pglc.training.onnx_files import load_weights, write_network
+from pglc.training.onnx_files import exported, load_weights, write_graph
 
 _AXES = {
     "features": {0: "vertices"},
@@ -110,7 +110,7 @@ def scores(encoder: Encoder, examples: Sequence[Example]) -> Scores:
 def write_encoder(encoder: Encoder, example: Example, training: str, path: Path) -> None:
     inputs = dict(zip(_AXES, example.inputs(np.arange(len(example.weights))), strict=False))
     card = json.dumps({"format": FORMAT, "features": NAMES, "training": training})
-    write_network(encoder, inputs, ["embedding"], _AXES, {f"pglc.{KIND}": card}, path)
+    write_graph(exported(encoder, inputs, ["embedding"], _AXES), {f"pglc.{KIND}": card}, path)
 
 
 def read_encoder(path: Path) -> Encoder:

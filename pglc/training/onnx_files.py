@@ -11,21 +11,19 @@ import torch
 from pglc.support.files import replacing
 
 
-def write_network(
+def exported(
     network: torch.nn.Module,
     inputs: Mapping[str, torch.Tensor],
     outputs: Sequence[str],
     axes: dict[str, dict[int, str]],
-    metadata: dict[str, str],
-    path: Path,
-) -> None:
+) -> onnx.ModelProto:
     """`inputs` are an example, and `axes` name the dimensions that may differ from the example's."""
-    exported = io.BytesIO()
+    content = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network,
             tuple(inputs.values()),
-            exported,  # type: ignore[arg-type]
+            content,  # type: ignore[arg-type]
             input_names=list(inputs),
             output_names=list(outputs),
             dynamic_axes=axes,
@@ -33,7 +31,10 @@ def write_network(
             dynamo=False,
             do_constant_folding=False,  # keeps each weight under its name, for load_weights
         )
-    graph = onnx.load_from_string(exported.getvalue())
+    return onnx.load_from_string(content.getvalue())
+
+
+def write_graph(graph: onnx.ModelProto, metadata: dict[str, str], path: Path) -> None:
     for node in graph.graph.node:
         node.ClearField("doc_string")  # which holds the trainer's own paths
     onnx.helper.set_model_props(graph, metadata)

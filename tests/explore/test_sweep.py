@@ -19,6 +19,7 @@ from pglc.explore.gpu import GpuProblem
 from pglc.explore.problem import estimate_design
 from pglc.explore.run import sweep
 from pglc.explore.sweep import blocks_of
+from pglc.support import pool
 from tests.explore.toy import Toy
 
 NARROWED = ["cores>=64", "memory_channels>=10"]
@@ -122,7 +123,7 @@ def test_dask_equals_local_also_when_a_worker_is_killed(local):
 
 
 def test_a_cluster_that_is_not_there(monkeypatch):
-    monkeypatch.setattr(sweep_module, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(pool, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         with pytest.raises(PglcError, match="Dask cluster at"):

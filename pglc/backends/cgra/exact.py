@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from pglc.backends.cgra.mapper import assembled
-from pglc.errors import PglcError
+from pglc.backends.cgra.placement import normalised
 from pglc.ir.cgra import Hop, Mapping, Spot
+from pglc.support.extras import needs_extra
 
 _MOST_NODES = 24
 _EFFORT = 10.0  # the solver's deterministic time for one II, so that every machine gives the same answer
@@ -31,10 +31,9 @@ def improved(known: Mapping) -> Mapping:
 
 def solved(known: Mapping, ii: int) -> tuple[Mapping | None, bool]:
     """A mapping at `ii` if one was found, and whether the answer is certain."""
-    try:
+    with needs_extra("cgra"):
         from ortools.sat.python import cp_model
-    except ImportError as error:
-        raise PglcError("--cgra-exact needs OR-Tools: pip install 'pglc[cgra]'") from error
+
     model, solver = cp_model.CpModel(), cp_model.CpSolver()
     issues, hops = _formulate(model, known, ii)
     solver.parameters.num_workers = 1
@@ -55,9 +54,8 @@ def solved(known: Mapping, ii: int) -> tuple[Mapping | None, bool]:
         while hop:
             used[hop] = None
             hop = arrivals.get((hop.node, hop.tile, hop.cycle))
-    return assembled(
-        known.kernel, known.architecture, known.architecture, ii, known.bounds, spots, list(used)
-    ), True
+    found = Mapping(known.kernel, known.architecture, ii, tuple(spots), tuple(used), known.bounds)
+    return normalised(found, known.architecture), True
 
 
 def _formulate(model: Any, known: Mapping, ii: int) -> tuple[list[dict[Spot, Any]], dict[Hop, Any]]:

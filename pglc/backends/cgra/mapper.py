@@ -1,13 +1,12 @@
 """Finds the lowest II at which a kernel can be placed and routed."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from math import inf
 
 from pglc.backends.cgra.checker import check_mapping
-from pglc.backends.cgra.placement import Placer
+from pglc.backends.cgra.exact import improved
+from pglc.backends.cgra.placement import Placer, normalised
 from pglc.costmodels.cgra.bounds import UNIT_NAMES, least_mapping, missing_unit, unit_bounds
-from pglc.ir.cgra import Bounds, Dataflow, Hop, Mapping, Spot
+from pglc.ir.cgra import Bounds, Dataflow, Mapping
 from pglc.ir.cgra_architecture import Architecture
 from pglc.ir.remarks import Obstacle, Refusal
 
@@ -19,8 +18,6 @@ def mapped(kernel: Dataflow, architecture: Architecture, exact: bool = False) ->
     bounds = least_mapping(kernel, architecture).bounds
     mapping = _searched(kernel, architecture, bounds)
     if exact and mapping.ii > bounds.ii:
-        from pglc.backends.cgra.exact import improved
-
         mapping = improved(mapping)
     check_mapping(mapping)
     return mapping
@@ -46,7 +43,9 @@ def _searched(kernel: Dataflow, architecture: Architecture, bounds: Bounds) -> M
         for corner in (each for each, least in corners if least <= ii):
             placer = Placer(kernel, corner, ii)
             if found := placer.search():
-                return replace(assembled(kernel, architecture, corner, ii, bounds, *found), excess=excess)
+                spots, hops = found
+                mapping = Mapping(kernel, corner, ii, tuple(spots), tuple(hops), bounds, excess)
+                return normalised(mapping, architecture)
             causes.append(_cause(placer))
         excess = f"at II {ii} {causes[0]}"
     raise Refusal(Obstacle.BUDGET, f"the search budget was spent: {excess}")
@@ -58,28 +57,3 @@ def _cause(placer: Placer) -> str:
     if placer.gaps[node][node] > -inf:
         return f"no free {unit} was close enough for the recurrence through `{opcode}`"
     return f"no free {unit} had routes for `{opcode}`"
-
-
-def assembled(
-    kernel: Dataflow,
-    architecture: Architecture,
-    corner: Architecture,
-    ii: int,
-    bounds: Bounds,
-    spots: Sequence[Spot],
-    hops: Sequence[Hop],
-) -> Mapping:
-    """With tiles numbered as in the whole array, and the first issue in cycle 0."""
-    start = min(each.cycle for each in spots)
-
-    def tile(number: int) -> int:
-        return number // corner.columns * architecture.columns + number % corner.columns
-
-    return Mapping(
-        kernel,
-        architecture,
-        ii,
-        tuple(Spot(tile(each.tile), each.cycle - start) for each in spots),
-        tuple(Hop(each.node, each.cycle - start, tile(each.tile), tile(each.to)) for each in hops),
-        bounds,
-    )

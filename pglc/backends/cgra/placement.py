@@ -5,11 +5,12 @@ Nodes are placed from the results backwards, each as late as its consumers allow
 
 import random
 from collections import Counter
+from dataclasses import replace
 from math import inf
 
 from pglc.backends.cgra.routing import Router, members
 from pglc.costmodels.cgra.bounds import separations
-from pglc.ir.cgra import Dataflow, Hop, Spot
+from pglc.ir.cgra import Dataflow, Hop, Mapping, Spot
 from pglc.ir.cgra_architecture import UNITS, Architecture
 
 _STEPS_PER_NODE = 8
@@ -165,3 +166,15 @@ class Placer:
     def _toggle(self, node: int, spot: Spot) -> None:
         self.issuing[spot.cycle % self.ii] ^= 1 << spot.tile
         self.finishing[(spot.cycle + self.latencies[node]) % self.ii] ^= 1 << spot.tile
+
+
+def normalised(mapping: Mapping, whole: Architecture) -> Mapping:
+    """With tiles numbered as in the array that it has a corner of, and the first issue in cycle 0."""
+    start, columns = min(each.cycle for each in mapping.spots), mapping.architecture.columns
+
+    def tile(number: int) -> int:
+        return number // columns * whole.columns + number % columns
+
+    spots = (Spot(tile(each.tile), each.cycle - start) for each in mapping.spots)
+    hops = (Hop(each.node, each.cycle - start, tile(each.tile), tile(each.to)) for each in mapping.hops)
+    return replace(mapping, architecture=whole, spots=tuple(spots), hops=tuple(hops))

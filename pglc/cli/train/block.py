@@ -1,13 +1,12 @@
 """`pglc train block`."""
 
-import importlib.util
 from pathlib import Path
 
 import click
 
 from pglc.cli.progress import report
 from pglc.costmodels.block import cpus
-from pglc.errors import PglcError
+from pglc.support.extras import check_extra
 from pglc.support.files import check_writable
 
 
@@ -55,8 +54,7 @@ def command(
         raise click.UsageError("--programs and --measurements go with --host")
     if not host and out is None:
         raise click.UsageError("give the file to write with --out")
-    if not all(map(importlib.util.find_spec, ("torch", "onnx", "scipy"))):
-        raise PglcError("training needs the extra [train]: pip install 'pglc[train]'")
+    check_extra("train", "torch", "onnx", "scipy")
     out = out or cpus.profiled_model_path()
     for path in filter(None, (out, measurements)):
         check_writable(path)

@@ -1,6 +1,5 @@
 """`pglc train mapper`."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +8,7 @@ import click
 from pglc.cli.progress import report
 from pglc.support.extras import needs_extra
 from pglc.support.files import cache_directory, check_writable
+from pglc.support.pool import cpu_count
 
 if TYPE_CHECKING:
     from pglc.costmodels.mapper.model import Machine
@@ -59,7 +59,7 @@ def command(
     if csv and (kernels or gpu or enough_ms or labels):
         raise click.UsageError("--kernels, --gpu, --enough-ms and --labels do not go with --csv")
     check_writable(out)
-    threads = threads or len(os.sched_getaffinity(0))
+    threads = threads or cpu_count()
     if csv:
         from pglc.training.mapper.measurements import read_measurements
 

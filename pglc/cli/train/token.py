@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from pglc.cli.progress import progress_bar
+from pglc.cli.progress import progress_bar, report
 from pglc.errors import PglcError
 from pglc.support.extras import check_extra
 
@@ -62,6 +62,6 @@ def command(
     with progress_bar("Reading programs") as progress:
         examples = examples_of(rows, progress)
     network = resumed or recipes.new_network(backbone, examples, seed)
-    score = recipes.train(network, examples, out, minutes, lambda line: click.echo(line, err=True), seed)
-    click.echo(f"wrote {out}", err=True)
+    score = recipes.train(network, examples, out, minutes, report, seed)
+    report(f"wrote {out}")
     click.echo(score or "no row is in the test split")

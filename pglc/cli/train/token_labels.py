@@ -1,6 +1,5 @@
 """`pglc train token-labels`."""
 
-import os
 from pathlib import Path
 
 import click
@@ -8,6 +7,7 @@ import click
 from pglc.cli.progress import progress_bar
 from pglc.errors import PglcError
 from pglc.support.extras import check_extra
+from pglc.support.pool import cpu_count
 
 
 @click.command()
@@ -27,9 +27,7 @@ def command(
 
     if llm:
         check_extra("train", "torch", "onnx", "transformers")
-    if scheduler:
-        check_extra("explore", "distributed")
-    jobs = jobs or len(os.sched_getaffinity(0))
+    jobs = jobs or cpu_count()
     with progress_bar("Labelling") as progress:
         try:
             count = label(

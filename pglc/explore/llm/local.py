@@ -8,6 +8,7 @@ from typing import Any
 from pglc.errors import PglcError
 from pglc.explore.llm.choices import Message
 from pglc.support.extras import needs_extra
+from pglc.support.language_models import load_language_model
 
 
 class LocalModel:
@@ -21,20 +22,7 @@ class LocalModel:
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
         with needs_extra("llm"):
-            import torch
-            import transformers
-
-        transformers.logging.disable_progress_bar()
-        try:
-            tokenizer: Any = transformers.AutoTokenizer.from_pretrained(self.name, trust_remote_code=False)
-            model = transformers.AutoModelForCausalLM.from_pretrained(
-                self.name, dtype=torch.bfloat16, use_safetensors=True, trust_remote_code=False
-            )
-        except (OSError, ValueError) as error:
-            raise PglcError(f"cannot load the language model {self.name}: {error}") from error
-        if not tokenizer.chat_template:
-            raise PglcError(f"{self.name} has no chat template; choose an instruction-tuned model")
-        return tokenizer, model
+            return load_language_model(self.name, for_chat=True)
 
     def reply(self, messages: Sequence[Message], letters: str) -> str:
         tokenizer, model = self._loaded

@@ -1,23 +1,20 @@
 """Networks to stored models, and back."""
 
-import io
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import onnx
 import torch
 from torch import nn
 
 from pglc.costmodels.block.decoding import decode
 from pglc.costmodels.block.storage import CARD_KEY, Card, Head, open_model
-from pglc.support.files import replacing
 from pglc.training.block.bounds import BoundNetwork
 from pglc.training.block.data import Sample
 from pglc.training.block.fitting import TAIL, predictions
 from pglc.training.block.lstm import HierarchicalLstm
+from pglc.training.onnx_files import exported, load_weights, write_graph
 
 NETWORKS = {"bounds": BoundNetwork, "lstm": HierarchicalLstm}
 # Any blocks will do for tracing, so long as no dimension is 1.
@@ -45,30 +42,12 @@ def write_model(network: nn.Module, card: Card, path: Path) -> None:
     axes = {
         name: {axis: f"{name}_{axis}" for axis in range(1 + (name in padded))} for name in [*arrays, *outputs]
     }
-    exported = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            network.eval(),
-            tuple(map(torch.from_numpy, arrays.values())),
-            exported,  # type: ignore[arg-type]
-            input_names=list(arrays),
-            output_names=outputs,
-            dynamic_axes=axes,
-            opset_version=18,
-            dynamo=False,
-            do_constant_folding=False,  # keeps each weight under its name, for read_model
-        )
-    graph = onnx.load_from_string(exported.getvalue())
-    onnx.helper.set_model_props(graph, {CARD_KEY: card.to_json()})
-    with replacing(path) as draft:
-        draft.write_bytes(graph.SerializeToString())
+    inputs = {name: torch.from_numpy(array) for name, array in arrays.items()}
+    write_graph(exported(network.eval(), inputs, outputs, axes), {CARD_KEY: card.to_json()}, path)
 
 
 def read_model(path: Path) -> tuple[nn.Module, Card]:
     _, card = open_model(path)
     network = NETWORKS[card.kind](len(card.words), len(card.heads))
-    tensors = onnx.load_from_string(path.read_bytes()).graph.initializer
-    network.load_state_dict(
-        {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in tensors}
-    )
+    load_weights(network, path.read_bytes())
     return network.eval(), card

@@ -6,7 +6,7 @@ from pathlib import Path
 from pglc.costmodels.mapper.model import CARD_KEY, Card, Mapper
 from pglc.training.mapper.fitting import Example, collated
 from pglc.training.mapper.networks import Network
-from pglc.training.onnx_files import load_weights, write_network
+from pglc.training.onnx_files import exported, load_weights, write_graph
 
 _AXES = {
     "nodes": {0: "nodes"},
@@ -18,8 +18,8 @@ _AXES = {
 
 
 def write_mapper(network: Network, card: Card, examples: Sequence[Example], path: Path) -> None:
-    metadata = {CARD_KEY: card.to_json()}
-    write_network(network, collated(examples[:2])[0], ["alone", "corrected", "votes"], _AXES, metadata, path)
+    graph = exported(network, collated(examples[:2])[0], ["alone", "corrected", "votes"], _AXES)
+    write_graph(graph, {CARD_KEY: card.to_json()}, path)
 
 
 def read_network(content: bytes, name: str, corrects_gpu: bool) -> Network:

@@ -1,11 +1,9 @@
 """Labels generated kernels on this machine. All are compiled first, so that the timing runs alone."""
 
 import math
-import multiprocessing
 import os
 import subprocess
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +13,7 @@ from pglc.costmodels.mapper.model import Machine
 from pglc.driver import calibration
 from pglc.errors import PglcError
 from pglc.report.stats import read_stats
+from pglc.support.pool import cpu_count, process_pool
 from pglc.toolchain.cache import built_once, file_parts
 from pglc.training.mapper.building import Batch, built, link
 from pglc.training.mapper.labels import Labelled, read_labels, write_labels
@@ -40,7 +39,7 @@ def labelled(
     batches: Sequence[Batch], folder: Path, machine: Machine, enough_seconds: float, report: Report
 ) -> list[Labelled]:
     """A kernel's sizes rise until one call takes `enough_seconds`. What the folder holds is reused."""
-    compile_batches(batches, folder, machine, len(os.sched_getaffinity(0)), report)
+    compile_batches(batches, folder, machine, cpu_count(), report)
     kernels = []
     for number, batch in enumerate(batches, 1):
         kernels += time_batch(batch, folder, machine, enough_seconds)
@@ -54,13 +53,9 @@ def compile_batches(
     for path in sorted(folder.glob("*.json"))[:1]:
         _read(path, machine)
     pending = [each for each in batches if not (folder / f"{each.name}.json").exists()]
-    work = partial(_compile, folder, machine)
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
-        try:
-            for number, _ in enumerate((pool.map if jobs > 1 else map)(work, pending), 1):
-                report(f"compiled {number} of {len(pending)} batches")
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with process_pool(jobs) as mapped:
+        for number, _ in enumerate(mapped(partial(_compile, folder, machine), pending), 1):
+            report(f"compiled {number} of {len(pending)} batches")
 
 
 def _compile(folder: Path, machine: Machine, batch: Batch) -> None:

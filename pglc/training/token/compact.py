@@ -1,7 +1,5 @@
 """The compact backbone: a small Llama, with embeddings and a head that know what digits mean."""
 
-import io
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,10 +12,10 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 from transformers import LlamaConfig, LlamaModel
 
-from pglc.costmodels.token.packing import Batch, Tree, batch_of
+from pglc.costmodels.token.packing import Tree, batch_of
 from pglc.costmodels.token.storage import BLANK, CARD_KEY, SPARE_WORDS, Card, StoredBackbone, compact_spelling
 from pglc.costmodels.token.tokens import DIGITS, FITTED, METRICS, ONE, PER_DECADE, Prompt, Token
-from pglc.support.files import replacing
+from pglc.training.onnx_files import exported, load_weights, write_graph
 from pglc.training.token.network import Network, hidden_states
 
 _WIDTH, _LAYERS, _HEADS = 64, 4, 4
@@ -140,37 +138,21 @@ class CompactNetwork(Network):
         past = torch.zeros(2 * _LAYERS, _HEADS, tree.cached, _WIDTH // _HEADS)
         axes = {"ids": {1: "new"}, "positions": {1: "new"}, "mask": {1: "new", 2: "all"}}
         axes |= {"reads": {0: "reads"}, "openings": {0: "reads"}, "logs": {0: "reads"}}
-        exported = io.BytesIO()
-        with warnings.catch_warnings(action="ignore"):
-            torch.onnx.export(
-                self,
-                (*map(torch.from_numpy, batch_of([tree])), past),
-                exported,  # type: ignore[arg-type]
-                input_names=[*Batch._fields, "past"],
-                output_names=["logs", "present"],
-                dynamic_axes=axes | {"past": {2: "cached"}, "present": {2: "all"}},
-                opset_version=18,
-                dynamo=False,
-                do_constant_folding=False,  # keeps each weight under its name
-            )
-        return onnx.load_from_string(exported.getvalue())
+        axes |= {"past": {2: "cached"}, "present": {2: "all"}}
+        inputs = {name: torch.from_numpy(array) for name, array in batch_of([tree])._asdict().items()}
+        return exported(self, inputs | {"past": past}, ["logs", "present"], axes)
 
     def write(self, card: Card, path: Path) -> None:
         graph = self._graph = self._graph or self._exported()
         weights = self.state_dict()
         for tensor in graph.graph.initializer:
             tensor.CopyFrom(onnx.numpy_helper.from_array(weights[tensor.name].numpy(), tensor.name))
-        for node in graph.graph.node:
-            node.ClearField("doc_string")
-        onnx.helper.set_model_props(graph, {CARD_KEY: replace(card, words=self.words).to_json()})
-        with replacing(path) as draft:
-            draft.write_bytes(graph.SerializeToString())
+        write_graph(graph, {CARD_KEY: replace(card, words=self.words).to_json()}, path)
 
     @classmethod
     def read(cls, path: Path) -> tuple["CompactNetwork", Card]:
         card = StoredBackbone(path).card
         network = cls(card.words)
-        network._graph = onnx.load_from_string(path.read_bytes())
-        tensors = network._graph.graph.initializer
-        network.load_state_dict({t.name: torch.tensor(onnx.numpy_helper.to_array(t)) for t in tensors})
+        network._graph = onnx.load_from_string(content := path.read_bytes())
+        load_weights(network, content)
         return network, card

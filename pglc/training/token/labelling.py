@@ -1,18 +1,12 @@
 """Crosses programs with arrays, mapping choices and sizes, and labels them on the cycle simulator."""
 
 import json
-import multiprocessing
-import os
 import random
 import re
 import tempfile
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent import futures
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +18,7 @@ from pglc.driver.token_prompts import Prompter, Query
 from pglc.errors import PglcError
 from pglc.frontend.loops import SourceLoop
 from pglc.pipeline.cgra import strategy_for
+from pglc.support.pool import WORKER_LOCK, process_pool
 from pglc.training.token.arrays import random_choice, random_description
 from pglc.training.token.mutations import mutated
 from pglc.training.token.programs import FAMILIES, FUNCTION, INPUT_DEPENDENT, Program, generated
@@ -34,11 +29,8 @@ MOST_CYCLES = 1_000_000
 _ARRAYS_PER_PROGRAM, _SIZES_PER_MAPPING = 9, 2
 _LEAST_ITERATIONS, _MOST_ITERATIONS = 100, 30_000
 _VALIDATION_SHARE = 0.1
-_CONNECT_SECONDS = 10
 _TASKS_IN_HAND = 96  # so that a kill loses few rewrites
 _ROW_START = re.compile(rb'{"version": 1, "group": "-?\d+\.\d\.\d+", "stage"')
-# A Dask worker's threads would share the compiler's caches.
-_COMPILER = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -110,7 +102,7 @@ def labelled(task: Task) -> list[dict[str, Any]]:
     split = "validation" if rng.random() < _VALIDATION_SHARE else "train"
     split = "test" if FAMILIES[program.family].is_held_out else split
     common = {"version": VERSION, "group": task.group, "stage": task.stage, "split": split}
-    with _COMPILER, tempfile.TemporaryDirectory(prefix="pglc-") as scratch:
+    with WORKER_LOCK, tempfile.TemporaryDirectory(prefix="pglc-") as scratch:
         file, prompter = Path(scratch, "source.c"), Prompter()
         file.write_text(source)
         if task.rewrite and (source.split() == program.source().split() or not is_sound(source)):
@@ -122,34 +114,6 @@ def labelled(task: Task) -> list[dict[str, Any]]:
         except PglcError:  # clang made the loop a library call, or removed it
             return []
     return rows
-
-
-def _watch_parent() -> None:
-    """A worker would wait for ever after the command was killed."""
-    if parent := multiprocessing.parent_process():
-        threading.Thread(target=lambda: os._exit(len(wait([parent.sentinel]))), daemon=True).start()
-
-
-@contextmanager
-def _mapper(jobs: int, scheduler: str | None) -> Iterator[Callable[..., Iterator[list[dict[str, Any]]]]]:
-    if scheduler:
-        import distributed
-
-        try:
-            with distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
-                yield client.get_executor(pure=False).map
-        except (OSError, ValueError, distributed.KilledWorker) as error:
-            raise PglcError(f"the Dask cluster at {scheduler} failed: {error}") from error
-    elif jobs == 1:
-        yield map
-    else:
-        pool = futures.ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _watch_parent)
-        try:
-            yield pool.map
-        except futures.BrokenExecutor as error:
-            raise PglcError("a worker process died; the same command resumes") from error
-        finally:
-            pool.shutdown(cancel_futures=True)
 
 
 def _finished(out: Path) -> set[str]:
@@ -188,7 +152,7 @@ def label(
     if llm and todo:
         written = rewrites(llm, [each.program().source() for each in todo], seed)
         todo = (replace(each, rewrite=text) for each, text in zip(todo, written, strict=True))
-    with _mapper(jobs, scheduler) as mapped, out.open("ab", buffering=0) as file:
+    with process_pool(jobs, scheduler) as mapped, out.open("ab", buffering=0) as file:
         waiting = iter(todo)
         results = (mapped(labelled, some) for some in iter(lambda: list(islice(waiting, _TASKS_IN_HAND)), []))
         for count, rows in enumerate(chain.from_iterable(results), start=start + 1):

@@ -9,13 +9,13 @@ import peft
 import safetensors
 import safetensors.torch
 import torch
-import transformers
 from torch import Tensor
 
 from pglc.costmodels.token.storage import CARD_KEY, Card, not_a_model
 from pglc.costmodels.token.tokens import METRICS, Token
 from pglc.errors import PglcError
 from pglc.support.files import replacing
+from pglc.support.language_models import load_language_model
 from pglc.training.token.network import Network, hidden_states
 
 _RANK = 8
@@ -28,14 +28,7 @@ class PretrainedNetwork(Network):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.name = str(Path(name).absolute()) if Path(name).is_dir() else name
-        transformers.logging.disable_progress_bar()
-        try:
-            self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name)
-            model = transformers.AutoModelForCausalLM.from_pretrained(
-                name, dtype=torch.bfloat16, use_safetensors=True
-            )
-        except (OSError, ValueError) as error:
-            raise PglcError(f"cannot load the language model {name}: {error}") from error
+        self._tokenizer, model = load_language_model(name, for_chat=False)
         self._ids = cache(lambda text: self._tokenizer.encode(text, add_special_tokens=False))
         self._digit_ids = [self._ids(str(digit))[-1] for digit in range(10)]
         if len(set(self._digit_ids)) < 10:

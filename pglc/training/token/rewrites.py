@@ -6,12 +6,12 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from pglc.errors import PglcError
 from pglc.frontend.kernel_source import loops_of
 from pglc.frontend.loops import SourceLoop
 from pglc.ir.llvm.module import Instruction
+from pglc.support.language_models import load_language_model
 from pglc.toolchain.clang import run_tool
 from pglc.training.token.programs import FUNCTION
 
@@ -41,18 +41,9 @@ int main(void) {{ {call}; return 0; }}
 def rewrites(name: str, sources: Sequence[str], seed: int) -> Iterator[str]:
     """A rewrite of each source. The model is given the signature, and writes the body."""
     import torch
-    import transformers
 
-    transformers.logging.disable_progress_bar()
-    try:
-        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, padding_side="left")
-        model = transformers.AutoModelForCausalLM.from_pretrained(
-            name, dtype=torch.bfloat16, use_safetensors=True
-        )
-    except (OSError, ValueError) as error:
-        raise PglcError(f"cannot load the language model {name}: {error}") from error
-    if not tokenizer.chat_template:
-        raise PglcError(f"{name} has no chat template; choose an instruction-tuned model")
+    tokenizer, model = load_language_model(name, for_chat=True)
+    tokenizer.padding_side = "left"
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     torch.manual_seed(seed)
     for start in range(0, len(sources), _BATCH):

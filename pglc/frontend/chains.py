@@ -1,6 +1,5 @@
 """Finds loops and calls that follow one another with no branch between, and raises them as one region."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +16,7 @@ from pglc.ir.build import index
 from pglc.ir.expr import Var, new_index, var
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.metadata import machine_of, source_position
-from pglc.ir.llvm.module import NAME, BasicBlock, Function, Instruction, Module, SequenceSite
+from pglc.ir.llvm.module import BasicBlock, Function, Instruction, Module, SequenceSite
 from pglc.ir.machine import Machine
 from pglc.ir.region import Region
 from pglc.ir.remarks import Location, Obstacle, Refusal
@@ -124,7 +123,7 @@ class Chain:
         results: dict[Var, str] = {}
         for name in _used_outside(function, instructions):
             value, *other_lanes = translator.values[name]
-            if other_lanes or " { " in function.definitions[name].text:
+            if other_lanes or "{" in function.definitions[name].type:
                 raise Refusal(Obstacle.OPERATION, "a vector or struct that it computes is used after it")
             result = var(source_name(name), value.type)
             results[result] = name
@@ -182,8 +181,7 @@ def has_long_neighbours(program: Program) -> bool:
 
 
 def _has_two_calls(program: Program, block: BasicBlock) -> bool:
-    names = re.findall(rf"(@{NAME})\(", "\n".join(block.lines))
-    return sum(name in program.module.functions or name == "@qsort" for name in names) > 1
+    return sum(name in program.module.functions or name == "@qsort" for name in block.callees) > 1
 
 
 def chains(program: Program, flow: Flow) -> Iterator[Chain]:

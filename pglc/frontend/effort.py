@@ -1,6 +1,5 @@
 """Guesses at how long a call takes and how often it is made. They only steer what is profitable."""
 
-import re
 from collections.abc import Set
 from math import prod
 
@@ -53,9 +52,7 @@ class Effort:
         shares = [0.0]
         for function in functions:
             flow = self._flow(function)
-            loops = (
-                each for top in flow.loops for each in top.nested() if (function, each.header) in headers
-            )
+            loops = (each for each in flow.all_loops if (function, each.header) in headers)
             if inside := {label for loop in loops for label in loop.blocks}:
                 shares.append(
                     sum(self._weight(flow, label) for label in inside) / self._instructions(function)
@@ -89,27 +86,23 @@ class Effort:
     def _weight(self, flow: Flow, label: str) -> float:
         instructions = flow.function.blocks[label].instructions
         total = float(len(instructions))
-        for callee in (each.call.callee for each in instructions if each.opcode == "call"):
+        for callee in (each.callee for each in instructions if each.callee):
             if callee in self.module.functions:
                 total += self._instructions(self.module.functions[callee])
             elif not callee.startswith("@llvm."):
                 total += _LIBRARY_CALL_INSTRUCTIONS
-        around = (each for top in flow.loops for each in top.nested() if label in each.blocks)
+        around = (each for each in flow.all_loops if label in each.blocks)
         return total * prod(self._trips(flow.function, each) for each in around)
 
     def _trips(self, function: Function, loop: Loop) -> float:
         """For a counter that goes up by one from a constant, to a bound that has a likely value."""
         header = function.blocks[loop.header]
-        test = re.search(
-            r"= icmp (?:samesign )?(?:[su]l[te]|ne) i\d+ (%\S+), ([^,\s]+)", "\n".join(header.lines)
-        )
-        counter = next((each for each in header.phis if test and each.name == test[1]), None)
-        if test is None or counter is None:
+        tests = (each for each in header.instructions if each.predicate in ("slt", "sle", "ult", "ule", "ne"))
+        name, limit = next((each.values for each in tests if each.operands[0].type[0] == "i"), ("", ""))
+        if (counter := function.defined_by(name, "phi")) is None or counter.block is not header:
             return _UNKNOWN_TRIPS
         starts = [each.value for label, each in counter.incoming.items() if label not in loop.blocks]
-        steps = (function.definitions.get(counter.incoming[label].value) for label in loop.latches)
-        is_counted = starts[0].isdigit() and all(
-            step and step.opcode == "add" and step.rest.endswith(f"{test[1]}, 1") for step in steps
-        )
-        bound = self.provenance.of_integer(function, test[2]).likely if is_counted else None
+        steps = (function.defined_by(counter.incoming[label].value, "add") for label in loop.latches)
+        is_counted = starts[0].isdigit() and all(step and step.values == [name, "1"] for step in steps)
+        bound = self.provenance.of_integer(function, limit).likely if is_counted else None
         return max(1, bound - int(starts[0])) if bound else _UNKNOWN_TRIPS

@@ -1,10 +1,10 @@
 """Whether the address of an object may be stored, returned or seen by code outside the module."""
 
-import re
 from collections import defaultdict
 
 from pglc.frontend.library import comparison_of
-from pglc.ir.llvm.module import NAME, Function, Instruction, Module, Operand
+from pglc.ir.llvm.module import Function, Instruction, Module
+from pglc.ir.llvm.syntax import names_in
 
 _FOLLOWED = ("getelementptr", "phi", "select")
 
@@ -25,11 +25,12 @@ class Escapes:
         name, found, value = site.rpartition(":%")
         if found:
             return self.of_value(self.module.functions[name], f"%{value}", is_returned)
-        mention = re.compile(rf"{re.escape(site)}(?![-\w.$])")
         return (
-            not self.module.globals[site].startswith(("internal ", "private "))
-            or any(map(mention.search, self.module.globals.values()))
-            or any(self.of_value(each, site) for each in self.module.functions.values() if site in each.text)
+            not self.module.variables[site].is_internal
+            or site in self.module.outer_symbols
+            or any(
+                self.of_value(each, site) for each in self.module.functions.values() if site in each.symbols
+            )
         )
 
     def of_value(self, function: Function, value: str, may_return: bool = False) -> bool:
@@ -45,40 +46,28 @@ class Escapes:
 
     def _copies(self, function: Function, name: str, user: Instruction) -> list[tuple[Function, str]] | None:
         """The values that an instruction derives from a pointer, or None if it lets the pointer go."""
+        uses = {at: each.type for at, each in enumerate(user.operands) if name in names_in(each.value)}
+        are_pointers = set(uses.values()) <= {"ptr"}
         if user.opcode in _FOLLOWED and user.name:
-            return None if "ptrtoint" in user.rest else [(function, user.name)]
-        if user.opcode == "store":
-            return None if name in _names(user.parts[0]) else []
-        if user.opcode in ("load", "icmp"):
-            return []
-        if user.opcode != "call" or user.call.callee == "asm":
+            return [(function, user.name)] if are_pointers else None
+        if user.opcode in ("load", "store", "icmp"):
+            return None if user.opcode == "store" and 0 in uses else []
+        if user.callee in ("", "asm") or not are_pointers:
             return None
-        callee, copies = self.module.functions.get(user.call.callee), []
-        for number, text in enumerate(user.call.texts):
-            if name not in _names(Operand.parse(text).value) or "byval(" in text:
-                continue
-            if not text.startswith("ptr "):
-                return None
+        callee, copies = self.module.functions.get(user.callee), []
+        for number in (each for each in uses if not user.call.attribute(each, "byval")):
             if callee and not callee.is_replaceable and len(user.call.args) == len(callee.signature.args):
                 copies.append((callee, callee.signature.args[number].value))
             elif number == 0 and (comparison := self.module.functions.get(comparison_of(user) or "")):
                 copies += [(comparison, each.value) for each in comparison.signature.args]
-            elif not self._is_let_alone(user.call.callee, number):
+            elif self.module.declared(user.callee).attribute(number, "captures") != "none":
                 return None
         return copies
-
-    def _is_let_alone(self, callee: str, number: int) -> bool:
-        declared = Instruction(f"  call @f{self.module.declarations.get(callee, '()')}").call.texts
-        return number < len(declared) and "captures(none)" in declared[number]
 
     def _users_in(self, function: Function) -> dict[str, list[Instruction]]:
         if function not in self._users:
             users = self._users[function] = defaultdict(list)
             for each in function.instructions:
-                for name in _names(each.rest):
+                for name in each.names:
                     users[name].append(each)
         return self._users[function]
-
-
-def _names(text: str) -> set[str]:
-    return set(re.findall(rf"[%@]{NAME}", text))

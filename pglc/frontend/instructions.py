@@ -4,8 +4,6 @@ Arithmetic becomes expressions that later uses share. Whatever reads memory or c
 variable where it stood. A short vector is a tuple of scalars.
 """
 
-import re
-import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -16,8 +14,9 @@ from pglc.frontend.outside import INDEX_ARITHMETIC, is_part_of_an_array
 from pglc.ir.build import CASTS, extend, index, never_negative, op, real, select
 from pglc.ir.expr import DIVISIONS, Const, Expr, Promise, Tag, Var, const, is_op, load, new_index, var
 from pglc.ir.llvm.layout import Layout, value_type
-from pglc.ir.llvm.metadata import access_tag, line_of, machine_of, unescape
-from pglc.ir.llvm.module import Function, Instruction, Module, Operand, split
+from pglc.ir.llvm.metadata import access_tag, line_of, machine_of
+from pglc.ir.llvm.module import Function, Instruction, Module, Operand
+from pglc.ir.llvm.syntax import unescape
 from pglc.ir.poly import Poly, poly
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Assign, Assume, Call, For, If, Local, Stmt, Store
@@ -27,8 +26,6 @@ Value = tuple[Expr, ...]
 
 _INTEGER = frozenset("add sub mul shl lshr ashr and or xor".split())
 _FLOAT = frozenset("fadd fsub fmul fdiv fneg".split())
-_FAST_MATH = frozenset("reassoc nnan ninf nsz arcp contract afn".split())
-_FLAGS = _FAST_MATH | set("fast nsw nuw nusw inbounds exact disjoint nneg samesign volatile atomic".split())
 _LARGEST_UNROLLED_COPY = 128  # bytes
 _LARGEST_LOCAL = 1 << 16  # bytes
 
@@ -37,13 +34,6 @@ def source_name(name: str) -> str:
     """`%sum.0` and `@f.sum` are both `sum`."""
     words = [word for word in unescape(name[1:].strip('"')).split(".") if word and not word.isdigit()]
     return (words[-1] if name[0] == "@" else words[0]) if words else "t"
-
-
-def _flagged(text: str) -> tuple[frozenset[str], str]:
-    words = text.split(" ")
-    count = next(at for at, word in enumerate(words) if word not in _FLAGS)
-    flags = frozenset(words[:count])
-    return flags | _FAST_MATH if "fast" in flags else flags, " ".join(words[count:])
 
 
 class Translator:
@@ -80,18 +70,13 @@ class Translator:
             return self.values[text]
         if text in ("undef", "poison", "null", "zeroinitializer", "false", "true"):
             return (const(text == "true", type.scalar),) * type.lanes
-        if text.startswith("<"):
-            return tuple(self.scalar(Operand.parse(part)) for part in split(text[1:-1], ", "))
-        if text.startswith("splat"):
-            return self.value(Operand.parse(text[7:-1])) * type.lanes
-        if text.startswith("getelementptr"):
-            return (self._address(split(text[text.index("(") + 1 : -1], ", ")),)
+        if elements := operand.elements:
+            return tuple(map(self.scalar, elements))
+        if address := Instruction.of_constant(text):
+            return self._on_getelementptr(address)
         if text.endswith(")"):
             return (self._parameter("constant", text, type),)
-        if type.kind == "int":
-            return (const(int(text), type),)
-        number = struct.unpack(">d", bytes.fromhex(text[2:].zfill(16)))[0] if "x" in text else float(text)
-        return (real(number, type),)
+        return (const(int(text), type) if type.kind == "int" else real(operand.real, type),)
 
     def scalar(self, operand: Operand) -> Expr:
         first, *others = self.value(operand)
@@ -102,11 +87,7 @@ class Translator:
     def object_size(self, pointer: str) -> Expr | None:
         """The bytes that malloc or calloc gave a pointer, if the parameters so far are enough to say."""
         call = self.function.definitions.get(pointer)
-        if not (
-            call
-            and call.opcode == "call"
-            and call.call.callee in self.module.declarations.keys() & ALLOCATORS
-        ):
+        if not call or call.callee not in ALLOCATORS or call.callee not in self.module.declarations:
             return None
         trial = copy(self)
         trial.arguments, trial.values = dict(self.arguments), dict(self.values)
@@ -124,14 +105,13 @@ class Translator:
         """Index arithmetic is followed out of the loop, so that `k * n` is still known to be rows."""
         definition = self.function.definitions.get(operand.value)
         assert definition is None or definition.block.label not in self.blocks, definition.text
-        if definition and definition.opcode in INDEX_ARITHMETIC and type.lanes == 1 and type.bits >= 32:
-            source = _flagged(definition.rest)[1].split()[0]
-            if source in ("i32", "i64") and len(self.values) < 2000:
-                return self._arithmetic(definition)
+        step = self.function.defined_by(operand.value, *INDEX_ARITHMETIC)
+        if step and type.bits >= 32 and step.operands[0].type in ("i32", "i64") and len(self.values) < 2000:
+            return self._arithmetic(step)
         if definition and is_part_of_an_array(self.function, self.blocks, definition):
             return self._on_getelementptr(definition)
         name = source_name(operand.value)
-        if definition and definition.opcode == "call" and name.rstrip("0123456789") in ("call", "i"):
+        if definition and definition.callee and name.rstrip("0123456789") in ("call", "i"):
             name = f"the result of {source_name(definition.call.callee)}(){line_of(self.module, definition)}"
         return (self._parameter(name, operand.value, type),)
 
@@ -156,7 +136,8 @@ class Translator:
         self.statements.append(Assign(target, value))
         return target
 
-    def _promise(self, instruction: Instruction, flags: frozenset[str]) -> Promise:
+    def _promise(self, instruction: Instruction) -> Promise:
+        flags = instruction.flags
         if flags & {"reassoc", "afn"}:
             self.reassociates = True
         elif flags & {"nsz", "arcp"} or ("contract" in flags and self.fuses):
@@ -173,27 +154,18 @@ class Translator:
         opcode = instruction.opcode
         if opcode not in _INTEGER | _FLOAT | DIVISIONS | CASTS | {"icmp", "fcmp", "frem"}:
             raise self._refuse(instruction, f"it has an operation that regions lack ({opcode})")
-        flags, text = _flagged(instruction.rest)
-        promise = self._promise(instruction, flags)
+        flags, promise = instruction.flags, self._promise(instruction)
         if opcode in CASTS:
-            source, _, target = text.rpartition(" to ")
             return self._cast(
-                instruction,
-                "sext" if "nneg" in flags and opcode == "zext" else opcode,
-                source,
-                target,
-                promise,
+                instruction, "sext" if "nneg" in flags and opcode == "zext" else opcode, promise
             )
-        if opcode in ("icmp", "fcmp"):
-            predicate, _, text = text.partition(" ")
+        if predicate := instruction.predicate:
             if "samesign" in flags and predicate[0] == "u":
                 predicate = "s" + predicate[1:]
             opcode = predicate if opcode == "icmp" else f"f{predicate}"
         elif "disjoint" in flags:
             opcode, promise = "add", Promise.NO_SIGNED_WRAP | Promise.NO_UNSIGNED_WRAP
-        first, *others = split(text, ", ")
-        left = Operand.parse(first)
-        lanes = zip(self.value(left), *(self.value(Operand(left.type, each)) for each in others), strict=True)
+        lanes = zip(*map(self.value, instruction.operands), strict=True)
         return tuple(self._apply(instruction, opcode, args, promise, "contract" in flags) for args in lanes)
 
     def _apply(
@@ -215,24 +187,19 @@ class Translator:
         result = op(opcode, *args, promise=promise)
         return self._held(instruction, result) if result.traps else result
 
-    def _cast(
-        self, instruction: Instruction, opcode: str, source: str, target: str, promise: Promise
-    ) -> Value:
-        values, type = self.value(Operand.parse(source)), value_type(target)
+    def _cast(self, instruction: Instruction, opcode: str, promise: Promise) -> Value:
+        values, type = self.value(*instruction.operands), value_type(instruction.type)
         if len(values) != type.lanes:
             raise self._refuse(instruction, "it reinterprets a vector")
         if opcode == "inttoptr":
             raise self._refuse(instruction, "it makes a pointer from an integer")
         return tuple(op(opcode, value, type=type.scalar, promise=promise) for value in values)
 
-    def _operands(self, instruction: Instruction) -> list[Operand]:
-        return [Operand.parse(part) for part in split(_flagged(instruction.rest)[1], ", ")]
-
     def _on_freeze(self, instruction: Instruction) -> Value:
-        return self.value(*self._operands(instruction))
+        return self.value(*instruction.operands)
 
     def _on_select(self, instruction: Instruction) -> Value:
-        condition, yes, no = map(self.value, self._operands(instruction))
+        condition, yes, no = map(self.value, instruction.operands)
         return tuple(map(select, condition * (len(yes) // len(condition)), yes, no))
 
     def _lane(self, instruction: Instruction, operand: Operand) -> int:
@@ -242,54 +209,42 @@ class Translator:
         return lane.value
 
     def _on_extractelement(self, instruction: Instruction) -> Value:
-        vector, lane = self._operands(instruction)
+        vector, lane = instruction.operands
         return (self.value(vector)[self._lane(instruction, lane)],)
 
     def _on_extractvalue(self, instruction: Instruction) -> Value:
         """Of a struct that a call returns in registers."""
-        struct, position = Operand.parse(instruction.parts[0]), instruction.parts[1]
-        if struct.value not in self.values or len(instruction.parts) > 2:
+        struct, (_, position), *deeper = instruction.operands
+        if struct.value not in self.values or deeper:
             raise self._refuse(instruction, "it has an operation that regions lack (extractvalue)")
         lanes = [value_type(type).lanes for _, type in self.layout.members(struct.type)[0]]
         return self.values[struct.value][sum(lanes[: int(position)]) :][: lanes[int(position)]]
 
     def _on_insertelement(self, instruction: Instruction) -> Value:
-        vector, item, lane = self._operands(instruction)
+        vector, item, lane = instruction.operands
         lanes = list(self.value(vector))
         lanes[self._lane(instruction, lane)] = self.scalar(item)
         return tuple(lanes)
 
     def _on_shufflevector(self, instruction: Instruction) -> Value:
-        first, second, choice = map(self.value, self._operands(instruction))
+        first, second, choice = map(self.value, instruction.operands)
         return tuple((first + second)[lane.value] for lane in choice if isinstance(lane, Const))
 
     def _on_getelementptr(self, instruction: Instruction) -> Value:
-        return (self._address(split(_flagged(instruction.rest)[1], ", ")),)
-
-    def _address(self, parts: list[str]) -> Expr:
-        pointer, *subscripts = (self.scalar(Operand.parse(part)) for part in parts[1:])
-        type = f"[0 x {parts[0]}]"
-        offset = poly(0)
-        for subscript in subscripts:
-            if inner := self.layout.element(type):
-                type = inner
-                offset += poly(extend(subscript, signed=True)) * self.layout.size(type)
-            else:
-                assert isinstance(subscript, Const)
-                start, type = self.layout.members(type)[0][subscript.value]
-                offset += start
-        return op("ptradd", pointer, offset.expr())
+        pointer, offset = self.scalar(instruction.operands[0]), poly(0)
+        for subscript, stride in self.layout.strides(instruction):
+            offset += poly(extend(self.scalar(subscript), signed=True)) * stride
+        return (op("ptradd", pointer, offset.expr()),)
 
     def _pieces(self, instruction: Instruction, type: Type) -> Iterator[tuple[Expr, int]]:
         """The address and alignment of each scalar that a load or store moves."""
-        if flags := _flagged(instruction.rest)[0]:
+        if flags := instruction.flags:
             raise self._refuse(
                 instruction, f"it has {'an atomic' if 'atomic' in flags else 'a volatile'} access"
             )
         if type.bits == 1 and type.lanes > 1:
             raise self._refuse(instruction, "it accesses a vector of bits")
-        address = self.scalar(Operand.parse(instruction.parts[1]))
-        align = min(int(instruction.parts[2].split()[1]), type.bytes)
+        address, align = self.scalar(instruction.address), min(instruction.align, type.bytes)
         return ((op("ptradd", address, index(lane * type.bytes)), align) for lane in range(type.lanes))
 
     def _tag(self, instruction: Instruction) -> Tag | None:
@@ -297,12 +252,12 @@ class Translator:
 
     def _member_name(self, access: Instruction) -> str | None:
         """Clang names the address of a member for it. That of a first member is gone by now."""
-        address = self.function.definitions.get(Operand.parse(access.parts[1]).value)
-        is_member = address and address.opcode == "getelementptr" and "%" not in "".join(address.parts[2:])
+        address = self.function.defined_by(access.address.value, "getelementptr")
+        is_member = address and all(each[0] != "%" for each in address.values[1:])
         return source_name(address.name) if address and address.name and is_member else None
 
     def _on_load(self, instruction: Instruction) -> Value:
-        type = value_type(_flagged(instruction.parts[0])[1])
+        type = value_type(instruction.type)
         tag = self._tag(instruction)
         if tag and tag.member and (member := self._member_name(instruction)):
             tag = replace(tag, name=member)
@@ -313,7 +268,7 @@ class Translator:
         return tuple(op("trunc", value, type=type.scalar) if type.bits == 1 else value for value in values)
 
     def _on_store(self, instruction: Instruction) -> Value:
-        operand = Operand.parse(_flagged(instruction.parts[0])[1])
+        operand = instruction.operands[0]
         pieces = self._pieces(instruction, value_type(operand.type))
         for (address, align), value in zip(pieces, self.value(operand), strict=True):
             stored = extend(value, False, integer(8)) if value.type.bits == 1 else value
@@ -340,8 +295,8 @@ class Translator:
                 self.thread_locals.add(parameter)
                 self.values[key] = (parameter,)
             return self.values[key]
-        promise = self._promise(instruction, _flagged(instruction.rest)[0])
-        type = value_type(call.prefix[-1]).scalar
+        promise = self._promise(instruction)
+        type = value_type(instruction.type).scalar
         operands = call.args[:1] if name in ("abs", "ctlz", "cttz", "expect") else call.args
         lanes = zip(*map(self.value, operands), strict=True)
         return tuple(self._function(instruction, name, args, type, promise) for args in lanes)
@@ -356,7 +311,7 @@ class Translator:
         if name:
             return self._math(instruction, name + "f" * (args[0].type == F32), args, type, False)
         call = instruction.call
-        attributes = self.module.attributes(f"{call.suffix} {self.module.declarations[call.callee]}")
+        attributes = self.module.attributes_of(call, self.module.declared(call.callee))
         return self._math(instruction, call.callee[1:], args, type, "memory(none)" not in attributes)
 
     def _math(
@@ -372,11 +327,11 @@ class Translator:
         return op("sqrt", args[0])
 
     def _declare(self, instruction: Instruction, name: str) -> Value:
-        allocation = self.function.definitions.get(name)
-        if not allocation or allocation.opcode != "alloca" or name in self.values:
+        allocation = self.function.defined_by(name, "alloca")
+        if not allocation or name in self.values:
             raise self._refuse(instruction, "it reuses a local array")
-        size = self.layout.size(allocation.parts[0])
-        if size > _LARGEST_LOCAL or len(allocation.parts) > 2 or int(allocation.parts[1].split()[1]) > 64:
+        size = self.layout.size(allocation.element_type)
+        if size > _LARGEST_LOCAL or allocation.operands or allocation.align > 64:
             raise self._refuse(instruction, f"it declares a local array of over {_LARGEST_LOCAL} bytes")
         pointer = var(source_name(name), PTR)
         self.values[name] = (pointer,)
@@ -401,11 +356,11 @@ class Translator:
         return pointer
 
     def _on_alloca(self, instruction: Instruction) -> Value:
-        if "@llvm.stacksave" not in "".join(instruction.block.lines):
+        if not any(each.startswith("@llvm.stacksave") for each in instruction.block.callees):
             raise self._refuse(instruction, "it calls alloca()")
-        has_count = len(instruction.parts) > 2  # unless it has turned out to be constant
-        count = self.scalar(Operand.parse(instruction.parts[1])) if has_count else index(1)
-        return (self._sized(instruction, [count, index(self.layout.size(instruction.parts[0]))]),)
+        # It has no count if that has turned out to be constant.
+        count = self.scalar(*instruction.operands) if instruction.operands else index(1)
+        return (self._sized(instruction, [count, index(self.layout.size(instruction.element_type))]),)
 
     def _temporary(self, instruction: Instruction) -> Value:
         """malloc, calloc or free."""
@@ -425,8 +380,7 @@ class Translator:
         target, source, size, volatile = map(self.scalar, instruction.call.args)
         if volatile is not const(0, volatile.type):
             raise self._refuse(instruction, "it has a volatile access")
-        alignments = [int(found) for found in re.findall(r"align (\d+)", instruction.rest)] or [1]
-        self._move(target, source, poly(extend(size, signed=False)), min(alignments))
+        self._move(target, source, poly(extend(size, signed=False)), instruction.align)
         return ()
 
     def _move(self, target: Expr, source: Expr, size_bytes: Poly, align: int) -> None:

@@ -27,7 +27,7 @@ _FUNCTIONS = {
 
 def library_function(module: Module, call: Instruction) -> LibraryFunction | None:
     callee = call.call.callee
-    if callee not in module.declarations or "nobuiltin" in module.attributes(call.call.suffix):
+    if callee not in module.declarations or "nobuiltin" in module.attributes_of(call.call):
         return None
     if callee.startswith("@llvm.mem"):
         is_volatile = call.call.args[-1].value != "false"

@@ -1,6 +1,5 @@
 """Finds a module's loops, and raises them to regions."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,7 +17,7 @@ from pglc.ir.build import index
 from pglc.ir.expr import Var
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.metadata import line_of, loop_location, machine_of
-from pglc.ir.llvm.module import NAME, Instruction, Module, Site
+from pglc.ir.llvm.module import Instruction, Module, Site
 from pglc.ir.machine import Machine
 from pglc.ir.profile import Profile
 from pglc.ir.region import Provenance, Region
@@ -47,13 +46,16 @@ class Program:
     @cached_property
     def live_flows(self) -> list[Flow]:
         """Without the helpers that inlining has left unused."""
-        outside = self.module.edited(dict.fromkeys(self.module.functions.values(), ""))
-        live = {name for name, each in self.module.functions.items() if not each.is_internal}
-        pending = [outside, *(self.module.functions[name].text for name in live)]
-        for text in pending:
-            found = (self.module.functions.keys() & re.findall(rf"@{NAME}", text)) - live
+        functions = self.module.functions
+        live = {
+            name
+            for name, each in functions.items()
+            if not each.is_internal or name in self.module.outer_symbols
+        }
+        pending = list(live)
+        for name in pending:
+            pending += (found := (functions.keys() & functions[name].symbols) - live)
             live |= found
-            pending += [self.module.functions[name].text for name in found]
         return [each for each in self.flows if each.function.name in live]
 
     def loops(self) -> Iterator["SourceLoop"]:
@@ -158,7 +160,7 @@ class SourceLoop:
 
     def screen(self, may_invoke: bool = False, deepest: int = DEEPEST_NEST) -> None:
         """The quick tests, which most loops of a large program fail."""
-        attributes = self.module.attributes(self.flow.function.signature.suffix).split()
+        attributes = self.module.attributes_of(self.flow.function.signature)
         if {"optnone", "strictfp", "minsize", "noimplicitfloat"}.intersection(attributes):
             raise Refusal(Obstacle.DISABLED, "its function is marked not to be optimised for speed")
         instructions = self.flow.instructions_of(self.loop)

@@ -1,42 +1,34 @@
 """Follows values back through the module: pointers to their allocations, and integers to likely values."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator
 from functools import cached_property
 from math import prod
 
 from pglc.frontend.callees import ALLOCATORS
 from pglc.ir.expr import Const, const
-from pglc.ir.llvm.layout import Layout
+from pglc.ir.llvm.instruction import Instruction, integer_of
+from pglc.ir.llvm.layout import Layout, value_type
 from pglc.ir.llvm.metadata import access_tag
-from pglc.ir.llvm.module import NAME, Function, Instruction, Module, Operand, pieces, split
+from pglc.ir.llvm.module import Function, Module
 from pglc.ir.region import Provenance
-from pglc.ir.types import integer
 
 _Objects = frozenset[tuple[str, ...]]
 _DEEPEST = 8
 _ARITHMETIC = {"add": int.__add__, "sub": int.__sub__, "mul": int.__mul__}
 _LARGEST_TABLE_BYTES = 512
-_TABLE = re.compile(
-    r"(?:internal|private|dso_local) (?:\w+_addr )?constant (?:\[\d+ x )+i(16|32|64)\]+ (\[.*\]), align"
-)
-
-
-def _last_value(text: str) -> str:
-    return Operand.parse(text).value
 
 
 class ProvenanceAnalysis:
     def __init__(self, module: Module) -> None:
-        self.module = module
+        self.module, self.layout = module, Layout(module)
         self.known_objects: dict[tuple[str, str], _Objects | None] = {}
         self.known_values: dict[tuple[str, str], int | None] = {}
 
     def of_pointer(self, function: Function, value: str) -> Provenance:
         roots = self.roots(function, value)
-        arguments = {arg.value for arg in function.signature.args}
-        restricted = set(re.findall(rf"\bnoalias [^,]*(%{NAME})[,)]", function.header))
+        arguments = [arg.value for arg in function.signature.args]
+        restricted = {
+            name for at, name in enumerate(arguments) if function.signature.attribute(at, "noalias")
+        }
         identified = all(root in arguments or self._object(function, root, 0) is not None for root in roots)
         return Provenance(
             objects=self._objects(function, value, 0),
@@ -48,34 +40,36 @@ class ProvenanceAnalysis:
         )
 
     def _table(self, function: Function, value: str) -> tuple[Const, ...]:
-        size = self._size(function, value)
-        found = _TABLE.match(self.module.globals.get(value, "")) if size <= _LARGEST_TABLE_BYTES else None
-        if not found:
+        size, variable = self._size(function, value), self.module.variables.get(value)
+        if not (variable and variable.is_constant and 0 < size <= _LARGEST_TABLE_BYTES):
             return ()
-        type = integer(int(found[1]))
-        entries = tuple(const(int(each), type) for each in re.findall(rf"\bi{type.bits} (-?\d+)", found[2]))
-        return entries if len(entries) * type.bytes == size else ()
+        type = variable.type
+        while element := self.layout.element(type):
+            type = element
+        is_fixed = variable.is_internal or variable.flags[0] == "dso_local"
+        if not is_fixed or variable.type[0] != "[" or type not in ("i16", "i32", "i64"):
+            return ()
+        numbers = (integer_of(each.value) for _, each in self.layout.cells(variable.initial()))
+        entries = tuple(const(each, value_type(type)) for each in numbers if each is not None)
+        return entries if len(entries) * self.layout.size(type) == size else ()
 
     def _size(self, function: Function, value: str) -> int:
         """The size of the variable whose address this is, or 0."""
-        definition = function.definitions.get(value)
-        if definition and definition.opcode == "alloca" and len(definition.parts) == 2:
-            return Layout(self.module).size(definition.parts[0])
-        words = pieces(self.module.globals.get(value, ""), " ")
-        for word in words:
-            if word in ("external", "extern_weak", "weak", "common", "alias", "ifunc"):
-                break
-            if word in ("global", "constant"):
-                return Layout(self.module).size(next(words))
+        if (local := function.defined_by(value, "alloca")) and not local.operands:
+            return self.layout.size(local.element_type)
+        variable = self.module.variables.get(value)
+        if variable and variable.is_defined and variable.flags[0] not in ("weak", "common"):
+            return self.layout.size(variable.type)
         return 0
 
     def _largest(self, function: Function, value: str, depth: int) -> int:
         """The size of the largest object that a pointer may be the start of, or 0 if that is not known."""
         definition = function.definitions.get(value)
-        if definition and definition.opcode == "call" and definition.call.callee in ALLOCATORS:
-            factors = [each.value for each in definition.call.args]
-            is_known = definition.call.callee in self.module.declarations and all(map(str.isdigit, factors))
-            return prod(map(int, factors)) if is_known else 0
+        if definition and definition.callee in ALLOCATORS:
+            is_known = definition.callee in self.module.declarations and all(
+                map(str.isdigit, definition.values)
+            )
+            return prod(map(int, definition.values)) if is_known else 0
         if definition or value[0] != "%":
             return self._size(function, value)
         sources = (
@@ -85,10 +79,7 @@ class ProvenanceAnalysis:
         return max(sizes) if sizes and all(sizes) else 0
 
     def _has_known_callers(self, function: Function) -> bool:
-        return (
-            function.is_internal
-            and len(self.module.calls.get(function.name, [])) + 1 == self._mentions[function.name]
-        )
+        return function.is_internal and not self.module.is_address_taken(function)
 
     def of_integer(self, function: Function, value: str) -> Provenance:
         return Provenance(likely=self._likely(function, value, 0))
@@ -97,20 +88,17 @@ class ProvenanceAnalysis:
     def likely_members(self) -> dict[tuple[str, int], int]:
         """The largest likely value that the module stores in each integer member of a struct."""
         result: dict[tuple[str, int], int] = {}
-        for function, store in self._instructions("store i"):
-            tag = access_tag(self.module, store)
-            if tag and tag.member and (value := self._likely(function, _last_value(store.parts[0]), 0)):
-                result[tag.member] = max(value, result.get(tag.member, value))
-        return result
-
-    def _instructions(self, text: str) -> Iterator[tuple[Function, Instruction]]:
         for function in self.module.functions.values():
-            if text in function.text:
-                yield from ((function, each) for each in function.instructions if text in each.text)
-
-    @cached_property
-    def _mentions(self) -> Counter[str]:
-        return Counter(re.findall(rf"@{NAME}", self.module.text))
+            for store in (each for each in function.instructions if each.opcode == "store"):
+                tag = access_tag(self.module, store)
+                if (
+                    tag
+                    and tag.member
+                    and store.type[0] == "i"
+                    and (value := self._likely(function, store.values[0], 0))
+                ):
+                    result[tag.member] = max(value, result.get(tag.member, value))
+        return result
 
     def _passed(self, function: Function, name: str) -> list[tuple[Function, str]]:
         """What the direct calls in this module pass for an argument."""
@@ -122,14 +110,14 @@ class ProvenanceAnalysis:
         """What is stored in a global, and whether loads and those stores are all that can reach it."""
         accesses = [
             (function, each)
-            for function, each in self._instructions(f", ptr {name},")
-            if each.opcode in ("load", "store")
+            for function in self.module.functions.values()
+            if name in function.symbols
+            for each in function.instructions
+            if each.opcode in ("load", "store") and each.address.value == name and "atomic" not in each.flags
         ]
-        stored = [
-            (function, _last_value(each.parts[0])) for function, each in accesses if each.opcode == "store"
-        ]
-        is_private = self.module.globals.get(name, "").startswith("internal ")
-        return stored, is_private and len(accesses) + 1 == self._mentions[name]
+        stored = [(function, each.values[0]) for function, each in accesses if each.opcode == "store"]
+        is_private = name in self.module.variables and self.module.variables[name].is_internal
+        return stored, is_private and len(accesses) + 1 == self.module.mentions[name]
 
     def roots(self, function: Function, value: str) -> set[str]:
         """The values that a pointer is an offset from."""
@@ -138,15 +126,10 @@ class ProvenanceAnalysis:
             if (value := pending.pop()) in seen or value in ("null", "undef", "poison"):
                 continue
             seen.add(value)
-            definition = function.definitions.get(value)
-            if value.startswith("getelementptr"):
-                pending.append(_last_value(split(value[value.index("(") + 1 : -1], ", ")[1]))
-            elif definition and definition.opcode == "getelementptr":
-                pending.append(_last_value(definition.parts[1]))
-            elif definition and definition.opcode == "select":
-                pending += map(_last_value, definition.parts[1:])
-            elif definition and definition.opcode == "phi":
-                pending += (operand.value for operand in definition.incoming.values())
+            if step := function.defined_by(value, "getelementptr") or Instruction.of_constant(value):
+                pending.append(step.values[0])
+            elif step := function.defined_by(value, "select", "phi"):
+                pending += step.values[step.opcode == "select" :]
             else:
                 roots.add(value)
         return roots
@@ -165,9 +148,9 @@ class ProvenanceAnalysis:
             complete = self._has_known_callers(function)
             sources = self._passed(function, root)
         elif definition and definition.opcode == "load":
-            name = _last_value(definition.parts[1])
+            name = definition.address.value
             sources, complete = self._stored(name) if name[0] == "@" else ([], False)
-            complete = complete and " ptr null," in self.module.globals[name]
+            complete = complete and self.module.variables[name].initial().value == "null"
         else:
             return self._object(function, root, depth)
         if not complete or depth > _DEEPEST:
@@ -186,14 +169,14 @@ class ProvenanceAnalysis:
         callee = self.module.functions.get(definition.call.callee)
         if callee is None or callee.is_replaceable or depth > 2:
             return None
-        returned = [_last_value(each.rest) for each in callee.instructions if each.opcode == "ret"]
+        returned = [value for each in callee.instructions if each.opcode == "ret" for value in each.values]
         roots = sorted(root for value in returned for root in self.roots(callee, value))
         fresh = _union([self._object(callee, root, depth + 1) if root[0] == "%" else None for root in roots])
         return None if fresh is None else frozenset((*chain, site) for chain in fresh)
 
     def _likely(self, function: Function, value: str, depth: int) -> int | None:
-        if re.fullmatch(r"-?\d+", value):
-            return int(value)
+        if (number := integer_of(value)) is not None:
+            return number
         key = (function.name, value)
         if key not in self.known_values and value[0] == "%" and depth <= _DEEPEST:
             self.known_values[key] = None
@@ -205,21 +188,18 @@ class ProvenanceAnalysis:
         definition = function.definitions.get(value)
         if definition is None:
             sources = self._passed(function, value)
-        elif definition.opcode in ("sext", "zext", "trunc"):
-            sources = [(function, definition.rest.split()[-3])]
         elif definition.opcode in _ARITHMETIC:
-            a, b = (self._likely(function, part.split()[-1], depth) for part in definition.parts)
+            a, b = (self._likely(function, each, depth) for each in definition.values)
             return None if a is None or b is None else _ARITHMETIC[definition.opcode](a, b)
-        elif definition.opcode == "phi":
-            labels = list(function.blocks)
-            if any(
-                labels.index(each) >= labels.index(definition.block.label) for each in definition.incoming
-            ):
-                return None
-            sources = [(function, operand.value) for operand in definition.incoming.values()]
-        elif definition.opcode == "load" and (name := _last_value(definition.parts[1]))[0] == "@":
-            initial = re.findall(r"global i\d+ ([1-9]\d*)", self.module.globals.get(name, ""))
-            sources = self._stored(name)[0] + [(function, each) for each in initial]
+        elif definition.opcode in ("sext", "zext", "trunc") or (
+            definition.opcode == "phi" and not function.is_carried(definition)
+        ):
+            sources = [(function, each) for each in definition.values]
+        elif definition.opcode == "load" and (
+            variable := self.module.variables.get(definition.address.value)
+        ):
+            initial = variable.initial().value
+            sources = self._stored(definition.address.value)[0] + [(function, initial)] * initial.isdigit()
         else:
             return None
         guesses = (self._likely(*source, depth) for source in sources)

@@ -4,7 +4,6 @@ The blocks are written out along the dominator tree. A block with several ways i
 dominates it, behind a flag unless it is always reached. Phis become assignments on the edges.
 """
 
-import re
 from dataclasses import dataclass
 
 from pglc.frontend.instructions import Translator
@@ -13,7 +12,6 @@ from pglc.ir.dataflow import in_sequence
 from pglc.ir.expr import Expr, Var, const, var
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.metadata import loop_location
-from pglc.ir.llvm.module import NAME, Operand
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Assign, Assume, Stmt, While, when
 from pglc.ir.types import BOOL
@@ -101,11 +99,8 @@ class Structurer:
         return moves
 
     def _phi_variables(self, label: str) -> list[Var]:
-        phis = [
-            (phi.name or "", next(iter(phi.incoming.values())))
-            for phi in self.flow.function.blocks[label].phis
-        ]
-        return [each for name, operand in phis for each in self.translator.variables(name, operand.type)]
+        phis = self.flow.function.blocks[label].phis
+        return [each for phi in phis for each in self.translator.variables(phi.name or "", phi.type)]
 
     def _inner_loop(self, level: Loop, label: str) -> Loop | None:
         return next((child for child in level.children if label in child.blocks), None)
@@ -220,18 +215,18 @@ class Structurer:
         """The condition for going to each successor."""
         terminator = self.flow.function.blocks[label].instructions[-1]
         targets = self.flow.successors(label)
-        if terminator.opcode not in ("br", "switch") or terminator.rest.count("\n") > _MOST_CASES:
+        if terminator.opcode not in ("br", "switch") or len(terminator.cases) >= _MOST_CASES:
             raise Refusal(
                 Obstacle.CONTROL_FLOW, f"it has a computed jump, or a switch of over {_MOST_CASES} cases"
             )
         if len(targets) == 1:
             return {targets[0]: TRUE}
-        tested = self.translator.scalar(Operand.parse(terminator.parts[0]))
+        tested = self.translator.scalar(terminator.operands[0])
         if terminator.opcode == "br":
             return {targets[0]: tested, targets[1]: negate(tested)}
         ways: dict[str, Expr] = {}
-        for case, target in re.findall(rf"\n +(\S+ \S+), label %({NAME})", terminator.rest):
+        for case, target in terminator.cases:
             if target != targets[0]:
-                matches = op("eq", tested, self.translator.scalar(Operand.parse(case)))
+                matches = op("eq", tested, self.translator.scalar(case))
                 ways[target] = either(ways.get(target, FALSE), matches)
         return {**ways, targets[0]: negate(either(*ways.values()))}

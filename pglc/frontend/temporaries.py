@@ -1,6 +1,5 @@
 """Memory that lasts for one iteration of a loop."""
 
-import re
 from collections.abc import Iterable
 
 from pglc.frontend.escapes import Escapes
@@ -13,14 +12,16 @@ from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Block
 
 # Clang marks no lifetime for these, and no variable can have their names.
-_UNNAMED = re.compile(r"%(agg\.tmp|\.compoundliteral)\d*")
+_UNNAMED = ("%agg.tmp", "%.compoundliteral")
 
 
 def unmarked_temporaries(flow: Flow, loop: Loop, escapes: Escapes) -> dict[Instruction, list[str]]:
     """Struct arguments and compound literals, by the instruction at which each starts to exist."""
     entry = next(iter(flow.function.blocks.values()))
     starts: dict[Instruction, list[str]] = {}
-    for name in dict.fromkeys(found[0] for found in _UNNAMED.finditer("\n".join(entry.lines))):
+    for name in (
+        each.name for each in entry.instructions if each.name and each.name.rstrip("0123456789") in _UNNAMED
+    ):
         uses = _uses(flow, name)
         if (
             uses
@@ -28,7 +29,7 @@ def unmarked_temporaries(flow: Flow, loop: Loop, escapes: Escapes) -> dict[Instr
             and all(
                 each.block.label in loop.blocks
                 and each.opcode not in ("phi", "select")
-                and "@llvm.lifetime" not in each.rest
+                and not each.callee.startswith("@llvm.lifetime")
                 and flow.dominates(uses[0].block.label, each.block.label)
                 for each in uses
             )
@@ -39,22 +40,18 @@ def unmarked_temporaries(flow: Flow, loop: Loop, escapes: Escapes) -> dict[Instr
 
 def _uses(flow: Flow, name: str) -> list[Instruction]:
     """Of a pointer, and of offsets from it."""
-    names, uses = {name}, []
-    for each in (each for label in flow.order for each in flow.function.blocks[label].instructions):
+    names, instructions = {name}, flow.instructions_of()
+    for each in instructions:
         if each.opcode == "getelementptr" and each.name and names.intersection(each.mentions):
             names.add(each.name)
-    for label in flow.order:
-        uses += [
-            each for each in flow.function.blocks[label].instructions if names.intersection(each.mentions)
-        ]
-    return uses
+    return [each for each in instructions if names.intersection(each.mentions)]
 
 
 def check_temporaries(translator: Translator, body: Block, results: Iterable[Var]) -> None:
     """Memory that a region declares or allocates must end with it."""
     names = set(translator.locals.values())
     is_used_outside = bool(names) and any(
-        each.block.label not in translator.blocks and "@llvm.lifetime.end" not in each.rest
+        each.block.label not in translator.blocks and not each.callee.startswith("@llvm.lifetime.end")
         for each in translator.function.instructions
         if names.intersection(each.mentions)
     )

@@ -34,6 +34,7 @@ class Flow:
         self.innermost: dict[str, Loop] = {}
         self.loops: list[Loop] = []
         self._find_loops()
+        self.all_loops = [loop for outermost in self.loops for loop in outermost.nested()]
 
     def successors(self, label: str) -> list[str]:
         return self.function.blocks[label].successors
@@ -46,8 +47,9 @@ class Flow:
     def blocks_of(self, loop: Loop) -> list[str]:
         return sorted(loop.blocks, key=self.order.__getitem__)
 
-    def instructions_of(self, loop: Loop) -> list[Instruction]:
-        return [each for label in self.blocks_of(loop) for each in self.function.blocks[label].instructions]
+    def instructions_of(self, loop: Loop | None = None) -> list[Instruction]:
+        labels = self.blocks_of(loop) if loop else self.order
+        return [each for label in labels for each in self.function.blocks[label].instructions]
 
     def exits(self, loop: Loop) -> list[tuple[str, str]]:
         return [(a, b) for a in self.blocks_of(loop) for b in self.successors(a) if b not in loop.blocks]

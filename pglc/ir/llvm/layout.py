@@ -1,13 +1,16 @@
 """LLVM's types: their sizes on the 64-bit Linux targets, and which of them a region can hold."""
 
 import re
+from collections.abc import Iterator
 
-from pglc.ir.llvm.module import Module, split
+from pglc.ir.llvm.instruction import Instruction, Operand
+from pglc.ir.llvm.module import Module
+from pglc.ir.llvm.syntax import items
 from pglc.ir.remarks import Obstacle, Refusal
-from pglc.ir.types import BOOL, F32, F64, I128, PTR, Type, integer
+from pglc.ir.types import BOOL, F32, F64, PTR, Type, integer
 
 _SCALARS = {str(type): type for type in (BOOL, *map(integer, (8, 16, 32, 64)), F32, F64, PTR)}
-_OTHER_SIZES = {"half": 2, "bfloat": 2, "x86_fp80": 16, "fp128": 16, str(I128): 16}
+_OTHER_SIZES = {"half": 2, "bfloat": 2, "x86_fp80": 16, "fp128": 16}
 _SEQUENCE = re.compile(r"([\[<])(\d+) x (.*)[\]>]$")
 _MOST_LANES = 4
 
@@ -21,6 +24,12 @@ def value_type(text: str) -> Type:
         return _SCALARS[vector[3]].vector(int(vector[2]))
     name = {"x86_fp80": "long double", "fp128": "128-bit floating-point"}.get(text, text)
     raise Refusal(Obstacle.OPERATION, f"it computes with {name} values")
+
+
+def number_types(text: str) -> list[Type]:
+    """The integer, `float` and `double` types in a type, an instruction or a function, with their lanes."""
+    found = re.findall(r"(?:<(\d+) x |(?<![%@.\w]))(i\d+|float|double)\b", text)
+    return [(_SCALARS.get(name) or integer(int(name[1:]))).vector(int(lanes or 1)) for lanes, name in found]
 
 
 class Layout:
@@ -40,7 +49,7 @@ class Layout:
         text = self.module.structs.get(struct, struct)
         packed = text.startswith("<")
         members, end, widest = [], 0, 1
-        for member in split(text[2:-2].strip() if packed else text[1:-1].strip(), ", "):
+        for member in items(text):
             size, alignment = self.size_and_alignment(member)
             if not packed:
                 end += -end % alignment
@@ -52,6 +61,9 @@ class Layout:
     def size_and_alignment(self, type: str) -> tuple[int, int]:
         if size := _SCALARS[type].bytes if type in _SCALARS else _OTHER_SIZES.get(type):
             return size, size
+        if type[1:].isdigit() and type[0] == "i":
+            alignment = min(16, 1 << ((int(type[1:]) - 1) // 8).bit_length())
+            return -(-int(type[1:]) // (8 * alignment)) * alignment, alignment
         if sequence := _SEQUENCE.match(type):
             size, alignment = self.size_and_alignment(sequence[3])
             size *= int(sequence[2])
@@ -61,3 +73,24 @@ class Layout:
         if not self.module.structs.get(type, type).startswith(("{", "<{")):
             raise Refusal(Obstacle.OPERATION, f"it addresses memory of type {type}")
         return self.members(type)[1:]
+
+    def strides(self, address: Instruction) -> Iterator[tuple[Operand, int]]:
+        """A getelementptr adds each of these indices, times so many bytes, to its first operand."""
+        type = f"[0 x {address.element_type}]"
+        for index in address.operands[1:]:
+            if element := self.element(type):
+                yield index, self.size(type := element)
+            else:
+                start, type = self.members(type)[0][int((index.elements or [index])[0].value)]
+                yield Operand("i64", "1"), start
+
+    def cells(self, constant: Operand, start: int = 0) -> Iterator[tuple[int, Operand]]:
+        """The innermost values that a constant lists, each with its offset."""
+        if not (elements := constant.elements):
+            yield start, constant
+        elif element := self.element(constant.type):
+            for at, each in enumerate(elements):
+                yield from self.cells(each, start + at * self.size(element))
+        else:
+            for (offset, _), each in zip(self.members(constant.type)[0], elements, strict=True):
+                yield from self.cells(each, start + offset)

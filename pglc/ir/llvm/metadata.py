@@ -5,7 +5,8 @@ from pathlib import Path
 
 from pglc.ir.expr import Tag
 from pglc.ir.llvm.cfg import Flow, Loop
-from pglc.ir.llvm.module import Function, Instruction, Module, split
+from pglc.ir.llvm.module import Function, Instruction, Module
+from pglc.ir.llvm.syntax import attachment, items, unescape
 from pglc.ir.machine import Machine
 from pglc.ir.remarks import Location
 
@@ -13,14 +14,6 @@ from pglc.ir.remarks import Location
 def _field(node: str, name: str) -> str:
     found = re.search(rf'\b{name}: ("[^"]*"|[^,)]*)', node)
     return found[1].strip('"') if found else ""
-
-
-def unescape(text: str) -> str:
-    """LLVM writes a backslash twice, and other awkward bytes in hexadecimal."""
-    data = re.sub(
-        rb"\\(\\|\w\w)", lambda m: m[1] if len(m[1]) == 1 else bytes([int(m[1], 16)]), text.encode()
-    )
-    return data.decode(errors="replace")
 
 
 def _path(node: str) -> str:
@@ -60,17 +53,24 @@ def loop_location(module: Module, flow: Flow, loop: Loop) -> Location:
     return next(located, None) or Location("", 0, 0, unescape(flow.function.name[1:].strip('"')))
 
 
-def access_tag(module: Module, instruction: Instruction) -> Tag | None:
-    def operands(reference: str) -> list[str]:
-        return split(module.metadata[reference][2:-1], ", ")
+def first_line(module: Module, function: Function) -> int:
+    return int(_field(module.metadata.get(attachment(function.header, "dbg") or "", ""), "line") or 0)
 
+
+def notes_on(module: Module, function: Function, kind: str) -> list[str]:
+    """The strings or numbers that are attached to a function, as OpenCL's argument names are."""
+    node = module.metadata.get(attachment(function.header, kind) or "", "!{}")
+    return [each[2:-1] if each[0] == "!" else each.split()[1] for each in items(node[1:])]
+
+
+def access_tag(module: Module, instruction: Instruction) -> Tag | None:
     reference = instruction.metadata("tbaa")
     if reference is None:
         return None
-    struct, scalar, offset, *_ = operands(reference)
+    struct, scalar, offset, *_ = items(module.metadata[reference][1:])
     member = (struct, int(offset.split()[1])) if struct != scalar else None
     types = []
-    while (node := operands(scalar))[0] != '!"omnipotent char"':
+    while (node := items(module.metadata[scalar][1:]))[0] != '!"omnipotent char"':
         if len(node) < 2 or not node[0].startswith('!"'):
             return None
         types.append(scalar)
@@ -79,7 +79,7 @@ def access_tag(module: Module, instruction: Instruction) -> Tag | None:
 
 
 def machine_of(module: Module, function: Function) -> Machine:
-    attributes = dict(re.findall(r'"([\w-]+)"="([^"]*)"', module.attributes(function.signature.suffix)))
+    attributes = dict(each[1:-1].partition('"="')[::2] for each in module.attributes_of(function.signature))
     default = "x86-64" if module.triple.startswith("x86_64") else "generic"
     features = frozenset(filter(None, attributes.get("target-features", "").split(",")))
     return Machine(module.triple, attributes.get("target-cpu", default), features)

@@ -1,128 +1,42 @@
 """The host module: LLVM's own printing of a module, read no further than each question needs."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from pglc.ir.expr import Var
+from pglc.ir.llvm.instruction import BasicBlock, CallSite, Instruction, Operand
+from pglc.ir.llvm.syntax import NAME, names_in, pieces, split
 
-NAME = r'(?:[-\w.$]+|"[^"]*")'
-_TOKEN = re.compile(r'"[^"]*"|[(\[{<]|[)\]}>]|, | ')
+__all__ = ["NAME", "BasicBlock", "Instruction", "Operand", "pieces", "split"]
+
 _FUNCTION = re.compile(r"^define [^\n]*\{\n.*?^\}\n", re.MULTILINE | re.DOTALL)
 _LABEL = re.compile(rf"({NAME}):")
-_INSTRUCTION = re.compile(
-    rf"  (?:(%{NAME}) = )?(?:(?:no|must)?tail )?(\w+) ?(.*?)((?:, ![\w.]+ !\d+)*)$", re.DOTALL
-)
-_CONSTANT_EXPRESSIONS = frozenset("getelementptr inttoptr ptrtoint splat add sub xor trunc bitcast".split())
+_INTERNAL = ("internal", "private")
+_REPLACEABLE = ("weak", "linkonce", "extern_weak", "common")
 
 
-def split(text: str, separator: str) -> list[str]:
-    """Split at ", " or " ", but not inside brackets or quotes."""
-    return list(pieces(text, separator))
+class Variable:
+    """A global one. Its `flags` run from any linkage to `global`, `constant`, `alias` or `ifunc`."""
 
-
-def pieces(text: str, separator: str) -> Iterator[str]:
-    """Like `split`, for a text that is not worth reading to its end."""
-    depth, start = 0, 0
-    for token in _TOKEN.finditer(text):
-        if token[0] in "([{<":
-            depth += 1
-        elif token[0] in ")]}>":
-            depth -= 1
-        elif depth == 0 and token[0] == separator:
-            yield text[start : token.start()]
-            start = token.end()
-    if text:
-        yield text[start:]
-
-
-class Operand(NamedTuple):
-    type: str
-    value: str
-
-    @classmethod
-    def parse(cls, text: str) -> "Operand":
-        """From a type, any attributes, and a value."""
-        words = split(text, " ")
-        start = next((at for at, word in enumerate(words) if word in _CONSTANT_EXPRESSIONS), -1)
-        return cls(words[0], " ".join(words[start:]))
-
-
-class CallSite(NamedTuple):
-    """`prefix` has the flags, attributes and return type; `suffix` the function attributes.
-
-    `texts` are the arguments as written, with their attributes.
-    """
-
-    prefix: tuple[str, ...]
-    callee: str
-    args: tuple[Operand, ...]
-    suffix: str
-    texts: tuple[str, ...] = ()
-
-
-class Instruction:
-    def __init__(self, text: str, block: "BasicBlock | None" = None) -> None:
-        parsed = _INSTRUCTION.match(text)
-        assert parsed, text
-        self.text = text
-        self.block = block or BasicBlock("")
-        self.name: str | None = parsed[1]
-        self.opcode: str = parsed[2]
-        self.rest: str = parsed[3]
-        self.attachments: str = parsed[4]
-
-    def metadata(self, kind: str) -> str | None:
-        found = re.search(rf"!{kind} (!\d+)", self.attachments)
-        return found[1] if found else None
+    def __init__(self, text: str) -> None:
+        self._text = text
+        head = re.match(r"(?:\S+ )*?(?:global|constant|alias|ifunc) ", text)
+        assert head, text
+        self.flags, self._start = head[0].split(), head.end()
+        self.is_internal, self.is_constant = self.flags[0] in _INTERNAL, self.flags[-1] == "constant"
+        self.is_defined = self.flags[-1] in ("global", "constant") and not self.flags[0].startswith("extern")
 
     @cached_property
-    def parts(self) -> list[str]:
-        return split(self.rest, ", ")
+    def type(self) -> str:
+        return split(next(pieces(self._text[self._start :], " ")), ", ")[0]
 
-    @cached_property
-    def call(self) -> CallSite:
-        words = split(self.rest, " ")
-        at = next((at for at, word in enumerate(words) if word[0] in "@%" and word.endswith(")")), None)
-        if at is None:
-            return CallSite((), "asm", (), "")
-        target = re.match(rf"([@%]{NAME})\((.*)\)$", words[at])
-        assert target, self.text
-        texts = tuple(split(target[2], ", "))
-        args = tuple(map(Operand.parse, texts))
-        return CallSite(tuple(words[:at]), target[1], args, " ".join(words[at + 1 :]), texts)
-
-    @cached_property
-    def incoming(self) -> dict[str, Operand]:
-        """A phi's value for each predecessor."""
-        *_, type, first = split(self.parts[0], " ")
-        pairs = (split(pair[2:-2], ", ") for pair in (first, *self.parts[1:]))
-        return {label[1:]: Operand(type, value) for value, label in pairs}
-
-    @property
-    def mentions(self) -> list[str]:
-        """The local names, of values or of blocks, among the operands."""
-        return re.findall(rf"%{NAME}", self.rest)
-
-
-class BasicBlock:
-    def __init__(self, label: str) -> None:
-        self.label = label
-        self.lines: list[str] = []
-
-    @cached_property
-    def instructions(self) -> list[Instruction]:
-        return [Instruction(line, self) for line in self.lines if not line.startswith("    #dbg_")]
-
-    @property
-    def phis(self) -> list[Instruction]:
-        return [instruction for instruction in self.instructions if instruction.opcode == "phi"]
-
-    @cached_property
-    def successors(self) -> list[str]:
-        return list(dict.fromkeys(re.findall(rf"label %({NAME})", self.lines[-1])))
+    def initial(self, most_characters: int = 20_000) -> Operand:
+        """`undef` if it has none, or a longer one."""
+        is_read = self.is_defined and len(self._text) < most_characters
+        return Operand.parse(split(self._text[self._start :], ", ")[0] if is_read else f"{self.type} undef")
 
 
 class Function:
@@ -132,17 +46,10 @@ class Function:
         self.text = text
         self.span = span
         self.header = text[: text.index("\n")]
-        self.signature = Instruction(f"  call {self.header.removeprefix('define ')}").call
+        self.signature = CallSite.parse(self.header.removeprefix("define "))
         self.name = self.signature.callee
-
-    @property
-    def is_internal(self) -> bool:
-        return self.signature.prefix[0] in ("internal", "private")
-
-    @property
-    def is_replaceable(self) -> bool:
-        """Whether the linker may choose another definition."""
-        return self.signature.prefix[0] in ("weak", "linkonce", "extern_weak", "common")
+        self.is_internal = self.signature.prefix[0] in _INTERNAL
+        self.is_replaceable = self.signature.prefix[0] in _REPLACEABLE  # by the linker
 
     @cached_property
     def blocks(self) -> dict[str, BasicBlock]:
@@ -165,6 +72,26 @@ class Function:
     @cached_property
     def definitions(self) -> dict[str, Instruction]:
         return {instruction.name: instruction for instruction in self.instructions if instruction.name}
+
+    def defined_by(self, value: str, *opcodes: str) -> Instruction | None:
+        """A value's definition, if it has one of these opcodes."""
+        definition = self.definitions.get(value)
+        return definition if definition and definition.opcode in opcodes else None
+
+    def is_carried(self, phi: Instruction) -> bool:
+        """Whether it has a value from its own block or a later one, as at the head of a loop."""
+        labels = list(self.blocks)
+        return not phi.incoming.keys().isdisjoint(labels[labels.index(phi.block.label) :])
+
+    @cached_property
+    def symbols(self) -> set[str]:
+        """The global names that it mentions."""
+        return set(names_in(self.text, "@"))
+
+    @cached_property
+    def callees(self) -> set[str]:
+        """Of its direct calls."""
+        return set(re.findall(rf"(@{NAME})\(", self.text)[1:])
 
 
 class Module:
@@ -193,27 +120,57 @@ class Module:
         return self._table(rf"^(@{NAME}) = (.*)")
 
     @cached_property
+    def variables(self) -> dict[str, Variable]:
+        return {name: Variable(text) for name, text in self._table(rf"^(@{NAME}) = (.*)").items()}
+
+    @cached_property
     def declarations(self) -> dict[str, str]:
         return self._table(rf"^declare [^@\n]*(@{NAME})(.*)")
 
+    def declared(self, name: str) -> CallSite:
+        """The signature of a function that is only declared. That of any other name is empty."""
+        return CallSite.parse(f"@f{self.declarations.get(name, '()')}")
+
     @cached_property
-    def _attribute_groups(self) -> dict[str, str]:
-        return self._table(r"^attributes (#\d+) = \{(.*)\}")
+    def _attribute_groups(self) -> dict[str, list[str]]:
+        groups = self._table(r"^attributes (#\d+) = \{ (.*) \}")
+        return {name: split(text, " ") for name, text in groups.items()}
+
+    def attributes_of(self, *sites: CallSite) -> set[str]:
+        """The function attributes of some calls and signatures, such as `nobuiltin` and `memory(none)`."""
+        words = (word for site in sites for word in site.suffix.split())
+        return {each for word in words for each in self._attribute_groups.get(word, ())}
+
+    @cached_property
+    def outer_symbols(self) -> set[str]:
+        """The global names that are used outside every function, as in an initialiser."""
+        outside = self.edited(dict.fromkeys(self.functions.values(), ""))
+        return set(names_in(re.sub(rf"\n@{NAME} = ", "\n", outside), "@"))
+
+    @cached_property
+    def mentions(self) -> Counter[str]:
+        """Of each global name, counting its definition."""
+        return Counter(names_in(self.text, "@"))
+
+    def is_address_taken(self, function: Function) -> bool:
+        return self.mentions[function.name] > len(self.calls.get(function.name, ())) + 1
 
     @cached_property
     def calls(self) -> dict[str, list[tuple[Function, Instruction]]]:
         """The direct calls of each function that the module defines."""
         calls: dict[str, list[tuple[Function, Instruction]]] = {}
         for function in self.functions.values():
-            if not self.functions.keys().isdisjoint(re.findall(rf"(@{NAME})\(", function.text)[1:]):
+            if not self.functions.keys().isdisjoint(function.callees):
                 for each in function.instructions:
-                    if each.opcode == "call" and each.call.callee in self.functions:
-                        calls.setdefault(each.call.callee, []).append((function, each))
+                    if each.callee in self.functions:
+                        calls.setdefault(each.callee, []).append((function, each))
         return calls
 
     def attributes(self, text: str) -> str:
         """The text, with its attribute groups spelled out."""
-        return re.sub(r"#\d+", lambda group: self._attribute_groups.get(group[0], ""), text)
+        return re.sub(
+            r"#\d+", lambda group: " ".join(["", *self._attribute_groups.get(group[0], ()), ""]), text
+        )
 
     def edited(self, bodies: dict[Function, str]) -> str:
         """The module's text, with other text in the place of some functions."""

@@ -40,8 +40,8 @@ def profiled(program, nodes):
 
 def simulated_cycles(partitioner, method):
     if method == REFINED_METIS:
-        return partitioner.partition("metis", refine=True).simulation.cycles
-    return partitioner.partition(method).simulation.cycles
+        return partitioner.partition("metis", refine=True).simulation.cycles.value
+    return partitioner.partition(method).simulation.cycles.value
 
 
 @main.command()
@@ -106,7 +106,7 @@ def measures(graph):
         "Width": spectrum.width,
         "Height": spectrum.height,
         "Parallelism": graph.parallelism,
-        "Speed-up on the mesh": graph.cycles.sum() / run.system.cpu.overlap / run.cycles,
+        "Speed-up on the mesh": graph.cycles.sum() / run.system.cpu.overlap / run.cycles.value,
         "Cut bytes for each node": (1 + run.cut_bytes) / len(graph),
     }
 

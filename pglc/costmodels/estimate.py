@@ -1,7 +1,8 @@
 """The answer that every cost model gives."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Self
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,10 @@ class Estimate:
     interval: tuple[float, float] | None = None
     breakdown: Mapping[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+
+    @classmethod
+    def sum_of(cls, parts: Mapping[str, float], unit: str, notes: Iterable[str] = ()) -> Self:
+        return cls(sum(parts.values()), unit, None, parts, tuple(notes))
 
     @property
     def bottleneck(self) -> str | None:

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pglc.backends.gpu.planning.phases import offloaded
-from pglc.costmodels.cgra.host import CPU_HZ
+from pglc.costmodels.cpu.operations import CPU_HZ
 from pglc.costmodels.cpu.sizes import Guess
+from pglc.costmodels.estimate import Estimate
 from pglc.costmodels.gpu.devices import PRESETS
 from pglc.costmodels.gpu.kernel import evaluated, rates_of
-from pglc.driver.kernel_cost import KernelCost, check_names, costing, summed, traced
+from pglc.driver.kernel_cost import KernelCost, check_names, costing, traced
 from pglc.frontend.kernel_source import Settings
 from pglc.frontend.loops import SourceLoop
 from pglc.ir.decisions import worded
@@ -49,4 +50,4 @@ def gpu_cost(loops: Sequence[SourceLoop], values: Mapping[str, int]) -> KernelCo
         notes.append(f"line {loop.location.line}: {worded(offload.decisions)}")
     check_names(settings)
     cycles = {name: value * DEVICE.clock_mhz * 1e6 for name, value in seconds.items()}
-    return KernelCost(summed(cycles, "cycles", tuple(notes)), sum(seconds.values()))
+    return KernelCost(Estimate.sum_of(cycles, "cycles", notes), sum(seconds.values()))

@@ -19,8 +19,8 @@ from pglc.backends.cpu.planning.phases import scheduled
 from pglc.costmodels.cgra.cycles import PARTS, launch_cost
 from pglc.costmodels.cgra.description import read_architecture
 from pglc.costmodels.cgra.energy import area_mm2, energy_joules
-from pglc.costmodels.cgra.host import CPU_HZ
 from pglc.costmodels.cgra.launches import Assumptions, Sized, Trace
+from pglc.costmodels.cpu.operations import CPU_HZ
 from pglc.costmodels.estimate import Estimate
 from pglc.errors import PglcError
 from pglc.frontend.kernel_source import Settings, loops_of
@@ -246,12 +246,12 @@ class MappedFunction:
         notes = (*self.notes, *dict.fromkeys(note for each in traces for note in each.notes))
         hottest = max(heat, key=heat.__getitem__).mapping if heat else None
         cost = KernelCost(
-            summed(cycles, "cycles", notes),
+            Estimate.sum_of(cycles, "cycles", notes),
             sum(cycles.values()) / hertz,
             hottest.ii if hottest else None,
             hottest.bounds.ii if hottest else None,
-            summed(joules, "joules"),
-            summed(area_mm2(self.architecture), "mm2"),
+            Estimate.sum_of(joules, "joules"),
+            Estimate.sum_of(area_mm2(self.architecture), "mm2"),
         )
         return cost, hottest
 
@@ -262,10 +262,6 @@ def _said(outcome: cgra.Mapping | Refusal) -> str:
         if isinstance(outcome, Refusal)
         else worded(outcome.decisions)
     )
-
-
-def summed(parts: Mapping[str, float], unit: str, notes: tuple[str, ...] = ()) -> Estimate:
-    return Estimate(sum(parts.values()), unit, breakdown=parts, notes=notes)
 
 
 def _cpu_cost(loops: Sequence[SourceLoop], values: Mapping[str, int]) -> KernelCost:
@@ -293,4 +289,4 @@ def _cpu_cost(loops: Sequence[SourceLoop], values: Mapping[str, int]) -> KernelC
         cycles[line] = cycles.get(line, 0) + trace.cpu_cycles / speedup
         notes += [f"{line}: {note}", *trace.notes]
     check_names(settings)
-    return KernelCost(summed(cycles, "cycles", tuple(notes)), sum(cycles.values()) / CPU_HZ)
+    return KernelCost(Estimate.sum_of(cycles, "cycles", notes), sum(cycles.values()) / CPU_HZ)

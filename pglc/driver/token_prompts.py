@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from pglc.backends.cgra.planning.choices import MappingChoice, Strategy
 from pglc.costmodels.cgra.bounds import least_mapping
 from pglc.costmodels.cgra.description import read_architecture
-from pglc.costmodels.cgra.host import CPU_HZ
 from pglc.costmodels.cgra.launches import GUESSED_COUNT, Assumptions
+from pglc.costmodels.cpu.operations import CPU_HZ
 from pglc.costmodels.token.cgra_prompt import Work, cgra_prompt, program_tokens
 from pglc.costmodels.token.text_prompt import Text, read_text, text_prompt
 from pglc.costmodels.token.tokens import ASSUMED, GUESSED, MOST_PROGRAM_TOKENS, Prompt, input_numbers
@@ -27,10 +27,10 @@ from pglc.frontend.loops import SourceLoop
 from pglc.ir.cgra import Mapping as CgraMapping
 from pglc.ir.cgra_architecture import Architecture
 from pglc.ir.decisions import worded
+from pglc.ir.operations import UNKNOWN_TRIPS
 from pglc.ir.remarks import Refusal
 from pglc.toolchain.clang import clang_command, run_tool
 
-_GUESSED_TRIPS = 20  # as the CPU's model guesses
 _SAMPLED_TRIPS = 6
 _CACHED_FUNCTIONS = 64
 _REDUCED = f"the function is over the limit of {MOST_PROGRAM_TOKENS} tokens, so only its loop nest was read"
@@ -127,7 +127,7 @@ class Prompter:
             _names(loops[0]),
         )
         missing = frozenset(name for name, is_integer in names.items() if is_integer and name not in values)
-        assumptions = Assumptions(_GUESSED_TRIPS, missing, _SAMPLED_TRIPS)
+        assumptions = Assumptions(UNKNOWN_TRIPS, missing, _SAMPLED_TRIPS)
         traces = function.traces(values, assumptions)
         guesses = tuple(dict.fromkeys(note for each in traces for note in each.notes))
         program, is_reduced = program_tokens(

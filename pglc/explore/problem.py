@@ -65,5 +65,5 @@ def estimate_design(problem: Problem, params: Mapping[str, int]) -> dict[str, Es
     estimates = {}
     for metric in problem.metrics:
         breakdown = {resource: float(part) for resource, part in parts[metric.name].items()}
-        estimates[metric.name] = Estimate(sum(breakdown.values()), metric.unit, None, breakdown)
+        estimates[metric.name] = Estimate.sum_of(breakdown, metric.unit)
     return estimates

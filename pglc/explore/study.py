@@ -105,5 +105,5 @@ def _stored_trial(goal: Goal, record: Mapping[str, Any]) -> Trial:
         parts = record["parts"][metric.name]
         if not all(0 <= each < 1e100 for each in parts.values()):
             raise ValueError(f"its {metric.name} is out of range")
-        metrics[metric.name] = Estimate(sum(parts.values()), metric.unit, None, parts)
+        metrics[metric.name] = Estimate.sum_of(parts, metric.unit)
     return Trial(record["params"], metrics, record["reason"])

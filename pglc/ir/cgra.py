@@ -13,6 +13,7 @@ from typing import NamedTuple
 from pglc.ir.cgra_architecture import Architecture
 from pglc.ir.decisions import Decision, Technique, decided
 from pglc.ir.expr import Expr, Var
+from pglc.ir.operations import class_of
 from pglc.ir.remarks import Location
 from pglc.ir.stmt import Stmt
 
@@ -28,7 +29,6 @@ OPERATIONS = {
     "lsu": "load store".split(),
 }
 UNIT_OF = {opcode: unit for unit, opcodes in OPERATIONS.items() for opcode in opcodes}
-LONG_OPERATIONS = frozenset("sdiv srem udiv urem fdiv sqrt".split())
 LESS, EQUAL, GREATER, UNORDERED, UNSIGNED = 1, 2, 4, 8, 16  # a comparison is the outcomes that it accepts
 
 Affine = tuple[Expr, ...]  # a 64-bit offset, then a slope for each counter
@@ -136,7 +136,7 @@ class Node:
 
     def latency(self, architecture: Architecture) -> int:
         unit = architecture.unit(self.unit)
-        return unit.long_latency if self.opcode in LONG_OPERATIONS else unit.latency
+        return unit.long_latency if class_of(self.opcode).is_long else unit.latency
 
 
 class State(NamedTuple):

@@ -27,7 +27,9 @@ def draw(graph: ExecutionGraph, spectrum: Spectrum, partition: Partition | None,
     if partition:
         axes = figure.subplot_mosaic([["loop", "cluster", "device"], ["spectrum", "timeline", "timeline"]])
         run = partition.simulation
-        title += f"\n{partition.method}: {partition.clusters:,} clusters, {run.cycles:,.0f} simulated cycles"
+        title += (
+            f"\n{partition.method}: {partition.clusters:,} clusters, {run.cycles.value:,.0f} simulated cycles"
+        )
         layers.draw(axes["cluster"], "by cluster", _palette(partition.labels[layers.nodes]))
         on_gpu = run.devices[partition.labels[layers.nodes]] >= run.system.cpus
         layers.draw(axes["device"], "by device", np.where(on_gpu, _GPU, _CPU), {"CPU": _CPU, "GPU": _GPU})
@@ -106,9 +108,8 @@ def _timeline(axes: Any, run: Simulation) -> None:
         PolyCollection(list(bars), facecolors=_palette(np.arange(len(bars))), rasterized=True)
     )
     axes.axhline(system.cpus - 0.5, color="#666", linewidth=0.5)
-    axes.set(xlim=(0, run.cycles), ylim=(system.cpus + system.gpus, -1), xlabel="simulated cycles")
-    axes.set_title(
-        f"timeline: {run.computation_cycles:,.0f} computing, {run.communication_cycles:,.0f} communicating"
-    )
+    axes.set(xlim=(0, run.cycles.value), ylim=(system.cpus + system.gpus, -1), xlabel="simulated cycles")
+    computing, communicating = run.cycles.breakdown.values()
+    axes.set_title(f"timeline: {computing:,.0f} computing, {communicating:,.0f} communicating")
     kinds = {"CPUs": system.cpus / 2} | ({"GPUs": system.cpus + system.gpus / 2} if system.gpus else {})
     axes.set_yticks(list(kinds.values()), list(kinds))

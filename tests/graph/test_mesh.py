@@ -21,19 +21,20 @@ def tasks(cycles, *messages):
 def test_a_message_pays_for_its_hops_and_its_bytes():
     work = tasks([100, 50], (0, 1, 40))
     far = run(work, np.array([0, 3]), GRID)
-    assert (far.cycles, far.computation_cycles, far.communication_cycles) == (206, 150, 3 * 2 + 40 + 10)
-    assert run(work, np.array([4, 4]), GRID).cycles == 150
+    assert far.cycles.value == 206
+    assert far.cycles.breakdown == {"computation": 150, "communication": 3 * 2 + 40 + 10}
+    assert run(work, np.array([4, 4]), GRID).cycles.value == 150
 
 
 def test_messages_queue_for_a_link_that_they_share():
     work = tasks([100, 100, 1, 1], (0, 2, 40), (1, 3, 40))
     apart, crossing = run(work, np.array([0, 5, 2, 3]), GRID), run(work, np.array([0, 1, 2, 3]), GRID)
-    assert (apart.contention_cycles, apart.cycles) == (0, 155)
-    assert (crossing.contention_cycles, crossing.cycles) == (42, 197)
+    assert (apart.contention_cycles, apart.cycles.value) == (0, 155)
+    assert (crossing.contention_cycles, crossing.cycles.value) == (42, 197)
 
 
 def test_a_device_runs_one_task_at_a_time():
-    assert run(tasks([30, 20, 10]), np.array([0, 0, 1]), GRID).cycles == 50
+    assert run(tasks([30, 20, 10]), np.array([0, 0, 1]), GRID).cycles.value == 50
 
 
 def test_each_task_takes_the_device_that_ends_it_first():
@@ -49,7 +50,7 @@ def test_a_value_crosses_once_for_each_cluster_that_reads_it():
         recorder.edge(source, DATA)
     graph = recorder.graph("traced", [operation("fadd", 8, Location("", 0, 0, "f"))], [], 1)
     assert simulate(graph, np.array([0, 1, 1, 2]), System()).cut_bytes == 16
-    assert simulate(graph, np.zeros(4, int), System()).cycles == System().cpu.task_cycles + 8
+    assert simulate(graph, np.zeros(4, int), System()).cycles.value == System().cpu.task_cycles + 8
     with pytest.raises(PglcError, match="acyclic"):
         simulate(graph, np.array([1, 0, 0, 0]), System())
 

@@ -37,8 +37,8 @@ def test_every_method_gives_an_acyclic_partition_that_can_run(partitioner, metho
     first, second, run = found.labels[graph.sources], found.labels[graph.targets], found.simulation
     assert (first <= second).all()
     assert (run.ends[first] <= run.starts[second])[first != second].all()
-    assert graph.finish_cycles.max() < run.cycles < graph.cycles.sum() / System().cpu.overlap
-    assert run.cycles == pytest.approx(run.computation_cycles + run.communication_cycles)
+    assert graph.finish_cycles.max() < run.cycles.value < graph.cycles.sum() / System().cpu.overlap
+    assert run.cycles.value == pytest.approx(sum(run.cycles.breakdown.values()))
     assert np.array_equal(found.labels, partitioner.partition(method).labels)
 
 
@@ -62,7 +62,7 @@ def test_any_labels_can_be_made_acyclic_and_refined(partitioner):
 
 def test_refinement_lowers_the_simulated_time(partitioner):
     before, after = (partitioner.partition("kmeans", refine=each).simulation for each in (False, True))
-    assert after.cycles < before.cycles
+    assert after.cycles.value < before.cycles.value
     assert after.cut_bytes < before.cut_bytes
 
 
@@ -74,7 +74,7 @@ return total; }""")
     grains = grains_of(graph)
     assert (grains.sources < grains.targets).all()
     run = Partitioner(graph, most_vertices=150).partition().simulation
-    assert run.cycles < graph.cycles.sum() / System().cpu.overlap / 8
+    assert run.cycles.value < graph.cycles.sum() / System().cpu.overlap / 8
 
 
 def test_spectral_clustering_finds_planted_communities():

@@ -1,13 +1,14 @@
 """Dynamic energy and area, from the description's figures. Leakage, clock and decoders are left out."""
 
 from pglc.costmodels.cgra.cycles import LaunchCost
-from pglc.ir.cgra import LONG_OPERATIONS, Mapping, Node
+from pglc.ir.cgra import Mapping, Node
 from pglc.ir.cgra_architecture import Architecture
+from pglc.ir.operations import class_of
 
 
 def _operation_pj(node: Node, array: Architecture) -> float:
     unit = array.unit(node.unit)
-    if node.opcode in LONG_OPERATIONS:
+    if class_of(node.opcode).is_long:
         return unit.long_energy_pj
     return {"fmul": unit.multiply_energy_pj, "fma": unit.multiply_energy_pj + unit.energy_pj}.get(
         node.opcode, unit.energy_pj

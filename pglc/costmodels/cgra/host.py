@@ -2,12 +2,12 @@
 
 from pglc.costmodels.cgra.cycles import launch_cost
 from pglc.costmodels.cpu.nest import NestModel
+from pglc.costmodels.cpu.operations import CPU_HZ
 from pglc.costmodels.cpu.sizes import Guess
 from pglc.ir.cgra import Dataflow, Launch, Mapping
 from pglc.ir.expr import Expr
 from pglc.ir.stmt import Block, If, Stmt, walk
 
-CPU_HZ = 3e9  # turns the CPU model's cycles into time
 UNKNOWN_STRIDE_BYTES = 4096
 
 

@@ -2,15 +2,18 @@
 
 from typing import NamedTuple
 
-from pglc.ir.build import FLOAT_COMPARISONS, substitution
-from pglc.ir.expr import DIVISIONS, Const, Expr, Load, Op, Var
+from pglc.ir.build import substitution
+from pglc.ir.expr import Const, Expr, Load, Op, Var
+from pglc.ir.operations import OpClass, class_of
 from pglc.ir.poly import base_and_offset, canonical, poly
 from pglc.ir.stmt import Assign, Block, Call, Store, loaded, walk
 
+CPU_HZ = 3e9  # as the runtime assumes; it turns these cycles into time
 CALL_CYCLES = 30.0
 MISPREDICTION_CYCLES = 4.0  # the mean for a branch on data
 ISSUE_WIDTH = 5.0
 _STORE_TO_LOAD_CYCLES = 1.0  # LLVM mostly keeps the value in a register
+_FLOAT_LATENCIES = {OpClass.SELECT: 1, OpClass.SIGN: 1, OpClass.FLOAT_ADD: 3}
 
 
 class Cost(NamedTuple):
@@ -23,22 +26,17 @@ class Cost(NamedTuple):
 
 
 def cost_of(node: Op) -> Cost:
-    opcode, is_double = node.opcode, node.type.bits == 64
-    if opcode in ("fdiv", "sqrt"):
-        return Cost(
-            "divider", (5 if is_double else 3) * (1.6 if opcode == "sqrt" else 1), 14 if is_double else 11
-        )
-    if opcode in DIVISIONS or opcode in ("floordiv", "floormod"):
+    kind, is_double = class_of(node.opcode), node.type.bits == 64
+    if kind in (OpClass.FLOAT_DIVIDE, OpClass.ROOT):
+        cycles, latency = (5, 14) if is_double else (3, 11)
+        return Cost("divider", cycles * (1.6 if kind is OpClass.ROOT else 1), latency)
+    if kind in (OpClass.DIVIDE, OpClass.FLOOR_DIVIDE):
         if isinstance(node.args[1], Const):
             return Cost("integer", 2, 7, vector=not is_double or node.args[1].value.bit_count() == 1)
         return Cost("divider", 7, 14, vector=False)
-    if node.type.kind == "float" or opcode in FLOAT_COMPARISONS or opcode in ("fptosi", "fptoui"):
-        return Cost(
-            "float",
-            0.5,
-            1 if opcode in ("select", "fneg", "fabs") else 3 if opcode in ("fadd", "fsub") else 4,
-        )
-    return Cost("integer", 0.5, 3) if opcode == "mul" else Cost("integer", 0.25, 1)
+    if node.type.kind == "float" or kind in (OpClass.FLOAT_COMPARE, OpClass.CONVERT):
+        return Cost("float", 0.5, _FLOAT_LATENCIES.get(kind, 4))
+    return Cost("integer", 0.5, 3) if kind is OpClass.MULTIPLY else Cost("integer", 0.25, 1)
 
 
 def recurrence_cycles(body: Block, index: Var | None, crossing: frozenset[Var]) -> float:

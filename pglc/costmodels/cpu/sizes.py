@@ -5,6 +5,7 @@ from itertools import combinations
 
 from pglc.ir.build import Rewriter, index
 from pglc.ir.expr import Const, Expr, Index, Load, Var, const, is_op
+from pglc.ir.operations import UNKNOWN_TRIPS
 from pglc.ir.places import accesses, placed
 from pglc.ir.poly import Poly, base_and_offset, poly
 from pglc.ir.region import Region
@@ -12,7 +13,6 @@ from pglc.ir.remarks import Location
 from pglc.ir.stmt import Block, For, While, walk
 
 _SIZE_BY_DEPTH = (1_000_000, 2000, 600, 100, 64)
-_DATA_DEPENDENT_TRIPS = 20.0
 
 
 class Guess:
@@ -71,7 +71,7 @@ class Guess:
             each in self.likely or isinstance(each, Index) or each.type.kind == "ptr" for each in bounds
         )
         if loop.upper.loads or loop.lower.loads or not all(is_size):
-            return self.seen_trips(loop) or _DATA_DEPENDENT_TRIPS
+            return self.seen_trips(loop) or UNKNOWN_TRIPS
         span = self.span(loop)
         return max(1.0, (self.default or 1 if span is None else span) / loop.step)
 
@@ -102,9 +102,7 @@ def guess_for(region: Region) -> Guess:
     integers = (name for name in region.constants if name.type.kind == "int")
     likely = {name: 1 if name.type.bits == 8 else likely.get(name, default) for name in integers}
     likely |= {
-        name: origin.likely
-        for name, origin in region.provenance.items()
-        if origin.likely and origin.likely > 1
+        name: each.likely for name, each in region.provenance.items() if each.likely and each.likely > 1
     }
     for loop, _ in loops:  # an image and a patch of it may be structs of one type, and so get one guess
         span = Guess(None, likely).span(loop) if _margins(loop) else None

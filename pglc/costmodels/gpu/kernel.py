@@ -13,17 +13,21 @@ from typing import Generic, TypeVar
 from pglc.costmodels.cpu.sizes import Guess
 from pglc.costmodels.gpu.devices import PRESETS, Device
 from pglc.ir.build import float_value, op, real, substitution
-from pglc.ir.expr import DIVISIONS, Const, Element, Expr, Op, Var, nodes, var
+from pglc.ir.expr import Const, Element, Expr, Op, Var, nodes, var
+from pglc.ir.operations import (
+    GPU_CALL_OPERATIONS,
+    GPU_LONG_OPERATIONS,
+    GPU_SECTOR_BYTES,
+    UNKNOWN_TRIPS,
+    class_of,
+    total,
+)
 from pglc.ir.places import Access, accesses, placed
 from pglc.ir.poly import byte_offset, floordiv, largest, poly
 from pglc.ir.stmt import Block, Call, For, walk
 from pglc.ir.types import F64
 
-UNKNOWN_TRIPS = 20.0
-SECTOR_BYTES = 32
 _WARP = 32
-_SLOW_OPERATIONS = dict.fromkeys((*DIVISIONS, "fdiv", "sqrt"), 12)
-_CALL_OPERATIONS = 30
 _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
     "fadd": operator.add, "fmul": operator.mul, "fdiv": operator.truediv, "maxnum": max, "minnum": min,
 }  # fmt: skip
@@ -58,11 +62,6 @@ def rates_of(device: Device = PRESETS["a100"]) -> Rates[float]:
     return Rates(
         5e-6, 15e-6, operations, fp64_operations, 64 * cycles_per_s, memory, 8e9, 1024.0 * device.sms
     )
-
-
-def total(terms: Iterable[Expr]) -> Expr:
-    terms = list(terms)
-    return reduce(lambda a, b: op("fadd", a, b), terms) if terms else real(0)
 
 
 def product(*factors: Expr | float) -> Expr:
@@ -111,12 +110,21 @@ def sector_bytes(access: Access, lane: Var | None) -> float:
     """What an access moves for each thread, when neighbouring threads have consecutive values of `lane`."""
     assert isinstance(access.address, Element)
     if lane is None or (access.address.array.row_pointers and lane in access.address.subscripts[0].variables):
-        return SECTOR_BYTES
+        return GPU_SECTOR_BYTES
     slope = byte_offset(access.address).slope(lane)
     if slope is None:
-        return SECTOR_BYTES / 2
+        return GPU_SECTOR_BYTES / 2
     step = slope.constant
-    return SECTOR_BYTES if step is None else min(SECTOR_BYTES, max(abs(step), SECTOR_BYTES / _WARP))
+    return (
+        GPU_SECTOR_BYTES if step is None else min(GPU_SECTOR_BYTES, max(abs(step), GPU_SECTOR_BYTES / _WARP))
+    )
+
+
+def _weight(node: Op) -> float:
+    """Index arithmetic is mostly hoisted or strength-reduced away."""
+    if class_of(node.opcode).is_long:
+        return GPU_LONG_OPERATIONS
+    return 1 if node.loads or node.type.kind == "float" else 0.25
 
 
 class BlockCounts:
@@ -137,18 +145,11 @@ class BlockCounts:
             count = self.count(place.indices, place.in_while)
             groups.setdefault(count, set()).update(nodes(*stmt.values))
             if isinstance(stmt, Call) and not stmt.function.startswith("sqrt"):
-                calls.append((count, _CALL_OPERATIONS, stmt.target.type))
+                calls.append((count, stmt.target.type))
         every, doubles = [], []
         for count, found in groups.items():
-            # Index arithmetic is mostly hoisted or strength-reduced away.
-            work = [
-                (
-                    _SLOW_OPERATIONS.get(each.opcode, 1 if each.loads or each.type.kind == "float" else 0.25),
-                    each.type,
-                )
-                for each in found
-                if isinstance(each, Op)
-            ] + [(weight, type) for where, weight, type in calls if where is count]
+            work = [(_weight(each), each.type) for each in found if isinstance(each, Op)]
+            work += [(GPU_CALL_OPERATIONS, type) for where, type in calls if where is count]
             every.append(product(count, 1 + sum(weight for weight, _ in work)))
             doubles.append(product(count, sum(weight for weight, type in work if type == F64)))
         return total(every), total(doubles)

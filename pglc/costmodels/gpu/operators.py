@@ -88,9 +88,7 @@ def estimate_operators(operators: Sequence[Operator], constants: Constants | Non
         table = np.column_stack(np.broadcast_arrays(*seconds.values())).tolist()
         for position, parts in zip(group.positions.tolist(), table, strict=True):
             breakdown = dict(zip(seconds, parts, strict=True))
-            estimates[position] = Estimate(
-                sum(parts), "seconds", None, breakdown, _notes(operators[position])
-            )
+            estimates[position] = Estimate.sum_of(breakdown, "seconds", _notes(operators[position]))
     return [estimates[position] for position in range(len(operators))]
 
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pglc.costmodels.cpu.operations import CPU_HZ
 from pglc.costmodels.mapper.graph import KINDS, KernelGraph, Node, Sizes, Step
 
-# These two are the runtime's.
-CPU_CYCLES_PER_S = 3e9
-_CYCLES_PER_THREAD = 1 << 14
+_CYCLES_PER_THREAD = 1 << 14  # as in the runtime
 
 _WIDTHS = (1, 2, 4, 8)
 NODE_FEATURES = len(KINDS) + len(_WIDTHS) + 3 * len(Step) + 11
@@ -40,7 +39,7 @@ class Inputs:
 
 def cpu_formula_seconds(cycles: float, speedup: float, threads: int) -> float:
     """What the runtime expects without a mapper."""
-    return cycles / speedup / min(max(cycles // _CYCLES_PER_THREAD, 1), threads) / CPU_CYCLES_PER_S
+    return cycles / speedup / min(max(cycles // _CYCLES_PER_THREAD, 1), threads) / CPU_HZ
 
 
 def inputs_for(graph: KernelGraph, ladder: Sequence[Sizes], threads: int) -> Inputs:

@@ -10,29 +10,31 @@ from math import prod
 
 from pglc.costmodels.cpu.sizes import Guess
 from pglc.costmodels.gpu.kernel import Rates, evaluated, rates_of
-from pglc.ir.build import COMPARISONS
-from pglc.ir.expr import DIVISIONS, Expr
+from pglc.ir.expr import Expr
+from pglc.ir.operations import OpClass, opcodes_of
 from pglc.ir.poly import Poly
 from pglc.ir.types import Type
 
 RATES: Rates[float] = rates_of()
 _Formula = Callable[[Guess], float]
-_OPCODES = {
-    "add": "add sub fadd fsub ptradd ptrdiff",
-    "multiply": "mul fmul",
-    "multiply_add": "fma fmuladd",
-    "divide": " ".join(("fdiv floordiv floormod frem", *DIVISIONS)),
-    "root": "sqrt",
-    "exponential": "exp exp2 log log2",
-    "circular": "sin cos",
-    "compare": " ".join(("icmp fcmp", *COMPARISONS)),
-    "select": "select",
-    "extreme": "smin smax umin umax minnum maxnum fmin fmax",
-    "convert": "fptrunc fpext fptosi fptoui sitofp uitofp",
+# The order is that of the network's inputs.
+_CLASSES = {
+    "add": (OpClass.ADD, OpClass.ADDRESS, OpClass.FLOAT_ADD),
+    "multiply": (OpClass.MULTIPLY, OpClass.FLOAT_MULTIPLY),
+    "multiply_add": (OpClass.MULTIPLY_ADD,),
+    "divide": (OpClass.DIVIDE, OpClass.FLOOR_DIVIDE, OpClass.FLOAT_DIVIDE, OpClass.FLOAT_REMAINDER),
+    "root": (OpClass.ROOT,),
+    "exponential": (),
+    "circular": (),
+    "compare": (OpClass.COMPARE, OpClass.FLOAT_COMPARE),
+    "select": (OpClass.SELECT,),
+    "extreme": (OpClass.EXTREME, OpClass.FLOAT_EXTREME),
+    "convert": (OpClass.CONVERT,),
 }
-_KIND_OF = {opcode: kind for kind, opcodes in _OPCODES.items() for opcode in opcodes.split()}
-KINDS = (*_OPCODES, *"bits call divide_by_constant load store variable branch loop barrier".split())
-FREE_OPCODES = frozenset("trunc zext sext bitcast ptrtoint inttoptr freeze".split())
+_KIND_OF = {opcode: kind for kind, classes in _CLASSES.items() for opcode in opcodes_of(*classes)}
+_KIND_OF |= dict.fromkeys(("exp", "exp2", "log", "log2"), "exponential")
+_KIND_OF |= {"sin": "circular", "cos": "circular", "fmin": "extreme", "fmax": "extreme"}
+KINDS = (*_CLASSES, *"bits call divide_by_constant load store variable branch loop barrier".split())
 
 
 class Step(IntEnum):

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pglc.costmodels.mapper.features import CPU_CYCLES_PER_S, Inputs, inputs_for
+from pglc.costmodels.cpu.operations import CPU_HZ
+from pglc.costmodels.estimate import Estimate
+from pglc.costmodels.mapper.features import Inputs, inputs_for
 from pglc.costmodels.mapper.graph import RATES, KernelGraph, Sizes
 from pglc.costmodels.onnx_files import open_session, read_model_file
 from pglc.ir.crossovers import Crossovers, Row
@@ -56,10 +58,15 @@ class Mapper:
         (found,) = self._session.run(["corrected"], {name: arrays[name] for name in self._names})
         return np.asarray(found[0])
 
+    def predict(self, inputs: Inputs) -> list[tuple[Estimate, Estimate]]:
+        """For each size, the CPU's time and the GPU's."""
+        rows = self.log_seconds(inputs).tolist()
+        return [(Estimate(exp(cpu), "seconds"), Estimate(exp(gpu), "seconds")) for cpu, gpu in rows]
+
     def crossovers(self, graph: KernelGraph, ladder: Sequence[Sizes]) -> Crossovers:
         """It ends where the calls grow longer than any that were learned from, and the last row runs on."""
         inputs = inputs_for(graph, ladder, self.card.machine.threads)
-        predicted = self.log_seconds(inputs).tolist()
+        predicted = ([log(each.value) for each in pair] for pair in self.predict(inputs))
         rows: list[Row] = []
         below = (0.0, 0.0)
         for sizes, (cpu, gpu), formulas in zip(ladder, predicted, inputs.formulas.tolist(), strict=True):
@@ -70,7 +77,7 @@ class Mapper:
             start = _rounded(below[0] + part * (size - below[0])) if rows else 0.0
             rows.append(Row(start, _rounded(cpu - formulas[0]), _rounded(gpu - formulas[1]), lead > 0))
             below = size, lead
-        return Crossovers(tuple(rows), astuple(RATES), CPU_CYCLES_PER_S * self.card.machine.is_gpu_measured)
+        return Crossovers(tuple(rows), astuple(RATES), CPU_HZ * self.card.machine.is_gpu_measured)
 
 
 def checked_file(path: Path) -> bytes:

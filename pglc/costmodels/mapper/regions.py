@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from pglc.costmodels.cpu.sizes import Guess, guess_for
-from pglc.costmodels.gpu.kernel import UNKNOWN_TRIPS, BlockCounts, evaluated
-from pglc.costmodels.mapper.graph import FREE_OPCODES, RATES, GraphBuilder, Loop, kind_of, kind_of_call
+from pglc.costmodels.gpu.kernel import BlockCounts, evaluated
+from pglc.costmodels.mapper.graph import RATES, GraphBuilder, Loop, kind_of, kind_of_call
 from pglc.ir.build import real
 from pglc.ir.dataflow import carried, final_values
 from pglc.ir.expr import Const, Element, Expr, Load, Op, Var
 from pglc.ir.gpu import Offload
+from pglc.ir.operations import UNKNOWN_TRIPS, OpClass, class_of
 from pglc.ir.poly import Poly, base_and_offset
 from pglc.ir.region import Region, Schedule
 from pglc.ir.stmt import Assign, Block, Call, For, If, Local, Stmt, Store, While, walk
@@ -135,7 +136,7 @@ class _Reader:
         """It is computed in the innermost loop that can change it."""
         if not isinstance(value, Op | Load):
             return self.variables.get(value)
-        if isinstance(value, Op) and value.opcode in FREE_OPCODES:
+        if isinstance(value, Op) and class_of(value.opcode) is OpClass.COPY:
             return self._value(value.args[0], scope)
         depth = len(scope.loops)
         while depth and all(each.invariant for each in value.loads):

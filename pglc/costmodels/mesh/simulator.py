@@ -11,6 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from pglc.costmodels.estimate import Estimate
 from pglc.costmodels.mesh.system import System
 from pglc.errors import PglcError
 from pglc.ir.graph import ExecutionGraph, Integers, Reals, longest_paths, totals
@@ -30,14 +31,12 @@ class Tasks:
 class Simulation:
     """The arrays have a value for each cluster.
 
-    `computation_cycles` and `communication_cycles` lie along the chain of events that ended last, and add up
-    to `cycles`. `contention_cycles` is the time that all messages together spent queueing for links.
+    `cycles` is broken down into the computation and the communication along the chain of events that ended
+    last. `contention_cycles` is the time that all messages together spent queueing for links.
     """
 
     system: System
-    cycles: float
-    computation_cycles: float
-    communication_cycles: float
+    cycles: Estimate
     contention_cycles: float
     cut_bytes: int
     devices: Integers
@@ -135,10 +134,9 @@ def run(tasks: Tasks, devices: Integers, system: System) -> Simulation:
     total, computation, task = max(ends), 0.0, int(np.argmax(ends))
     while task >= 0:
         computation, task = computation + cycles[task], cause[task]
-    waiting, cut_bytes = max(0.0, total - computation), int(tasks.bytes.sum())
-    return Simulation(
-        system, total, computation, waiting, contention, cut_bytes, devices, np.array(starts), np.array(ends)
-    )
+    parts = {"computation": computation, "communication": max(0.0, total - computation)}
+    estimate, cut_bytes = Estimate(total, "cycles", None, parts), int(tasks.bytes.sum())
+    return Simulation(system, estimate, contention, cut_bytes, devices, np.array(starts), np.array(ends))
 
 
 def _route(system: System, source: int, target: int) -> list[tuple[int, int]]:

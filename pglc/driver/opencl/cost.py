@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from math import prod
 from pathlib import Path
 
-from pglc.costmodels.cgra.host import CPU_HZ
+from pglc.costmodels.cpu.operations import CPU_HZ
 from pglc.costmodels.cpu.sizes import Guess
+from pglc.costmodels.estimate import Estimate
 from pglc.costmodels.gpu.kernel import evaluated, rates_of
 from pglc.driver.gpu_cost import DEVICE
-from pglc.driver.kernel_cost import KernelCost, summed
+from pglc.driver.kernel_cost import KernelCost
 from pglc.driver.opencl.compile import kernels_in
 from pglc.driver.opencl.launch import launch_seconds, launch_sizes
 from pglc.errors import PglcError
@@ -31,7 +32,7 @@ def opencl_cost(
     items = prod(sizes[each] for each in GLOBAL_SIZES)
     if device == "cpu":
         cycles = items * evaluated(kernels[name].cycles, guess, rates)
-        return KernelCost(summed({"work-items": cycles}, "cycles", notes), cycles / CPU_HZ)
+        return KernelCost(Estimate.sum_of({"work-items": cycles}, "cycles", notes), cycles / CPU_HZ)
     seconds = launch_seconds(workload, guess)
     parts = {part: each * DEVICE.clock_mhz * 1e6 for part, each in seconds.items()}
-    return KernelCost(summed(parts, "cycles", notes), sum(seconds.values()))
+    return KernelCost(Estimate.sum_of(parts, "cycles", notes), sum(seconds.values()))

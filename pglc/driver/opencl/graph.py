@@ -7,8 +7,8 @@ from functools import partial
 from math import prod
 
 from pglc.costmodels.cpu.sizes import Guess
-from pglc.costmodels.gpu.kernel import UNKNOWN_TRIPS, evaluated
-from pglc.costmodels.mapper.graph import FREE_OPCODES, RATES, GraphBuilder, Loop, kind_of, kind_of_call
+from pglc.costmodels.gpu.kernel import evaluated
+from pglc.costmodels.mapper.graph import RATES, GraphBuilder, Loop, kind_of, kind_of_call
 from pglc.costmodels.mapper.tables import Tables
 from pglc.driver.opencl.launch import launch_seconds, launch_sizes
 from pglc.frontend.opencl.launchers import Analysed, DeviceCode
@@ -16,11 +16,13 @@ from pglc.frontend.opencl.workload import GLOBAL_SIZES, GROUP_IDS, LOCAL_IDS, LO
 from pglc.ir.build import op, real
 from pglc.ir.expr import Expr, Var
 from pglc.ir.llvm.module import Instruction
+from pglc.ir.operations import UNKNOWN_TRIPS, OpClass
 from pglc.ir.poly import Poly
 from pglc.ir.types import F64, I64, Type
 from pglc.pipeline.analysis import Options
 
-_MOVES = FREE_OPCODES | {"getelementptr", "extractelement", "insertelement", "shufflevector", "extractvalue"}
+_MOVES = {*OpClass.COPY.value, "getelementptr", "extractvalue"}
+_MOVES |= {"extractelement", "insertelement", "shufflevector"}
 _TYPE = re.compile(r"(?:<(\d+) x )?\b(?:i(\d+)|(float)|(double))\b")
 _CHEAP_INTRINSIC = re.compile(r"llvm\.(?!a?sin|a?cos|a?tan|exp|log|pow)(\w+)")
 

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from math import prod
 
 from pglc.costmodels.cpu.sizes import Guess
-from pglc.costmodels.gpu.kernel import bounded_seconds, copy_seconds, evaluated, product, rates_of, total
+from pglc.costmodels.gpu.kernel import bounded_seconds, copy_seconds, evaluated, product, rates_of
 from pglc.errors import PglcError
 from pglc.frontend.opencl.launchers import Analysed
 from pglc.frontend.opencl.workload import GLOBAL_SIZES, GROUP_IDS, LOCAL_IDS, LOCAL_SIZES, Workload
 from pglc.ir.build import real
 from pglc.ir.expr import Var
+from pglc.ir.operations import total
 
 _ASSUMED_ITEMS = 1 << 20
 _ASSUMED_GROUPS = ((256, 1, 1), (16, 16, 1), (8, 8, 4))

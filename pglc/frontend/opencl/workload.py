@@ -6,7 +6,6 @@ branch to be taken.
 
 import re
 from dataclasses import dataclass
-from functools import reduce
 
 from pglc.frontend.opencl.kernels import KernelFunction
 from pglc.ir.build import index, op, real, substitution
@@ -14,6 +13,14 @@ from pglc.ir.expr import Const, Expr, Op, Var, new_index, var
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.layout import Layout
 from pglc.ir.llvm.module import Instruction, Module, Operand
+from pglc.ir.operations import (
+    GPU_CALL_OPERATIONS,
+    GPU_LONG_OPERATIONS,
+    GPU_SECTOR_BYTES,
+    UNKNOWN_TRIPS,
+    class_of,
+    total,
+)
 from pglc.ir.poly import Poly, poly
 from pglc.ir.types import F64, I64
 
@@ -24,12 +31,9 @@ GROUP_IDS = tuple(new_index(f"group{at}") for at in range(3))
 _GROUPS = tuple(op("sdiv", *sizes) for sizes in zip(GLOBAL_SIZES, LOCAL_SIZES, strict=True))
 _IDS = (*LOCAL_IDS, *GROUP_IDS, *LOCAL_SIZES, *_GROUPS, *[index(0)] * 3, index(3))
 
-_UNKNOWN_TRIPS = 20.0
-_SECTOR_BYTES = 32
 _COPIES = frozenset("sext zext trunc freeze ptrtoint inttoptr".split())
 _FREE = _COPIES | {"phi", "alloca", "bitcast", "extractelement", "insertelement", "shufflevector", "ret"}
-_SLOW = frozenset("sdiv udiv srem urem fdiv frem atomicrmw cmpxchg".split())
-_SLOW_OPERATIONS, _CALL_OPERATIONS, _INTEGER_OPERATIONS = 12, 30, 0.5
+_INTEGER_OPERATIONS = 0.5
 _CHEAP_CALL = re.compile(
     r"@(__pglc_|llvm\.(?!a?sin|a?cos|a?tan|exp|log|pow|sqrt))"  # the others are the math library's
 )
@@ -53,10 +57,6 @@ class Counted:
     trips: Expr | None
 
 
-def _sum(terms: list[Expr]) -> Expr:
-    return reduce(lambda a, b: op("fadd", a, b), terms) if terms else real(0)
-
-
 def _times(a: Expr, b: Expr) -> Expr:
     return b if a is real(1) else a if b is real(1) else op("fmul", a, b)
 
@@ -76,7 +76,7 @@ class Workload:
         self.sizes = {each.name: name for each, name in names.values() if each.is_integer}
         self.pointers = {name: each for each, name in names.values() if not each.is_number}
         loops = [each for outer in self.flow.loops for each in outer.nested()]
-        self.indices = {each.header: new_index("turn") for each in loops}
+        self.indices = {each.header: new_index("iteration") for each in loops}
         self.middles: dict[Expr, Expr] = {
             name: op("sitofp", name, type=F64) for name in (*self.sizes.values(), *GLOBAL_SIZES, *LOCAL_SIZES)
         }
@@ -86,7 +86,7 @@ class Workload:
         runs: dict[str, Expr] = dict.fromkeys(self.flow.order, real(1))
         for loop in loops:
             own = self.loops[loop.header] = Counted(self.indices[loop.header], self._trips(loop))
-            trips = own.trips or real(_UNKNOWN_TRIPS)
+            trips = own.trips or real(UNKNOWN_TRIPS)
             self.middles[own.index] = _times(trips, real(0.5))
             runs |= dict.fromkeys(loop.blocks, _times(runs[loop.header], trips))
         self.accesses: list[Access] = []
@@ -97,7 +97,7 @@ class Workload:
                 for at, amount in enumerate((*_operations(each), self._moved_bytes(each))):
                     own_counts[at] += amount
         self.operations, self.doubles, self.bytes = (
-            _sum([_times(times, real(each[at])) for times, each in counts.items() if each[at]])
+            total(_times(times, real(each[at])) for times, each in counts.items() if each[at])
             for at in range(3)
         )
 
@@ -224,8 +224,8 @@ class Workload:
         if not is_buffer:
             return 0
         if slope is None or self.middle((address - (base or 0)).expr()) is None:
-            return max(size, _SECTOR_BYTES / 2)
-        return max(size, _SECTOR_BYTES) if slope.constant is None else min(max(abs(slope.offset), 1), 32)
+            return max(size, GPU_SECTOR_BYTES / 2)
+        return max(size, GPU_SECTOR_BYTES) if slope.constant is None else min(max(abs(slope.offset), 1), 32)
 
     def _is_array(self, name: str) -> bool:
         return name in self.function.definitions and self.function.definitions[name].opcode == "alloca"
@@ -238,9 +238,9 @@ def _operations(it: Instruction) -> tuple[float, float]:
     lanes = int(found[1]) if (found := re.search(r"<(\d+) x ", it.rest)) else 1
     is_float = it.opcode[0] == "f" or (it.opcode == "call" and re.search(r"\b(float|double)\b", it.rest))
     if it.opcode == "call" and not _CHEAP_CALL.match(it.call.callee):
-        count: float = _SLOW_OPERATIONS if "sqrt" in it.call.callee else _CALL_OPERATIONS
-    elif it.opcode in _SLOW:
-        count = _SLOW_OPERATIONS
+        count: float = GPU_LONG_OPERATIONS if "sqrt" in it.call.callee else GPU_CALL_OPERATIONS
+    elif class_of(it.opcode).is_long or it.opcode in ("frem", "atomicrmw", "cmpxchg"):
+        count = GPU_LONG_OPERATIONS
     else:
         count = 1 if is_float or it.opcode in ("load", "store") else _INTEGER_OPERATIONS
     return count * lanes, count * lanes if is_float and re.search(r"\bdouble\b", it.rest) else 0

@@ -78,7 +78,7 @@ class Partitioner:
             candidates += refinements(self.graph, self.grains, found[0], system)
         by_node = (each.astype("int32")[self.grains.of_node] for each in candidates)
         tried = (Partition(method, each, simulate(self.graph, each, system)) for each in by_node)
-        return min(tried, key=lambda each: each.simulation.cycles)
+        return min(tried, key=lambda each: each.simulation.cycles.value)
 
     def labels(self, method: str, count: int) -> Integers:
         """A method's own clusters of the grains."""

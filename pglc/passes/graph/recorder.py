@@ -6,31 +6,32 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pglc.costmodels.cpu.caches import LINE_BYTES
 from pglc.frontend.callees import MATH_FUNCTIONS
-from pglc.ir.build import FLOAT_COMPARISONS, INTEGER_COMPARISONS
 from pglc.ir.graph import Basis, Edge, ExecutionGraph, Iterations, Operation
+from pglc.ir.operations import OpClass, opcodes_of
 from pglc.ir.remarks import Location
 
 NOBODY = -1
 DATA, CONTROL, MEMORY = map(int, Edge)
-_LINE_BYTES = 64
 _LONGEST_ACCESS_BYTES = 1 << 18  # of a longer memcpy or memset, only this much is followed
 _CLASSES = (
-    ("load", 4, "load atomicrmw cmpxchg memcpy memmove va_arg"),
-    ("store", 1, "store memset"),
-    ("address", 1, "getelementptr ptradd alloca"),
-    ("compare", 1, " ".join(["icmp fcmp select", *INTEGER_COMPARISONS, *FLOAT_COMPARISONS])),
-    ("branch", 1, "br switch indirectbr ret unreachable phi"),
-    ("integer", 3, "mul"),
-    ("float", 1, "fneg fabs copysign"),
-    ("float", 4, "fadd fsub fmul fma fmuladd minnum maxnum floor ceil round rint"),
-    ("float", 4, "fpext fptrunc fptosi fptoui sitofp uitofp"),
-    ("math", 40, " ".join(["frem", *MATH_FUNCTIONS])),
-    ("divide", 14, "fdiv sdiv udiv srem urem floordiv floormod sqrt sqrtf"),
-    ("call", 2, "call"),
-    ("call", 40, "library"),
+    ("load", 4, "load atomicrmw cmpxchg memcpy memmove va_arg".split()),
+    ("store", 1, ("store", "memset")),
+    ("address", 1, ("getelementptr", "alloca", *OpClass.ADDRESS.value)),
+    ("compare", 1, opcodes_of(OpClass.COMPARE, OpClass.FLOAT_COMPARE, OpClass.SELECT)),
+    ("branch", 1, "br switch indirectbr ret unreachable phi".split()),
+    ("integer", 3, OpClass.MULTIPLY.value),
+    ("float", 1, ("copysign", *OpClass.SIGN.value)),
+    ("float", 4, opcodes_of(OpClass.FLOAT_ADD, OpClass.FLOAT_MULTIPLY, OpClass.MULTIPLY_ADD)),
+    ("float", 4, ("floor", "ceil", "round", "rint", *opcodes_of(OpClass.FLOAT_EXTREME, OpClass.CONVERT))),
+    ("math", 40, (*OpClass.FLOAT_REMAINDER.value, *MATH_FUNCTIONS)),
+    ("divide", 14, opcodes_of(OpClass.DIVIDE, OpClass.FLOOR_DIVIDE, OpClass.FLOAT_DIVIDE, OpClass.ROOT)),
+    ("divide", 14, ("sqrtf",)),
+    ("call", 2, ("call",)),
+    ("call", 40, ("library",)),
 )
-_CLASS_OF = {opcode: (family, cycles) for family, cycles, opcodes in _CLASSES for opcode in opcodes.split()}
+_CLASS_OF = {opcode: (family, cycles) for family, cycles, opcodes in _CLASSES for opcode in opcodes}
 
 
 def operation(opcode: str, size_bytes: int, location: Location) -> Operation:
@@ -47,13 +48,13 @@ class Shadow:
     def mark(self, address: int, size: int, node: int) -> None:
         for number, start, end in _pieces(address, size):
             if (line := self.lines.get(number)) is None:
-                line = self.lines[number] = array("i", [NOBODY]) * _LINE_BYTES
+                line = self.lines[number] = array("i", [NOBODY]) * LINE_BYTES
             line[start:end] = array("i", [node]) * (end - start)
 
     def owners(self, address: int, size: int) -> dict[int, int]:
         """Each node that holds some of these bytes, and how many."""
-        number, start = divmod(address, _LINE_BYTES)
-        if 0 < size <= _LINE_BYTES - start:
+        number, start = divmod(address, LINE_BYTES)
+        if 0 < size <= LINE_BYTES - start:
             if (line := self.lines.get(number)) is None:
                 return {}
             if line[start : start + size].count(node := line[start]) == size:
@@ -67,11 +68,11 @@ class Shadow:
 
 
 def _pieces(address: int, size: int) -> Iterator[tuple[int, int, int]]:
-    number, start = divmod(address, _LINE_BYTES)
+    number, start = divmod(address, LINE_BYTES)
     end = start + min(size, _LONGEST_ACCESS_BYTES)
     while end > 0:
-        yield number, start, min(end, _LINE_BYTES)
-        number, start, end = number + 1, 0, end - _LINE_BYTES
+        yield number, start, min(end, LINE_BYTES)
+        number, start, end = number + 1, 0, end - LINE_BYTES
 
 
 class Recorder:

@@ -13,18 +13,12 @@ from pglc.backends.gpu.planning.memory import Memory
 from pglc.backends.gpu.planning.stencils import Stencil, in_rows
 from pglc.backends.gpu.planning.tiling import Contraction
 from pglc.costmodels.cpu.sizes import guess_for
-from pglc.costmodels.gpu.kernel import (
-    BlockCounts,
-    evaluated,
-    kernel_seconds,
-    product,
-    rates_of,
-    total,
-)
+from pglc.costmodels.gpu.kernel import BlockCounts, evaluated, kernel_seconds, product, rates_of
 from pglc.ir.build import op, real
 from pglc.ir.dataflow import inputs, live_after_each, live_before
 from pglc.ir.decisions import Decision, Technique, decided
 from pglc.ir.expr import Element, Expr, Var, ordered, var
+from pglc.ir.operations import total
 from pglc.ir.places import Place, accesses
 from pglc.ir.poly import canonical, poly
 from pglc.ir.region import Region

@@ -1,6 +1,8 @@
 import json
+import os
 import re
 import threading
+import traceback
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -35,7 +37,9 @@ def architect(question):
 
 @pytest.fixture
 def server(monkeypatch, tmp_path):
-    """`server.answer(question)` gives a reply's text, a status, a raw body, or None to stay silent."""
+    """`server.answer(question)` gives a reply's text, a status, a raw body, both of those, or None for silence."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
     monkeypatch.setenv("PGLC_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("PGLC_LLM_API_KEY", "test-key")
     finished = threading.Event()
@@ -43,14 +47,16 @@ def server(monkeypatch, tmp_path):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            httpd.requests.append((self.path, self.headers["Authorization"], request))
+            httpd.requests.append((self.path, self.headers, request))
             answer = httpd.answer(request["messages"][1]["content"])
             if answer is None:
                 finished.wait()
                 return
             body = json.dumps({"choices": [{"message": {"content": str(answer)}}]}).encode()
-            self.send_response(answer if isinstance(answer, int) else 200)
-            self.send_header("Retry-After", "0")
+            status, answer = answer if isinstance(answer, tuple) else (200, answer)
+            self.send_response(answer if isinstance(answer, int) else status)
+            self.send_header("Retry-After", "0.001")
+            self.send_header("Location", "/elsewhere")
             self.end_headers()
             self.wfile.write(answer if isinstance(answer, bytes) else body)
 
@@ -59,9 +65,8 @@ def server(monkeypatch, tmp_path):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
         httpd.requests, httpd.answer = [], architect
-        httpd.model = lambda **options: EndpointModel(
-            "m", f"http://127.0.0.1:{httpd.server_port}/v1/", **{"backoff_seconds": 0} | options
-        )
+        httpd.url = f"http://127.0.0.1:{httpd.server_port}"
+        httpd.model = lambda path="/v1/", **options: EndpointModel("m", httpd.url + path, **options)
         threading.Thread(target=httpd.serve_forever, args=[0.01]).start()
         yield httpd
         finished.set()
@@ -76,13 +81,14 @@ def test_the_llm_gives_the_map_and_the_steps(server, tmp_path):
     assert step.params["tiles"] > start.params["tiles"]
     assert step.params["banks"] < start.params["banks"]
     assert step.params["depth"] == start.params["depth"]
-    path, authorization, request = server.requests[0]
-    assert (path, authorization, request["model"]) == ("/v1/chat/completions", "Bearer test-key", "m")
+    path, headers, request = server.requests[0]
+    assert (path, headers["Authorization"]) == ("/v1/chat/completions", "Bearer test-key")
+    assert request == {"model": "m", "messages": request["messages"]}
     assert Toy().source() in request["messages"][0]["content"]
     assert not list(tmp_path.rglob("*.jsonl"))
 
 
-@pytest.mark.parametrize("reply", ["print('tiles')", '{"answer": "Z"}', '{"answer": 1}', b"<html>", b"[]"])
+@pytest.mark.parametrize("reply", ["print('tiles')", '{"answer": "Z"}', '{"answer": 1}', ""])
 def test_bad_replies_are_counted_and_the_rules_stand_in(server, reply):
     server.answer = lambda _: reply
     result = search(Toy(), budget=6, llm=server.model())
@@ -112,15 +118,82 @@ def test_rate_limits_and_server_errors_are_retried(server):
 
 def test_a_timeout_is_retried_within_bounds(server):
     server.answer = lambda _: None
-    with pytest.raises(PglcError, match=r"failed 3 times.*timed out"):
-        server.model(timeout_seconds=0.05, retries=2).reply(QUESTION, "AB")
+    with pytest.raises(PglcError, match=r"failed.*timed out"):
+        server.model(timeout_seconds=0.05, retries=1).reply(QUESTION, "AB")
 
 
-def test_a_refusal_is_not_retried(server):
-    server.answer = lambda _: 401
-    with pytest.raises(PglcError, match="answered 401"):
+@pytest.mark.parametrize(
+    ("status", "body", "requests"),
+    [
+        (401, b"who are you?", 1),
+        (307, b"moved", 1),
+        (429, b'{"error": {"message": "the quota is spent"}}', 5),
+        (200, b'{"error": {"message": "no such model"}}', 1),
+        (200, b'{"choices": [{"message": {"content": ""}, "error": "overloaded"}]}', 1),
+        (200, b"<html>", 1),
+        (200, b"[]", 1),
+    ],
+)
+def test_an_error_is_quoted(server, status, body, requests):
+    server.answer = lambda _: (status, body)
+    with pytest.raises(PglcError, match=re.escape(body.decode())):
         server.model().reply(QUESTION, "AB")
-    assert len(server.requests) == 1
+    assert len(server.requests) == requests
+
+
+def test_content_may_be_a_list(server):
+    parts = [{"type": "thinking", "thinking": "A?"}, *({"type": "text", "text": each} for each in "(B)")]
+    server.answer = lambda _: json.dumps({"choices": [{"message": {"content": parts}}]}).encode()
+    assert server.model().reply(QUESTION, "AB") == "(B)"
+
+
+@pytest.mark.parametrize("status", [200, 401, 429])
+def test_no_part_of_the_key_is_shown(server, monkeypatch, status):
+    key = "sk-QZ7/XJ9K2WV5PB8MDY3"
+    monkeypatch.setenv("PGLC_LLM_API_KEY", key)
+    model, replies = server.model(retries=0), [f"{key[:6]}...{key[-4:]}", key.replace("/", "\\/")]
+    for reply in [*replies, *("." * n + key for n in (190, 285, 297, 299))]:
+        server.answer = lambda _, reply=reply: (status, reply.encode())
+        with pytest.raises(PglcError) as failure:
+            model.reply(QUESTION, "AB")
+        shown = "".join(traceback.format_exception(failure.value))
+        assert not [at for at in range(len(key) - 2) if key[at : at + 3] in shown], shown
+
+
+def test_a_key_that_cannot_be_sent_is_not_shown(server, monkeypatch):
+    monkeypatch.setenv("PGLC_LLM_API_KEY", "QZ7X\nJ9K2")
+    with pytest.raises(PglcError, match=r"^PGLC_LLM_API_KEY holds a character that HTTP cannot send$"):
+        server.model().reply(QUESTION, "AB")
+
+
+@pytest.mark.parametrize("path", ["/v1", "/v1/", "/v1/chat/completions"])
+def test_a_query_is_kept(server, path):
+    server.answer = lambda _: "A"
+    server.model(f"{path}?api-version=1&tag=a&tag=b").reply(QUESTION, "AB")
+    assert server.requests[0][0] == "/v1/chat/completions?api-version=1&tag=a&tag=b"
+
+
+def test_the_proxy_variables_are_followed(server, monkeypatch):
+    """The server is its own proxy. A proxy is asked for the whole URL."""
+    server.answer = lambda _: "A"
+    monkeypatch.setenv("HTTP_PROXY", server.url)
+    server.model().reply(QUESTION, "AB")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    server.model().reply(QUESTION, "AB")
+    assert [each[0] for each in server.requests] == [f"{url}/v1/chat/completions" for url in (server.url, "")]
+
+
+def test_nothing_is_sent_of_this_machine_or_of_other_accounts(server, monkeypatch):
+    monkeypatch.delenv("PGLC_LLM_API_KEY")
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID", "CUSTOM_HEADERS"):
+        monkeypatch.setenv(f"OPENAI_{name}", "X-Private: yes")
+    server.answer = lambda _: "A"
+    server.model().reply(QUESTION, "AB")
+    ((_, headers, _),) = server.requests
+    assert headers["User-Agent"] == "pglc"
+    assert {name.lower() for name in headers} == set(
+        "host accept accept-encoding content-type content-length user-agent".split()
+    )
 
 
 def test_the_study_outlives_the_endpoint(server):
@@ -128,7 +201,7 @@ def test_the_study_outlives_the_endpoint(server):
     asked = len(server.requests)
     server.requests.clear()
     server.answer = lambda question: architect(question) if len(server.requests) <= asked - 4 else 429
-    with pytest.raises(PglcError, match=r"failed 5 times.*429.*the study is kept") as failure:
+    with pytest.raises(PglcError, match=r"429.*the study is kept") as failure:
         search(Toy(), budget=8, llm=server.model())
     server.requests.clear()
     server.answer = architect

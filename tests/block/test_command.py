@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from pglc.cli.cost.block import command
 from pglc.errors import PglcError
+from tests.support import pglc
 
 
 def cost(*arguments, stdin=None):
@@ -27,6 +28,12 @@ def test_hex_gives_a_line_for_each_line(tmp_path):
         f"{path}:{n}" for n in (2, 3, 4)
     ]
     assert result.exit_code == 0
+
+
+@pytest.mark.parametrize("ending", ["", "\n", "\n\n", "\r\n \t\r\n\r\n", "\n\xa0"])
+def test_blank_lines_at_the_end_are_no_blocks(ending):
+    result = cost("--hex", "-", stdin=f"4801d8{ending}")
+    assert (list(map(float, result.stdout.split())), result.stderr) == ([pytest.approx(1, rel=0.1)], "")
 
 
 def test_a_long_file_keeps_its_order_across_processes():
@@ -100,6 +107,22 @@ def test_object_file(kernels):
         cost(kernels, "--function=each")
     with pytest.raises(PglcError, match="no function named absent"):
         cost(kernels, "--function=absent")
+
+
+@pytest.mark.parametrize("suffix", [".s", ".o"])
+def test_each_symbol_has_one_address_of_its_own(tmp_path, suffix):
+    operands = ["{}(%rip)", "%fs:{}_tls@TPOFF", "{}", "{}_local(%rip)", "{}_common(%rip)"]
+    lines = [f".lcomm {name}_local, 8; .comm {name}_common, 8" for name in "abc"]
+    for at, (operand, names) in enumerate((each, names) for each in operands for names in ("aaa", "abc")):
+        body = [f"addq $1, {operand.format(name)}" for name in names]
+        lines += [f"f{at}:", "# LLVM-MCA-BEGIN", *body, "# LLVM-MCA-END", f"ret; .size f{at}, . - f{at}"]
+    source = tmp_path / "symbols.s"
+    source.write_text("\n".join([*lines, ""]))
+    if suffix == ".o":
+        pglc("--target=x86_64-linux-gnu", "-c", source, "-o", source.with_suffix(suffix))
+    cycles = [block["cycles"] for block in blocks(source.with_suffix(suffix))]
+    ratios = [one / three for one, three in zip(cycles[::2], cycles[1::2], strict=True)]
+    assert ratios == pytest.approx([3] * len(operands), rel=0.2)
 
 
 def test_c_loop_by_its_line_or_its_body(kernels):

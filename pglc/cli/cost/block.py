@@ -152,7 +152,8 @@ def _read_blocks(source: str, plain: bool, function: str | None) -> list[Located
         raise PglcError(f"{name} is not {'' if plain else 'an ELF object file or '}UTF-8 text")
     text = re.sub(r"\r\n?", "\n", contents.decode("utf-8-sig", errors="replace")).replace("\xa0", " ")
     if plain or source.lower().endswith(".hex"):
-        lines = text.removesuffix("\n").split("\n") if text else []
+        # A blank line before the last block keeps its line of output, so that the two files stay in step.
+        lines = text.rstrip().split("\n") if text.strip() else []
         return [_hex_block(f"{name}:{number}", line) for number, line in enumerate(lines, 1)]
     from pglc.costmodels.block.assembly import is_intel_syntax, marked_blocks
 

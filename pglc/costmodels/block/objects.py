@@ -1,16 +1,26 @@
 """Blocks in ELF files."""
 
 import io
+from collections import defaultdict
 from dataclasses import dataclass
 
 import iced_x86 as iced
 from elftools.common.exceptions import ELFError
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
+from elftools.elf.enums import ENUM_RELOC_TYPE_x64
+from elftools.elf.relocation import RelocationSection
 from elftools.elf.sections import SymbolTableSection
 
 from pglc.costmodels.block.splitting import Located, first_branch, split_blocks
 from pglc.errors import PglcError
+
+_RELOCATIONS = {number: name.removeprefix("R_X86_64_") for name, number in ENUM_RELOC_TYPE_x64.items()}
+_ABSOLUTE = ("32", "32S", "64", "TPOFF32", "DTPOFF32", "GOTOFF64")
+_RELATIVE = ("PC32", "PC64", "PLT32")
+_THROUGH_TABLE = ("GOTPCREL", "GOTPCRELX", "REX_GOTPCRELX", "GOTTPOFF")
+# An odd number of cache lines, since the model takes equal offsets in different pages for one address.
+_SYMBOL_SPACING_BYTES = 0x10140
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,33 @@ class ObjectCode:
         return self.sections[function.section][function.offset : function.offset + function.size_bytes]
 
 
+def _relocated(elf: ELFFile, sections: dict[int, bytes]) -> dict[int, bytes]:
+    """As if linked: each section, undefined symbol and entry of the offset table has an address of its own."""
+    places: dict[object, int] = defaultdict(lambda: (len(places) + 1) * _SYMBOL_SPACING_BYTES)
+    code = {number: bytearray(each) for number, each in sections.items()}
+    for table in elf.iter_sections("SHT_RELA"):
+        symbols, own = elf.get_section(table["sh_link"]), table["sh_info"]
+        if own not in code or not isinstance(table, RelocationSection):
+            continue
+        if not isinstance(symbols, SymbolTableSection):
+            raise ELFError(f"{table.name} has no symbol table")
+        for entry in table.iter_relocations():
+            kind, at, number = _RELOCATIONS.get(entry["r_info_type"]), entry["r_offset"], entry["r_info_sym"]
+            symbol = symbols.get_symbol(number)
+            if kind in _THROUGH_TABLE:
+                value = places["entry", number]
+            elif kind not in _ABSOLUTE + _RELATIVE:
+                continue
+            elif isinstance(symbol["st_shndx"], int):
+                value = places[symbol["st_shndx"]] + symbol["st_value"]
+            else:
+                value = places["symbol", number]
+            value += entry["r_addend"] - (0 if kind in _ABSOLUTE else places[own] + at)
+            size = 8 if kind.endswith("64") else 4
+            code[own][at : at + size] = (value % 256**size).to_bytes(size, "little")
+    return {number: bytes(each) for number, each in code.items()}
+
+
 def read_object(name: str, contents: bytes) -> ObjectCode:
     try:
         elf = ELFFile(io.BytesIO(contents))
@@ -49,6 +86,8 @@ def read_object(name: str, contents: bytes) -> ObjectCode:
             )
         headers = list(elf.iter_sections())
         sections = {n: s.data() for n, s in enumerate(headers) if s["sh_flags"] & SH_FLAGS.SHF_EXECINSTR}
+        if elf["e_type"] == "ET_REL":
+            sections = _relocated(elf, sections)
         symbols = [
             Symbol(symbol.name, number, symbol["st_value"] - headers[number]["sh_addr"], symbol["st_size"])
             for table in headers

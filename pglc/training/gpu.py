@@ -101,9 +101,9 @@ def mean_error(measurements: Sequence[Measurement], constants: Constants) -> flo
 def roofline_seconds(operator: Operator) -> float:
     """The simple baseline: the larger of the times at peak arithmetic and at peak bandwidth."""
     gpu = operator.gpu
-    macs = gpu.fp32_lanes_per_sm if ELEMENT_BYTES[operator.dtype] == 4 else gpu.tensor_macs_per_sm
+    gflops = gpu.fp32_gflops if ELEMENT_BYTES[operator.dtype] == 4 else gpu.tensor_gflops or gpu.fp32_gflops
     work = 0 if operator.op in VECTOR_KERNELS else operator.batch * operator.m * operator.n * operator.k
-    arithmetic = work / (gpu.sms * (macs or gpu.fp32_lanes_per_sm) * gpu.clock_mhz * 1e6)
+    arithmetic = 2 * work / (gflops * 1e9)
     return max(arithmetic, operator.footprint_bytes / (gpu.memory_gb_per_s * 1e9))
 
 

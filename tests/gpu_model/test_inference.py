@@ -100,7 +100,7 @@ def test_one_sequence_reads_only_its_own_experts(model_of):
 
 
 def test_impossible_workloads():
-    with pytest.raises(PglcError, match=r"does not fit in memory.* on each GPU, and the t4 has 15 GB"):
+    with pytest.raises(PglcError, match=r"does not fit in memory.* on each GPU, and the t4 has 16 GB"):
         estimate_inference(PRESETS["t4"], Workload(replace(GPT3_LAYER, layers=96)))
     with pytest.raises(PglcError, match="5 does not divide 96 heads"):
         Workload(tensor_parallel=5)
@@ -109,7 +109,8 @@ def test_impossible_workloads():
 
 
 def test_the_default_design_is_the_a100():
-    assert Design().hardware() == Hardware.of(A100)
+    bandwidth = pytest.approx(A100.memory_gb_per_s * 1e9, rel=0.005)
+    assert Design().hardware() == replace(Hardware.of(A100), dram_bytes_per_s=bandwidth)
     full_die = Design(cores=128, global_buffer_mb=48, memory_channels=6)
     assert sum(full_die.area_mm2().values()) == pytest.approx(826, rel=0.05)
 

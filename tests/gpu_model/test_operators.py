@@ -129,10 +129,36 @@ def test_command_prints_a_line_for_each_row_and_warns_of_memory(tmp_path):
     assert sum(first["breakdown"].values()) == pytest.approx(expected[0])
 
 
+@pytest.mark.parametrize(
+    ("name", "card", "gb_per_s", "fp32_tflops", "fp16_tensor_tflops"),
+    [
+        ("a100", "A100 SXM4 80 GB", 2039, 19.5, 312),
+        ("a100-pcie-40gb", "A100 PCIe 40 GB", 1555, 19.5, 312),
+        ("a100-pcie-80gb", "A100 PCIe 80 GB", 1935, 19.5, 312),
+        ("h100", "H100 SXM5 80 GB", 3350, 67, 989),
+        ("l4", "L4 PCIe 24 GB", 300, 30.3, 121),
+        ("p100", "P100 PCIe 16 GB", 732, 9.3, 0),
+        ("p4", "P4 PCIe 8 GB", 192, 5.5, 0),
+        ("t4", "T4 PCIe 16 GB", 320, 8.1, 65),
+        ("v100", "V100 PCIe 32 GB", 900, 14, 112),
+    ],
+)
+def test_presets_agree_with_the_data_sheets(name, card, gb_per_s, fp32_tflops, fp16_tensor_tflops):
+    gpu = PRESETS[name]
+    assert (gpu.memory_gb_per_s, gpu.memory_gb) == (gb_per_s, int(card.split()[-2]))
+    assert gpu.fp32_gflops / 1e3 == pytest.approx(fp32_tflops, rel=0.011)
+    assert gpu.tensor_gflops / 1e3 == pytest.approx(fp16_tensor_tflops, rel=0.005)
+    peak = (fp16_tensor_tflops or fp32_tflops) * 1e12
+    assert 2 * 16384**3 / seconds(gpu, "matmul", "fp16", 1, 16384, 16384, 16384) < 0.96 * peak
+    assert f"{name}({card})".replace(" ", "") in "".join(
+        CliRunner().invoke(command, ["--help"]).stdout.split()
+    )
+
+
 def test_a_gpu_from_its_specification(tmp_path):
     (path := tmp_path / "gpus.csv").write_text(
         f"{DEVICE_HEADER},power_w,memory_type\n"
-        "Cool,80,128,1700,600,24,6,300,GDDR6\nHot,80,128,1700,600,24,6,150,GDDR6\nt4,40,64,1590,640,15,4,,\n"
+        "Cool,80,128,1700,600,24,6,300,GDDR6\nHot,80,128,1700,600,24,6,150,GDDR6\nt4,40,64,1590,640,16,4,,\n"
     )
     devices = read_devices(path)
     assert devices["t4"] == replace(PRESETS["t4"], memory_gb_per_s=640)

@@ -7,12 +7,12 @@ import click
 
 from pglc.cli.workload_options import workload_options
 from pglc.costmodels.gpu.constants import read_constants
-from pglc.costmodels.gpu.devices import PRESETS, find_device, read_devices
+from pglc.costmodels.gpu.devices import PRESET_LIST, PRESETS, find_device, read_devices
 from pglc.costmodels.gpu.inference import estimate_inference
 from pglc.costmodels.gpu.workload import Workload
 
 
-@click.command()
+@click.command(epilog=f"The presets are {PRESET_LIST}.")
 @click.option("--gpu", default="a100", show_default=True, help="A preset, or a GPU from --devices.")
 @click.option("--devices", type=Path, metavar="FILE.csv", help="The specifications of other GPUs.")
 @click.option("--constants", type=Path, metavar="FILE", help="Constants from `pglc train gpu`.")

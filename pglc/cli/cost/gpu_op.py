@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 
 from pglc.costmodels.gpu.constants import read_constants
-from pglc.costmodels.gpu.devices import PRESETS, read_devices
+from pglc.costmodels.gpu.devices import PRESET_LIST, PRESETS, read_devices
 from pglc.costmodels.gpu.operators import estimate_operators, read_operators
 
 
-@click.command()
+@click.command(epilog=f"The presets are {PRESET_LIST}.")
 @click.argument("file", type=Path)
 @click.option("--devices", type=Path, metavar="FILE.csv", help="The specifications of other GPUs.")
 @click.option("--constants", type=Path, metavar="FILE", help="Constants from `pglc train gpu`.")

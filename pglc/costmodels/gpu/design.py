@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pglc.costmodels.gpu.devices import PRESETS
 from pglc.costmodels.gpu.hardware import NVLINK_BYTES_PER_S, Hardware, Numbers
 
+# LLMCompass's channel, at a round 3.2 Gb/s for each pin. The A100's own run 0.4% slower.
 _CHANNEL_BYTES_PER_S = 1024 * 3.2e9 / 8
 _CHANNEL_BYTES = 16 * 2**30
 

@@ -28,31 +28,38 @@ class Device:
     compute_capability: float
     links: int = 0
     """NVLinks. Without any, GPUs talk over PCIe."""
+    tensor_clock_share: float = 1
+    """Of `clock_mhz`, where the tensor cores have a lower boost clock."""
 
     @property
     def fp32_gflops(self) -> float:
         return 2 * self.sms * self.fp32_lanes_per_sm * self.clock_mhz / 1e3
 
+    @property
+    def tensor_gflops(self) -> float:
+        return 2 * self.sms * self.tensor_macs_per_sm * self.clock_mhz * self.tensor_clock_share / 1e3
 
-_A100 = Device("a100", 108, 64, 1410, 1275, 2048, 80, 40, 192, 1024, True, 8.0, links=12)
+
+_A100 = Device("a100", 108, 64, 1410, 1275, 2039, 80, 40, 192, 1024, True, 8.0, links=12)
 _PCIE = replace(_A100, links=0)
+_H100 = Device("h100", 132, 128, 1980, 1590, 3350, 80, 50, 256, 2048, True, 9.0, links=18)
 
-PRESETS: Mapping[str, Device] = MappingProxyType(
-    {
-        device.name: device
-        for device in (
-            _A100,
-            replace(_PCIE, name="a100-pcie-40gb", base_clock_mhz=765, memory_gb_per_s=1555, memory_gb=40),
-            replace(_PCIE, name="a100-pcie-80gb", base_clock_mhz=1065, memory_gb_per_s=1935),
-            Device("h100", 132, 128, 1980, 1590, 3430, 80, 50, 256, 2048, True, 9.0, links=18),
-            Device("l4", 58, 128, 2040, 795, 300, 24, 48, 128, 512, False, 8.9),
-            Device("p100", 56, 64, 1328, 1190, 732, 16, 4, 88, 0, True, 6.0),
-            Device("p4", 20, 128, 1113, 886, 192, 8, 2, 144, 0, False, 6.1),
-            Device("t4", 40, 64, 1590, 585, 320, 15, 4, 96, 512, False, 7.5),
-            Device("v100", 80, 64, 1370, 1230, 900, 32, 6, 128, 512, True, 7.0),
-        )
-    }
-)
+# The clocks are those at which NVIDIA's data sheets rate each card.
+_CARDS = {
+    "A100 SXM4 80 GB": _A100,
+    "A100 PCIe 40 GB": replace(
+        _PCIE, name="a100-pcie-40gb", base_clock_mhz=765, memory_gb_per_s=1555, memory_gb=40
+    ),
+    "A100 PCIe 80 GB": replace(_PCIE, name="a100-pcie-80gb", base_clock_mhz=1065, memory_gb_per_s=1935),
+    "H100 SXM5 80 GB": replace(_H100, tensor_clock_share=1830 / 1980),
+    "L4 PCIe 24 GB": Device("l4", 58, 128, 2040, 795, 300, 24, 48, 128, 512, False, 8.9),
+    "P100 PCIe 16 GB": Device("p100", 56, 64, 1303, 1190, 732, 16, 4, 88, 0, True, 6.0),
+    "P4 PCIe 8 GB": Device("p4", 20, 128, 1063, 886, 192, 8, 2, 144, 0, False, 6.1),
+    "T4 PCIe 16 GB": Device("t4", 40, 64, 1590, 585, 320, 16, 4, 96, 512, False, 7.5),
+    "V100 PCIe 32 GB": Device("v100", 80, 64, 1370, 1230, 900, 32, 6, 128, 512, True, 7.0),
+}
+PRESETS: Mapping[str, Device] = MappingProxyType({device.name: device for device in _CARDS.values()})
+PRESET_LIST = ", ".join(f"{device.name} ({card})" for card, device in _CARDS.items())
 
 # The presets' base clocks rise with the power that each SM may draw, at about this rate.
 _BASE_MHZ_PER_WATT_PER_SM = 370
@@ -63,8 +70,9 @@ def find_device(name: str, known: Mapping[str, Device] = PRESETS) -> Device:
     try:
         return known[name.strip().lower()]
     except KeyError:
+        choices = ", ".join([PRESET_LIST, *(each for each in known if each not in PRESETS)])
         raise PglcError(
-            f"unknown GPU {name!r}; choose from {', '.join(known)}, or describe it with --devices"
+            f"unknown GPU {name!r}; choose from {choices}, or describe it with --devices"
         ) from None
 
 

@@ -31,6 +31,7 @@ class Hardware:
     dram_bytes_per_s: Numbers
     link_bytes_per_s: Numbers
     clock_hz: float
+    array_clock_hz: float
     base_clock_hz: float
     has_arrays: bool
     hbm: bool
@@ -50,6 +51,7 @@ class Hardware:
             dram_bytes_per_s=device.memory_gb_per_s * 1e9,
             link_bytes_per_s=device.links * NVLINK_BYTES_PER_S or _PCIE_BYTES_PER_S,
             clock_hz=device.clock_mhz * 1e6,
+            array_clock_hz=device.clock_mhz * device.tensor_clock_share * 1e6,
             base_clock_hz=device.base_clock_mhz * 1e6,
             has_arrays=device.tensor_macs_per_sm > 0,
             hbm=device.hbm,

@@ -87,7 +87,8 @@ def matmul_seconds(
     on_arrays = gpu.has_arrays and dtype != "fp32"
     long, short = np.maximum(m, n), np.minimum(m, n)
     # Dense arithmetic reaches the power limit, and the clock sinks toward the one that is guaranteed there.
-    sustained_hz = min(gpu.clock_hz, gpu.base_clock_hz * fit.sustained_over_base_clock)
+    boost_hz = gpu.array_clock_hz if on_arrays else gpu.clock_hz
+    sustained_hz = min(boost_hz, gpu.base_clock_hz * fit.sustained_over_base_clock)
     dram_bytes_per_s = _dram_bytes_per_s(gpu, fit)
     # A tile on the arrays has its core to itself, so no other tile's arithmetic hides its stores.
     exposed = 1.0 if on_arrays else fit.exposed_store_share

@@ -37,7 +37,7 @@ def architect(question):
 
 @pytest.fixture
 def server(monkeypatch, tmp_path):
-    """`server.answer(question)` gives a reply's text, a status, a raw body, both of those, or None for silence."""
+    """`server.answer(question)` gives a reply's text, a status, a raw body, both, or None for silence."""
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("PGLC_CACHE_DIR", str(tmp_path))

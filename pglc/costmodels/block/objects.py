@@ -51,7 +51,7 @@ class ObjectCode:
 
 
 def _relocated(elf: ELFFile, sections: dict[int, bytes]) -> dict[int, bytes]:
-    """As if linked: each section, undefined symbol and entry of the offset table has an address of its own."""
+    """As if linked: each section, undefined symbol and entry of the offset table has its own address."""
     places: dict[object, int] = defaultdict(lambda: (len(places) + 1) * _SYMBOL_SPACING_BYTES)
     code = {number: bytearray(each) for number, each in sections.items()}
     for table in elf.iter_sections("SHT_RELA"):

@@ -16,7 +16,7 @@ from pglc.support.extras import needs_extra
 if TYPE_CHECKING:
     import openai
 
-# The library's other headers describe this machine, or come from OPENAI_* variables that are meant for OpenAI.
+# The library's other headers describe this machine, or come from variables that are meant for OpenAI.
 _SENT_HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length")
 _SHORTEST_SECRET = 4  # servers quote a key's last four characters
 _LONGEST_DETAIL = 300

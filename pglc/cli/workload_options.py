@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from pglc.costmodels.gpu.workload import GPT3_LAYER, Workload, read_transformer
+from pglc.costmodels.gpu.configuration import read_transformer
+from pglc.costmodels.gpu.workload import GPT3_LAYER, Workload
 
 _SIZES = {
     "batch": "Sequences served at once.",

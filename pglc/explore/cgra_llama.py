@@ -4,7 +4,7 @@ import os
 import runpy
 from pathlib import Path
 
-from pglc.costmodels.gpu.workload import read_transformer
+from pglc.costmodels.gpu.configuration import read_transformer
 from pglc.errors import PglcError
 from pglc.explore.cgra import Call, CgraProblem
 

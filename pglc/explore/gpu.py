@@ -64,7 +64,12 @@ class GpuProblem:
         require_memory(self.workload, float(Design().hardware().dram_bytes), "the reference A100")
 
     def settings(self) -> Mapping[str, Any]:
-        return {"problem": "gpu", "workload": asdict(self.workload)}
+        workload = asdict(self.workload)
+        # A study resumes only with the settings that it stored, and these are optional there.
+        for name in ("full_share", "dense_share", "dense_ffn_width", "shared_ffn_width"):
+            if not workload["model"][name]:
+                del workload["model"][name]
+        return {"problem": "gpu", "workload": workload}
 
     def source(self) -> str:
         parts: tuple[Any, ...] = (

@@ -1,16 +1,19 @@
 import json
+import re
 from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
 
 from pglc.cli.cost.gpu_inference import command
+from pglc.costmodels.gpu.configuration import families, read_transformer
 from pglc.costmodels.gpu.design import Design
 from pglc.costmodels.gpu.devices import PRESETS
 from pglc.costmodels.gpu.hardware import Hardware
 from pglc.costmodels.gpu.inference import estimate_inference, memory_bytes
-from pglc.costmodels.gpu.workload import GPT3_LAYER, Workload, read_transformer
+from pglc.costmodels.gpu.workload import GPT3_LAYER, Workload
 from pglc.errors import PglcError
+from tests.support import sampled
 
 A100 = PRESETS["a100"]
 LLAMA3_8B = {
@@ -26,6 +29,28 @@ LLAMA3_8B = {
 MIXTRAL = LLAMA3_8B | {"num_local_experts": 8, "num_experts_per_tok": 2, "vocab_size": 32000}
 GPT2 = {"n_embd": 768, "n_head": 12, "n_layer": 12, "n_inner": None, "vocab_size": 50257}
 FALCON_7B = {"hidden_size": 4544, "n_head": 71, "n_layer": 32, "multi_query": True, "vocab_size": 65024}
+GLM4_9B = {
+    "model_type": "chatglm", "num_layers": 40, "hidden_size": 4096, "num_attention_heads": 32,
+    "ffn_hidden_size": 13696, "kv_channels": 128, "multi_query_attention": True, "multi_query_group_num": 2,
+    "padded_vocab_size": 151552,
+}  # fmt: skip
+GEMMA3_12B = {
+    "model_type": "gemma3_text", "num_hidden_layers": 48, "hidden_size": 3840, "num_attention_heads": 16,
+    "num_key_value_heads": 8, "intermediate_size": 15360, "sliding_window": 1024,
+}  # fmt: skip
+MAVERICK = {
+    "model_type": "llama4_text", "num_local_experts": 128, "interleave_moe_layer_step": 2,
+    "intermediate_size": 8192, "intermediate_size_mlp": 16384,
+}  # fmt: skip
+DBRX = {
+    "model_type": "dbrx", "n_layers": 40, "d_model": 6144, "n_heads": 48, "vocab_size": 100352,
+    "attn_config": {"kv_n_heads": 8, "model_type": ""},
+    "ffn_config": {"ffn_hidden_size": 10752, "moe_num_experts": 16, "moe_top_k": 4},
+}  # fmt: skip
+
+
+def parameters_of(model):
+    return memory_bytes(Workload(model, batch=1, prompt_tokens=1, output_tokens=1, tensor_parallel=1)) / 2
 
 
 @pytest.fixture
@@ -45,11 +70,39 @@ def model_of(tmp_path):
         (MIXTRAL, 46.7e9),
         (GPT2, 124e6),
         (FALCON_7B, 6.92e9),
+        (GLM4_9B, 9.40e9),
+        ({"model_type": "gemma3", "text_config": GEMMA3_12B}, 11.77e9),
+        ({"model_type": "llama4", "text_config": MAVERICK}, 401e9),
+        (DBRX, 132e9),
     ],
 )
 def test_configurations_give_their_published_sizes(model_of, config, parameters):
-    workload = Workload(model_of(config), batch=1, prompt_tokens=1, output_tokens=1, tensor_parallel=1)
-    assert memory_bytes(workload) / 2 == pytest.approx(parameters, rel=0.01)
+    assert parameters_of(model_of(config)) == pytest.approx(parameters, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "family",
+    sampled(
+        sorted(families().keys() - {"chatglm", "dbrx"}),  # whose published sizes are above
+        lambda name: name.startswith(("gemma3", "glm4", "gpt2", "llama", "qwen2")),
+    ),
+)
+def test_a_family_is_the_one_that_transformers_builds(model_of, family):
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    config = transformers.AutoConfig.for_model(family)
+    model = model_of({"model_type": family})
+    assert model == model_of(config.to_dict())
+    with torch.device("meta"):
+        built = transformers.AutoModelForCausalLM.from_config(config)
+    weights = (each for name, each in built.named_parameters() if not re.search("wpe|_positions", name))
+    assert parameters_of(model) == pytest.approx(sum(each.numel() for each in weights), rel=0.003)
+
+
+def test_layers_of_two_kinds_cost_what_each_kind_does(model_of):
+    mixed = replace(model_of(GEMMA3_12B), vocabulary=0)
+    parts = replace(mixed, layers=40, full_share=0), replace(mixed, layers=8, window=0, full_share=0)
+    for cost in (memory_bytes, lambda workload: estimate_inference(A100, workload).ttft.value):
+        assert cost(Workload(mixed)) == pytest.approx(sum(cost(Workload(each)) for each in parts))
 
 
 @pytest.mark.parametrize(
@@ -58,6 +111,13 @@ def test_configurations_give_their_published_sizes(model_of, config, parameters)
         ({"d_model": 768, "n_layer": 24}, "needs one of num_attention_heads"),
         (GPT2 | {"n_embd": "wide"}, "n_embd must be a whole number"),
         (LLAMA3_8B | {"num_key_value_heads": 5}, "5 key-value heads do not divide"),
+        (MIXTRAL | {"model_type": "jamba"}, "the family 'jamba' is not modelled"),
+        (LLAMA3_8B | {"model_type": "deepseek_v3"}, "'deepseek_v3' is not modelled"),
+        ({"model_type": "novel", "text_config": GEMMA3_12B}, "'novel' is not modelled"),
+        ({"model_type": "llava", "text_config": {"model_type": "mamba"}}, "'mamba' is not modelled"),
+        (LLAMA3_8B | {"kv_lora_rank": 512}, "kv_lora_rank depends on the model's family"),
+        (GEMMA3_12B | {"layer_types": ["linear_attention"]}, "'linear_attention' are not modelled"),
+        ({"model_type": "opt", "word_embed_proj_dim": 512}, "'opt' is not modelled with word_embed_proj_dim"),
         ([], "must hold a JSON object"),
     ],
 )

@@ -15,11 +15,12 @@ import pglc
 from pglc.costmodels import BlockModel
 from pglc.costmodels.block.assembly import marked_blocks
 from pglc.costmodels.block.objects import object_blocks
+from pglc.costmodels.gpu.configuration import read_transformer
 from pglc.costmodels.gpu.constants import read_constants
 from pglc.costmodels.gpu.devices import find_device, read_devices
 from pglc.costmodels.gpu.inference import estimate_inference
 from pglc.costmodels.gpu.operators import Operator, estimate_operators, read_operators
-from pglc.costmodels.gpu.workload import Workload, read_transformer
+from pglc.costmodels.gpu.workload import Workload
 from pglc.costmodels.mesh.system import read_system
 from pglc.costmodels.token.text_prompt import read_text
 from pglc.driver.kernel_cost import estimate_kernel

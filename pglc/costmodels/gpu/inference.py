@@ -49,7 +49,7 @@ def phase_seconds(gpu: Hardware, workload: Workload, fit: Constants, *, prefill:
     model = workload.model
     seconds: Seconds = dict.fromkeys(TIME_RESOURCES, 0.0)
 
-    def add(times: int, kernel: Seconds) -> None:
+    def add(times: float, kernel: Seconds) -> None:
         for resource, part in kernel.items():
             seconds[resource] = seconds[resource] + times * part
 
@@ -65,55 +65,75 @@ def phase_seconds(gpu: Hardware, workload: Workload, fit: Constants, *, prefill:
 
 def _layer(
     gpu: Hardware, workload: Workload, fit: Constants, *, prefill: bool
-) -> Iterator[tuple[int, Seconds]]:
-    """Each kernel of a layer, after the number of times that it runs."""
+) -> Iterator[tuple[float, Seconds]]:
+    """Each kernel, after the number of times that it runs in the mean layer."""
 
     def product(batch: int, m: int, n: int, k: int) -> Seconds:
         return matmul_seconds(gpu, _DTYPE, batch, m, n, k, fit, linear=False)
 
     model, batch = workload.model, workload.batch
-    heads, kv_heads, ffn_width = _shard(workload)
+    heads, kv_heads = _own_heads(workload)
     new = workload.prompt_tokens if prefill else 1
-    context = _attended(workload, workload.prompt_tokens + (0 if prefill else workload.output_tokens))
     tokens, queries = batch * new, new * math.ceil(heads / kv_heads)
 
     yield 2, vector_seconds(gpu, "layernorm", _DTYPE, tokens, model.width, fit)
     yield 1, product(1, tokens, heads * model.head_width, model.width)
     yield 2, product(1, tokens, kv_heads * model.head_width, model.width)
-    yield 1, product(batch * kv_heads, queries, context, model.head_width)
-    yield 1, vector_seconds(gpu, "softmax", _DTYPE, tokens * heads, context, fit)
-    yield 1, product(batch * kv_heads, queries, model.head_width, context)
+    for share, context in _contexts(workload, 0 if prefill else workload.output_tokens):
+        yield share, product(batch * kv_heads, queries, context, model.head_width)
+        yield share, vector_seconds(gpu, "softmax", _DTYPE, tokens * heads, context, fit)
+        yield share, product(batch * kv_heads, queries, model.head_width, context)
     yield 1, product(1, tokens, model.width, heads * model.head_width)
 
-    # Tokens pick experts evenly at random, and only the experts that are picked are read.
-    busy = max(1, round(model.experts * (1 - (1 - model.active_experts / model.experts) ** tokens)))
-    routed = math.ceil(tokens * model.active_experts / busy)
-    yield 1 + model.gated, product(busy, routed, ffn_width, model.width)
-    yield 1, vector_seconds(gpu, "gelu", _DTYPE, busy * routed, ffn_width, fit)
-    if model.gated:
-        yield 1, vector_seconds(gpu, "add", _DTYPE, busy * routed, ffn_width, fit)
-    yield 1, product(busy, routed, model.width, ffn_width)
+    for share, experts, active, ffn_width in _feed_forward_blocks(workload):
+        # Tokens pick experts evenly at random, and only the experts that are picked are read.
+        busy = max(1, round(experts * (1 - (1 - active / experts) ** tokens)))
+        routed = math.ceil(tokens * active / busy)
+        yield share * (1 + model.gated), product(busy, routed, ffn_width, model.width)
+        yield share, vector_seconds(gpu, "gelu", _DTYPE, busy * routed, ffn_width, fit)
+        if model.gated:
+            yield share, vector_seconds(gpu, "add", _DTYPE, busy * routed, ffn_width, fit)
+        yield share, product(busy, routed, model.width, ffn_width)
     if workload.tensor_parallel > 1:
         yield 2, all_reduce_seconds(gpu, workload.tensor_parallel, tokens * model.width * _BYTES, fit)
 
 
-def _shard(workload: Workload) -> tuple[int, int, int]:
-    """One GPU's heads, key-value heads and feed-forward width."""
+def _own_heads(workload: Workload) -> tuple[int, int]:
+    """One GPU's heads and key-value heads."""
     model, ways = workload.model, workload.tensor_parallel
-    return model.heads // ways, math.ceil(model.kv_heads / ways), math.ceil(model.ffn_width / ways)
+    return model.heads // ways, math.ceil(model.kv_heads / ways)
 
 
-def _attended(workload: Workload, tokens: int) -> int:
-    return min(tokens, workload.model.window or tokens)
+def _contexts(workload: Workload, output_tokens: int) -> list[tuple[float, int]]:
+    """Shares of the layers, and the tokens that they attend to."""
+    model, tokens = workload.model, workload.prompt_tokens + output_tokens
+    kinds = ((1 - model.full_share, min(tokens, model.window or tokens)), (model.full_share, tokens))
+    return [(share, context) for share, context in kinds if share]
+
+
+def _feed_forward_blocks(workload: Workload) -> list[tuple[float, int, int, int]]:
+    """Shares of the layers, and their experts, active experts and width on one GPU."""
+    model = workload.model
+    kinds = (
+        (1 - model.dense_share, model.experts, model.active_experts, model.ffn_width),
+        (1 - model.dense_share, 1, 1, model.shared_ffn_width),
+        (model.dense_share, 1, 1, model.dense_ffn_width),
+    )
+    return [
+        (share, experts, active, math.ceil(width / workload.tensor_parallel))
+        for share, experts, active, width in kinds
+        if share and width
+    ]
 
 
 def memory_bytes(workload: Workload) -> float:
     """Weights and key-value cache on the fullest GPU."""
     model = workload.model
-    heads, kv_heads, ffn_width = _shard(workload)
+    heads, kv_heads = _own_heads(workload)
     attention = 2 * (heads + kv_heads) * model.head_width * model.width
-    feed_forward = model.experts * (2 + model.gated) * ffn_width * model.width
-    context = _attended(workload, workload.prompt_tokens + workload.output_tokens)
+    ffn_width = sum(share * experts * width for share, experts, _, width in _feed_forward_blocks(workload))
+    feed_forward = (2 + model.gated) * ffn_width * model.width
+    context = sum(share * tokens for share, tokens in _contexts(workload, workload.output_tokens))
     cache = 2 * workload.batch * context * kv_heads * model.head_width
     tables = 1 if model.tied_embeddings or workload.pipeline_parallel > 1 else 2
     embeddings = tables * model.vocabulary * model.width / workload.tensor_parallel

@@ -3,7 +3,7 @@
 import operator
 import struct
 from collections.abc import Callable, Iterable, Mapping
-from functools import reduce
+from functools import lru_cache, reduce
 
 from pglc.ir.expr import Const, Element, Expr, Load, Op, Promise, Var, const, intern, is_op
 from pglc.ir.types import BOOL, F64, I64, PTR, Type
@@ -148,10 +148,12 @@ def op(opcode: str, *args: Expr, type: Type | None = None, promise: Promise = Pr
     elif len(args) == 2:
         if opcode in _COMMUTATIVE and isinstance(args[0], Const):
             args = args[::-1]
-        folded = _fold_binary(opcode, type, *args) or _fold_choice_of_constants(opcode, type, *args)
+        if isinstance(args[1], Const) or args[0] is args[1] or opcode in ("ptradd", "ptrdiff"):
+            folded = _fold_binary(opcode, type, *args) or _fold_choice_of_constants(opcode, type, *args)
     return folded or intern(Op, type, args, opcode, promise)
 
 
+@lru_cache(1024)
 def index(value: int) -> Const:
     return const(value, I64)
 

@@ -32,9 +32,11 @@ class Place(NamedTuple):
         return self._replace(conditions=(*self.conditions, *conjuncts(condition, holds)))
 
     def within(self, loop: For) -> "Place":
-        above = [op("sle", each, loop.index) for each in terms(loop.lower, "smax")]
-        below = [op("slt", loop.index, each) for each in terms(loop.upper, "smin")]
-        return Place((*self.indices, loop.index), (*self.conditions, *above, *below), self.in_while)
+        if "limits" not in loop.__dict__:
+            above = [op("sle", each, loop.index) for each in terms(loop.lower, "smax")]
+            below = [op("slt", loop.index, each) for each in terms(loop.upper, "smin")]
+            loop.__dict__["limits"] = (*above, *below)
+        return Place((*self.indices, loop.index), self.conditions + loop.__dict__["limits"], self.in_while)
 
     def inside(self, stmt: Stmt) -> tuple["Place", ...]:
         """The place of each of a statement's blocks."""

@@ -1,7 +1,7 @@
 """64-bit index arithmetic as polynomials, so that equal sums are equal however they were written."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import reduce
+from functools import partial, reduce
 
 from pglc.ir.build import index, op, split_address
 from pglc.ir.expr import Const, Element, Expr, Op, Var, load, ordered
@@ -16,13 +16,19 @@ _HIGHEST_DEGREE = 6
 class Poly:
     """A sum of products of atoms, modulo 2**64. An atom is any expression that is not such a sum."""
 
-    __slots__ = ("terms",)
+    __slots__ = ("_expr", "terms")
 
     def __init__(self, terms: Iterable[tuple[Monomial, int]] = ()) -> None:
         total: dict[Monomial, int] = {}
         for monomial, coefficient in terms:
-            total[monomial] = (total.get(monomial, 0) + coefficient + 2**63) % 2**64 - 2**63
-        self.terms: Mapping[Monomial, int] = {m: c for m, c in total.items() if c}
+            coefficient += total.get(monomial, 0)
+            total[monomial] = (
+                coefficient if -(2**29) < coefficient < 2**29 else (coefficient + 2**63) % 2**64 - 2**63
+            )
+        self.terms: Mapping[Monomial, int] = (
+            total if all(total.values()) else {m: c for m, c in total.items() if c}
+        )
+        self._expr: Expr | None = None
 
     def __add__(self, other: "Operand") -> "Poly":
         return Poly([*self.terms.items(), *poly(other).terms.items()])
@@ -91,11 +97,15 @@ class Poly:
 
     def expr(self) -> Expr:
         """The one expression for this value. Older atoms come first, and the constant last."""
-        total: Expr = index(0)
-        for monomial in sorted(filter(None, self.terms), key=lambda m: [a.serial for a in reversed(m)]):
-            product = reduce(lambda a, b: op("mul", a, b), monomial)
-            total = op("add", total, op("mul", product, index(self.terms[monomial])))
-        return op("add", total, index(self.offset))
+        if self._expr is None:
+            parts = []
+            for monomial in sorted(filter(None, self.terms), key=lambda m: [a.serial for a in reversed(m)]):
+                product, factor = reduce(partial(op, "mul"), monomial), self.terms[monomial]
+                parts.append(product if factor == 1 else op("mul", product, index(factor)))
+            if self.offset or not parts:
+                parts.append(index(self.offset))
+            self._expr = reduce(partial(op, "add"), parts)
+        return self._expr
 
 
 Operand = Poly | Expr | int

@@ -2,44 +2,48 @@
 
 import shutil
 import subprocess
-from functools import partial
 
 import pytest
 
 from tests.generator import campaign
-from tests.generator.program import KERNELS_PER_PROGRAM, generate
+from tests.generator.hazards import HAZARDS
+from tests.generator.program import generate, program_of, write_kernel
 from tests.gpu.tools import assemble, pocl
 from tests.support import Run, differences, run_program, sampled
 
 
-# Several seeds to a test, so that a parallel run does not compile the programs again to count their regions.
-@pytest.mark.parametrize("seeds", sampled([range(3), range(3, 12)], lambda seeds: 0 in seeds), ids=str)
-def test_programs_match_clang_and_most_run_regions(seeds, tmp_path_factory, subtests):
-    def on_gpu(seed, pair):
-        with subtests.test("opencl", seed=seed), pocl(tmp_path_factory) as device:
+@pytest.mark.parametrize("seed", sampled(range(10), lambda seed: seed == 0))
+def test_programs_match_clang_and_most_run_regions(seed, tmp_path_factory, subtests):
+    program = generate(seed, count=12, full_share=0.25)
+
+    def on_gpu(pair):
+        with subtests.test("opencl"), pocl(tmp_path_factory) as device:
             run = run_program(pair.transformed, device=device)
             expected = pair.expected()
-            if generate(seed).may_reorder_sums:  # a GPU has its own order, which is the same in every run
+            if program.may_reorder_sums:  # a GPU has its own order, which is the same in every run
                 expected = run_program(pair.transformed, device=device, threads=5)
             assert (run.status, differences(expected, run)) == (0, [])
             assert run.functions_on(device)
-        with subtests.test("ptxas", seed=seed):
+        with subtests.test("ptxas"):
             assemble(pair.transformed)
 
-    outcomes = {seed: campaign.check(generate(seed), partial(on_gpu, seed)) for seed in seeds}
-    faults = [f"seed {seed} {outcome.fault}" for seed, outcome in outcomes.items() if outcome.fault]
-    assert not faults, "\n".join([*faults, "To cut one down: python -m tests.generator --seed N --count 1"])
-    kernels = [len(outcome.transformed) for outcome in outcomes.values()]
-    assert sum(map(bool, kernels)) >= 0.75 * len(seeds)
-    assert sum(kernels) > 0.5 * KERNELS_PER_PROGRAM * len(seeds)
+    reads_flags = "-DREADS_FLAGS" in program.flags
+    outcome = campaign.check(program, None if reads_flags else on_gpu)
+    assert not outcome.fault
+    assert reads_flags or len(outcome.transformed) > 0.4 * len(program.kernels)
 
 
 def test_a_seed_always_gives_the_same_program():
     assert generate(3).text() == generate(3).text() != generate(4).text()
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_programs_are_well_defined(seed, tmp_path):
+def _hazards(seed, flags=()):
+    kinds = enumerate(dict.fromkeys(HAZARDS))
+    return program_of(seed, flags, [write_kernel(seed, number, True, kind) for number, kind in kinds])
+
+
+@pytest.mark.parametrize("program", [generate(0, 40, full_share=0.5), _hazards(0)], ids=["nests", "hazards"])
+def test_programs_are_well_defined(program, tmp_path):
     sanitize = ["gcc", "-w", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 
     def build_and_run(text):
@@ -51,9 +55,9 @@ def test_programs_are_well_defined(seed, tmp_path):
 
     if not shutil.which("gcc") or build_and_run("int main(void) { return 0; }").returncode:
         pytest.skip("gcc's sanitizers do not work here")
-    run = build_and_run(generate(seed).text())
+    run = build_and_run(program.text())
     assert (run.returncode, run.stderr) == (0, "")
-    assert len(run.stdout.splitlines()) == KERNELS_PER_PROGRAM
+    assert len(run.stdout.splitlines()) == len(program.kernels)
 
 
 def test_a_failure_is_cut_down_to_one_nest(monkeypatch):

@@ -14,7 +14,7 @@ _RUN_SECONDS = 120
 
 @dataclass(frozen=True)
 class Outcome:
-    """`transformed` names the kernels that ran a region, and `suspects` those whose line was wrong."""
+    """`transformed` names the kernels that ran a region, and `suspects` the first whose line was wrong."""
 
     fault: str = ""
     transformed: frozenset[str] = frozenset()
@@ -26,18 +26,22 @@ def settings_for(program):
     if program.may_reorder_sums:
         return [{"device": "cpu", "threads": threads} for threads in (1, 2, 5)]
     rng = random.Random(program.seed)
-    forced = zip(rng.sample([1, 2, rng.choice([3, 5])], 3), ["plain", "avx2", "avx512"], strict=True)
+    isas = (
+        [None, None] if any(flag.startswith("-m") for flag in program.flags) else ["plain", "avx2", "avx512"]
+    )
+    forced = zip(rng.sample([1, 2, rng.choice([3, 5])], len(isas)), isas, strict=True)
     return [
         {"threads": 2, "stats": None},
         *({"device": "cpu", "threads": n, "isa": isa} for n, isa in forced),
     ]
 
 
-def check(program, afterwards=lambda pair: None):
-    """`afterwards` is given the executables of a program that has passed."""
+def check(program, on_gpu=None):
+    """`on_gpu` asks for GPU versions, and is given the executables of a program that has passed."""
+    flags = [*program.flags, "-w", "-fno-pglc-cache", *([] if on_gpu else ["--target=cpu"])]
     with tempfile.TemporaryDirectory(prefix="pglc-generated-") as directory:
         try:
-            pair = build_pair(Path(directory), program.text(), [*program.flags, "-w"])
+            pair = build_pair(Path(directory), program.text(), flags)
         except (CompileError, subprocess.TimeoutExpired) as error:
             return Outcome(f"does not compile: {str(error).strip().splitlines()[-1]}\n{error}")
         expected, ran = pair.expected(), set()
@@ -50,17 +54,18 @@ def check(program, afterwards=lambda pair: None):
             if program.may_reorder_sums and settings["threads"] == 1:
                 expected = replace(run, status=0)  # it need only agree with itself at every thread count
             if found := differences(expected, run):
-                suspects = frozenset(re.findall(r"got '(kernel\d+)", "".join(found)))
+                suspects = frozenset(re.findall(r"got '(kernel\d+)", "".join(found))[:1])
                 return Outcome(f"differs with {shown}: " + "\n".join(found), suspects=suspects)
             ran |= run.functions_on("cpu")
-        afterwards(pair)
+        if on_gpu:
+            on_gpu(pair)
         return Outcome(transformed=frozenset(ran & {kernel.name for kernel in program.kernels}))
 
 
 def cut_down(program, outcome):
     """The smallest part of a failing program that still fails, and how it does."""
-    candidates = sorted(program.smaller(), key=lambda part: part.kernels[0].name not in outcome.suspects)
-    for candidate in candidates:
+    suspected = [program.with_only(outcome.suspects)] if outcome.suspects and len(program.parts) > 1 else []
+    for candidate in [*suspected, *program.smaller()]:
         if (result := check(candidate)).fault:
             return cut_down(candidate, result)
     return program, outcome

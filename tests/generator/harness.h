@@ -1,7 +1,12 @@
 /* The start of every generated program. Counters here are volatile, so only kernels become regions. */
-#define _DEFAULT_SOURCE
+#define _GNU_SOURCE
 #include <errno.h>
+#include <fenv.h>
 #include <math.h>
+#include <pthread.h>
+#include <sched.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,11 +17,13 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define HARNESS static __attribute__((noinline, unused))
+#define UNOPTIMISED __attribute__((optnone))
+#define UNCHECKED __attribute__((no_sanitize("float-cast-overflow")))
 
 static inline int clamp(int x, int low, int high) { return x < low ? low : x > high ? high : x; }
 static inline int quantise(double x) { return x > -4 && x < 4 ? (int)(x * 7.75) : 0; }
 
-enum contents { REALS, TIED_REALS, BITS, SMALL, INDICES, PERMUTATION, OFFSETS };
+enum contents { REALS, TIED_REALS, SPECIAL_REALS, BITS, SMALL, INDICES, PERMUTATION, OFFSETS };
 static struct block { char *data, *mapping; size_t size, count, mapped; int contents, on_heap; } blocks[4096];
 static int block_count;
 static uint64_t random_state, checksum;
@@ -48,8 +55,10 @@ HARNESS void adopt(void *data, size_t size, size_t count, int contents, long bou
     uint64_t offset = 0, rotation = next_random() >> 40;
     for (volatile size_t i = 0; i < count; i++) {
         uint64_t bits = next_random(), high = bits >> 20;
-        if (contents == REALS || contents == TIED_REALS) {
+        if (contents < BITS) {
             double value = (contents == REALS ? (bits >> 11) * 0x1p-53 : high % 5 * 0.25) * (bits & 64 ? -1 : 1);
+            if (contents == SPECIAL_REALS && high % 16 < 2)
+                value = copysign(high % 16 ? NAN : INFINITY, value);
             float single = (float)value;
             memcpy(&bits, size == sizeof single ? (void *)&single : (void *)&value, size);
         } else if (contents == SMALL) {
@@ -117,7 +126,7 @@ HARNESS void hash_and_free_arrays(void)
         for (volatile size_t i = 0; i < block->count; i++) {
             union { uint64_t whole; double real; float single; } value = { 0 };
             memcpy(&value, block->data + i * block->size, block->size);
-            if (block->contents == REALS || block->contents == TIED_REALS)
+            if (block->contents < BITS)
                 keep_real(block->size == sizeof(float) ? value.single : value.real);
             else
                 keep_whole(value.whole);
@@ -136,10 +145,69 @@ HARNESS void begin_kernel(const char *name, uint64_t seed)
     random_state = seed;
 }
 
-HARNESS void end_call(int error)
+HARNESS void begin_call(int rounding_mode)
 {
+    fesetround(rounding_mode);
+    feclearexcept(FE_ALL_EXCEPT);
+    errno = 0;
+}
+
+HARNESS void end_call(void)
+{
+    int error = errno * !!(math_errhandling & MATH_ERRNO);
+#ifdef READS_FLAGS
+    keep_whole(fetestexcept(FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW));
+#endif
+    fesetround(FE_TONEAREST);
     hash_and_free_arrays();
     printf(" %016llx/%d", (unsigned long long)checksum, error);
     fflush(stdout);
     checksum = 0;
+}
+
+/* Runs a test on a thread with little stack to spare. Below its guard page lies data that must not change. */
+HARNESS void on_stack(void *(*test)(void *), size_t bytes)
+{
+    size_t page = sysconf(_SC_PAGESIZE), below = 1 << 18;
+    bytes += MAX(64 << 10, PTHREAD_STACK_MIN);
+#ifdef __SANITIZE_ADDRESS__
+    bytes += 1 << 20;
+#endif
+    char *data = mmap(NULL, below + page + bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(data + below, page, PROT_NONE);
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, data + below + page, bytes);
+    pthread_create(&thread, &attributes, test, NULL);
+    pthread_join(thread, NULL);
+    printf(" %s", data[0] || memcmp(data, data + 1, below - 1) ? "overwritten" : "intact");
+    munmap(data, below + page + bytes);
+}
+
+static sigjmp_buf time_out;
+HARNESS void leave_at_once(int signal) { siglongjmp(time_out, signal); }
+
+/* Whether anything goes on writing once a handler has left `work`. The timing cannot change the answer. */
+HARNESS int written_after_time_out(void (*work)(double *, int, int))
+{
+    enum { COUNT = 2000 };
+    static double results[COUNT + 1];
+    signal(SIGALRM, leave_at_once);
+    if (!sigsetjmp(time_out, 1)) {
+        ualarm(500, 0);
+        work(results, COUNT, 200);
+        ualarm(0, 0);
+    }
+    memset(results, 0, sizeof results);
+    usleep(2000);
+    return memcmp(results, results + 1, sizeof results - sizeof *results) != 0;
+}
+
+/* CLONE_VM changes nothing, and is refused in a process with other threads. */
+HARNESS int is_alone(void)
+{
+    int saved = errno, result = !unshare(CLONE_VM);
+    errno = saved;
+    return result;
 }

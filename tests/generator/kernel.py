@@ -8,11 +8,12 @@ from tests.generator.model import ELEMENTS, MOST_SIZE, Limit, Size, Value
 
 
 class Kernel:
-    def __init__(self, seed, number):
+    def __init__(self, seed, number, is_light=False):
         self.rng = random.Random(f"{seed}/{number}")
         self.number = number
         self.name = f"kernel{number}"
         self.features = set()
+        self.is_light = is_light  # one short nest, which is quick to compile
         # Each kernel has habits of its own, so that plain ones and strange ones both occur.
         self.oddness = self.pick([0, 0.1, 0.1, 0.25, 0.5])
         self.hazard = self.pick([0, 0, 0, 0.1, 0.3])
@@ -29,7 +30,10 @@ class Kernel:
         self.counters, self.temporaries, self.trips = [], [], []
         self._depth = 1
         self.calls = []  # the value of each size, for each call
-        self.linkage = self.pick(["", "", "static ", "static __attribute__((noinline)) "])
+        apart = ["static __attribute__((noinline)) ", *["__attribute__((noinline)) "] * 6 * is_light]
+        self.linkage = self.pick(["", "static ", *apart])
+        self.stack_bytes = 0  # beyond a small thread's, or 0 to run on the main thread
+        self.rounding_mode = "FE_TONEAREST"
 
     def pick(self, options):
         return self.rng.choice(options)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import reduce
 
 from tests.generator.expressions import combine, condition, constant, convert, expression, storable, within
+from tests.generator.hazards import HAZARDS
 from tests.generator.loops import inner_loop, loop, loops, short_loop
 from tests.generator.model import INT, LONG, REALS, UNSIGNED, Index, Limit, Value
 from tests.generator.ordered import compaction, pairs
@@ -22,7 +23,7 @@ def _sum(k, values):
 
 def random_nest(k):
     with ExitStack() as stack:
-        for _ in range(k.pick([1, 1, 2, 2, 2, 3])):
+        for _ in range(k.pick([1, 1, 1, 2] if k.is_light else [1, 1, 2, 2, 2, 3])):
             stack.enter_context(inner_loop(k))
         body(k)
 
@@ -376,11 +377,15 @@ def long_calls(k):
 _NESTS = [random_nest] * 8 + [contraction] * 4 + [stencil] * 3 + [loop_sequence, convolution] * 2
 _NESTS += [dynamic_programme, factorisation] * 2 + [pointer_walk, recurrences, recurrences, long_calls]
 _NESTS += [searches] * 3 + [matches, pairs, compaction]
+# The families take the compiler five to forty times as long as a random nest does.
+_LIGHT_NESTS = [random_nest] * 170 + [pointer_walk, matches, loop_sequence] * 3 + _NESTS
 
 
-def add_nest(k):
+def add_nest(k, chosen=None):
     """Each nest is a block that stands alone, so any of them can be left out."""
-    chosen = k.pick(_NESTS)
+    chosen = chosen or k.pick(
+        HAZARDS if k.is_light and k.chance(0.25) else _LIGHT_NESTS if k.is_light else _NESTS
+    )
     k.uses(chosen.__name__.replace("_", " "))
     k.nests.append([])
     with k.block(f"/* {chosen.__name__} */"):

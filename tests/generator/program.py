@@ -6,17 +6,21 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tests.generator.hazards import avoided_exception
 from tests.generator.kernel import Kernel
 from tests.generator.model import MOST_STEPS
 from tests.generator.nests import add_nest
 
-KERNELS_PER_PROGRAM = 5
 _CALLS = 5
 _MOST_ELEMENTS = 200_000
+_LIGHT_SHARE = 0.1  # of the steps and elements that a full kernel may have
 _SMALL_SIZES = [0, 1, 1, 2, 3, 4, 5, 7, 8, 9]
 _MIDDLE_SIZES = [13, 15, 16, 17, 23, 31, 32, 33, 47, 63, 64, 65, 70]
 _LARGE_SIZES = [65, 97, 100, 127, 128, 130, 200, 255, 257, 300, 391, 515, 1030, 4099]
-_FLAGS = [[], [], [], ["-march=native"], ["-march=native"], ["-march=native", "-O2"], ["-O2"]]
+# Each names one instruction set, but for the last, which gets a version for all three.
+_MACHINES = [["-march=native"], ["-march=native", "-mno-avx512f"], ["-mavx2"], ["-mno-avx"]] * 3
+_MACHINES += [["-march=native"]] * 3 + [[]]
+_LEVELS = [[], ["-O2"], ["-fno-unroll-loops"], ["-O2", "-fno-unroll-loops"]]
 _EXTRA_FLAGS = ["-fwrapv", "-fno-strict-aliasing", "-g", "-fno-math-errno", "-fPIC"]
 # What -ffast-math allows for sums, without its promise that no NaN or infinity ever occurs.
 _REORDERING_FLAGS = ("-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math")
@@ -30,7 +34,8 @@ def _fits(k, call, earlier):
     steps = sum(math.prod(max(limit.at(call), 1) for limit in trips) for trips in k.steps)
     largest = _largest([call, *earlier])
     elements = sum(array.elements(largest if array.layout == "static" else call) for array in k.arrays)
-    return steps <= MOST_STEPS and elements <= _MOST_ELEMENTS
+    share = _LIGHT_SHARE if k.is_light else 1
+    return steps <= MOST_STEPS * share and elements <= _MOST_ELEMENTS * share
 
 
 def _choose_sizes(k):
@@ -71,10 +76,10 @@ def _overlap_arguments(k):
         )
 
 
-def write_kernel(seed, number):
-    k = Kernel(seed, number)
-    for _ in range(k.pick([1, 1, 1, 2, 2, 3])):
-        add_nest(k)
+def write_kernel(seed, number, is_light, nest=None):
+    k = Kernel(seed, number, is_light)
+    for _ in range(1 if is_light else k.pick([1, 1, 1, 2, 2, 3])):
+        add_nest(k, nest)
     _overlap_arguments(k)
     k.calls = _choose_sizes(k)
     return k
@@ -113,19 +118,19 @@ def _render(k, nests):
 
     given = [size for size in k.sizes if size.home != "constant"]
     call = f"{k.name}({', '.join(str(argument) for _, argument in parameters)});"
+    # A caller that cannot inline its kernel is not worth clang's time.
+    caller = "HARNESS" + " UNOPTIMISED" * (k.is_light and "noinline" in k.linkage)
     header = (
-        f"HARNESS void call{k.number}({''.join(f'int given_{size.name}, ' for size in given)}int last_call)"
+        f"{caller} void call{k.number}({''.join(f'int given_{size.name}, ' for size in given)}int last_call)"
     )
-    lines += _function(
-        header, [*set_up, "errno = 0;", call, "end_call(errno * !!(math_errhandling & MATH_ERRNO));"]
-    )
+    lines += _function(header, [*set_up, f"begin_call({k.rounding_mode});", call, "end_call();"])
     calls = [
         f"call{k.number}({''.join(f'{values[size]}, ' for size in given)}{int(values is k.calls[-1])});"
         for values in k.calls
     ]
     lines += _function(
-        f"HARNESS void test{k.number}(void)",
-        [f'begin_kernel("{k.name}", {k.number + 1});', *calls, 'puts("");'],
+        f"{caller} void *test{k.number}(void *unused)",
+        [f'begin_kernel("{k.name}", {k.number + 1});', *calls, "return unused;"],
     )
     arrays = {array.name: array for array in k.arrays}
     return re.sub(
@@ -150,24 +155,43 @@ class Program:
         return _REORDERING_FLAGS[0] in self.flags
 
     def text(self):
-        main = _function("int main(void)", [f"test{kernel.number}();" for kernel in self.kernels])
+        tests = (
+            f"on_stack(test{k.number}, {k.stack_bytes & -4096})" if k.stack_bytes else f"test{k.number}(NULL)"
+            for k in self.kernels
+        )
+        main = _function("int main(void)", [f'{test}, puts("");' for test in tests])
         start = [f"// Generated from seed {self.seed}.", f"// flags: {' '.join(self.flags)}"]
         harness = Path(__file__).with_name("harness.h").read_text()
         return "\n".join([*start, harness, *(_render(*part) for part in self.parts), *main])
 
+    def with_only(self, names):
+        return replace(self, parts=tuple(part for part in self.parts if part[0].name in names))
+
     def smaller(self):
-        """Each kernel alone; or, of a single kernel, each version that lacks one nest."""
-        if len(self.parts) > 1:
-            return [replace(self, parts=(part,)) for part in self.parts]
+        """Each half of the kernels; or, of a single kernel, each version that lacks one nest."""
+        if half := len(self.parts) // 2:
+            return [replace(self, parts=self.parts[:half]), replace(self, parts=self.parts[half:])]
         ((kernel, nests),) = self.parts
         fewer = [tuple(nest for nest in nests if nest != dropped) for dropped in nests]
         return [replace(self, parts=((kernel, kept),)) for kept in fewer if kept]
 
 
-def generate(seed):
+def program_of(seed, flags, kernels):
+    return Program(seed, flags, tuple((kernel, tuple(range(len(kernel.nests)))) for kernel in kernels))
+
+
+def generate(seed, count=5, full_share=1):
+    """A full kernel has several long nests, and takes ten times as long to compile as a light one.
+
+    The last digit of the seed picks the programs that are built or checked in a special way.
+    """
     rng = random.Random(seed)
-    flags = (*rng.choice(_FLAGS), *(flag for flag in _EXTRA_FLAGS if rng.random() < 0.12))
+    flags = (*rng.choice(_MACHINES), *rng.choice(_LEVELS))
+    flags += tuple(flag for flag in _EXTRA_FLAGS if rng.random() < 0.12)
+    if seed % 10 == 7:  # a program that reads the flags keeps its floating-point loops, so a few will do
+        kernels = [write_kernel(seed, number, True, avoided_exception) for number in range(min(count, 10))]
+        return program_of(seed, (*flags, "-DREADS_FLAGS"), kernels)
+    kernels = [write_kernel(seed, number, rng.random() >= full_share) for number in range(count)]
     if seed % 10 == 9:
         flags += _REORDERING_FLAGS
-    kernels = [write_kernel(seed, number) for number in range(KERNELS_PER_PROGRAM)]
-    return Program(seed, flags, tuple((kernel, tuple(range(len(kernel.nests)))) for kernel in kernels))
+    return program_of(seed, flags, kernels)

@@ -367,14 +367,14 @@ _STRAIGHT += [last_value, cursor, math_error, guarded_read]
 
 
 def statement(k):
-    options = _STRAIGHT + (_WITH_LOOPS if len(k.counters) < 3 else [])
+    options = _STRAIGHT + (_WITH_LOOPS if len(k.counters) < 3 - k.is_light else [])
     chosen = early_exit if k.chance(0.1) and k.near_miss() else k.pick(options)
-    if len(k.nests[-1]) > 30:
+    if len(k.nests[-1]) > (5 if k.is_light else 30):
         chosen = store
     k.uses(chosen.__name__.replace("_", " "))
     chosen(k)
 
 
 def body(k):
-    for _ in range(k.pick([1, 1, 1, 2, 2, 3])):
+    for _ in range(1 if k.is_light else k.pick([1, 1, 1, 2, 2, 3])):
         statement(k)

@@ -23,8 +23,8 @@ _SETTLE_SECONDS = 0.5  # OpenBLAS's threads spin for a while after a call, on th
 
 @click.command()
 @click.option("--size", type=click.IntRange(1, 20000), default=1200, show_default=True, help="Matrix side.")
-@click.option("--repeat", type=click.IntRange(1), default=5, show_default=True, help="Turns for each side.")
-@click.option("--calls", type=click.IntRange(1), default=5, show_default=True, help="Timed calls in a turn.")
+@click.option("--repeat", type=click.IntRange(1), default=5, show_default=True, help="Rounds for each side.")
+@click.option("--calls", type=click.IntRange(1), default=5, show_default=True, help="Timed calls in a round.")
 @threads_option
 def command(size: int, repeat: int, calls: int, threads: int) -> None:
     """Time examples/kernels/matmul.c's product and numpy's OpenBLAS in turn, on the same matrices."""
@@ -49,7 +49,7 @@ def command(size: int, repeat: int, calls: int, threads: int) -> None:
         operands.tofile(matrices)
         dgemm = timeit.Timer(lambda: np.matmul(operands[0], operands[1], out=product))
         arguments = [str(word) for word in (binary, size, _WARM_UP_CALLS + calls, matrices)]
-        for _turn in range(repeat):
+        for _round in range(repeat):
             time.sleep(_SETTLE_SECONDS)
             printed = execute(arguments, timeout_seconds=_TIMEOUT_SECONDS, threads=threads).stdout
             ours += map(float, printed.split()[_WARM_UP_CALLS:])

@@ -40,14 +40,14 @@ int main(int argc, char **argv)
     for (int i = 0; i < n * n; i++)
         a[i] = rand() / (float)RAND_MAX, b[i] = 2.0f / n * (rand() / (float)RAND_MAX);
     double best[3] = { 1e30, 1e30, 1e30 };
-    for (int turn = 0; turn < 9; turn++) {
+    for (int trial = 0; trial < 9; trial++) {
         double start = now();
-        if (turn % 3)
-            chain(n, turn % 3 == 1 ? 1 : 1 + MORE_PAIRS, a, b, c);
+        if (trial % 3)
+            chain(n, trial % 3 == 1 ? 1 : 1 + MORE_PAIRS, a, b, c);
         else
             once(n, a, b, c);
         double seconds = now() - start;
-        best[turn % 3] = seconds < best[turn % 3] ? seconds : best[turn % 3];
+        best[trial % 3] = seconds < best[trial % 3] ? seconds : best[trial % 3];
     }
     printf("%.9f %.9f\n", best[0], (best[2] - best[1]) / (2 * MORE_PAIRS));
     return 0;

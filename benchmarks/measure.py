@@ -77,8 +77,8 @@ def measure(program: Program, compilers: Sequence[Compiler], conditions: Conditi
     with tempfile.TemporaryDirectory(prefix="pglc-bench-") as scratch:
         trials = [_Trial(each, program, conditions, Path(scratch, each.name)) for each in compilers]
         (reference,) = (trial for trial in trials if trial.compiler.name == REFERENCE)
-        for turn, step in enumerate([_Trial.prepare] + [_Trial.time] * conditions.repeat):
-            first = turn % len(trials)  # so that no compiler always runs straight after the same event
+        for number, step in enumerate([_Trial.prepare] + [_Trial.time] * conditions.repeat):
+            first = number % len(trials)  # so that no compiler always runs straight after the same event
             for trial in trials[first:] + trials[:first]:
                 try:
                     if not trial.error and not reference.error:

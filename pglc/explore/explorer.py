@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from pglc.explore.forecast import Array, Forecaster
 from pglc.explore.goal import hypervolume
 from pglc.explore.guide import Guide, bottlenecks
-from pglc.explore.mending import mend
 from pglc.explore.problem import ResourceMap
 from pglc.explore.reasons import changes, step_reason
+from pglc.explore.refitting import refitted
 from pglc.explore.space import Point
 from pglc.explore.study import Study, values_of
 
@@ -43,11 +43,11 @@ def explore(study: Study, guide: Guide, seed: int) -> ResourceMap:
     study.evaluate(study.start, "Start from the design nearest to the reference.")
     resource_map = guide.resource_map(study)
     while not study.spent:
-        mended = mend(study.goal, resource_map, list(study.trials.values()))
-        planner = Planner(study, mended, np.random.default_rng([seed, len(study.trials)]))
+        corrected = refitted(study.goal, resource_map, list(study.trials.values()))
+        planner = Planner(study, corrected, np.random.default_rng([seed, len(study.trials)]))
         step = planner.probe() or planner.advised(guide) or planner.by_rules() or planner.anywhere()
         study.evaluate(step.point, step.reason)
-    return mend(study.goal, resource_map, list(study.trials.values())[: study.budget])
+    return refitted(study.goal, resource_map, list(study.trials.values())[: study.budget])
 
 
 class Planner:

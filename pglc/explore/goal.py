@@ -32,13 +32,16 @@ class Goal:
         """A constraint is like `area<=600`, `cores>=64`, or `ttft<=0.9x` (times the reference's)."""
         ladders = dict((space or problem.space).ladders)
         reference = estimate_design(problem, problem.reference)
-        yardstick = {**problem.reference, **{name: estimate.value for name, estimate in reference.items()}}
-        lowest = dict.fromkeys(yardstick, 0.0)
-        highest = dict.fromkeys(yardstick, math.inf)
+        reference_values = {
+            **problem.reference,
+            **{name: estimate.value for name, estimate in reference.items()},
+        }
+        lowest = dict.fromkeys(reference_values, 0.0)
+        highest = dict.fromkeys(reference_values, math.inf)
         highest |= {metric.name: metric.at_most for metric in problem.metrics if metric.at_most}
         written = sorted({"".join(text.lower().split()) for text in constraints})
         for text in written:
-            name, low, high = _bounds(text, yardstick)
+            name, low, high = _bounds(text, reference_values)
             lowest[name], highest[name] = max(lowest[name], low), min(highest[name], high)
             if name in ladders:
                 ladders[name] = tuple(value for value in ladders[name] if low <= value <= high)
@@ -79,14 +82,14 @@ def hypervolume(ratios: NDArray[np.float64]) -> float:
     return float(moocore.hypervolume(ratios, ref=np.ones(ratios.shape[1]))) if len(ratios) else 0.0
 
 
-def _bounds(text: str, yardstick: Mapping[str, float]) -> tuple[str, float, float]:
+def _bounds(text: str, reference_values: Mapping[str, float]) -> tuple[str, float, float]:
     match = re.fullmatch(r"(\w+)(<=|>=|==?|<|>)((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)(x?)", text)
     if not match or not 0 < float(match[3]) < math.inf:
         raise PglcError(f"invalid constraint {text!r}; write a positive bound, as in area<=600 or area<=0.9x")
     name, relation, number, relative = match.groups()
-    if name not in yardstick:
-        raise PglcError(f"the constraint {text!r} names none of {', '.join(yardstick)}")
-    bound = float(number) * (yardstick[name] if relative else 1)
+    if name not in reference_values:
+        raise PglcError(f"the constraint {text!r} names none of {', '.join(reference_values)}")
+    bound = float(number) * (reference_values[name] if relative else 1)
     low = {"<": 0.0, "<=": 0.0, ">": math.nextafter(bound, math.inf)}.get(relation, bound)
     high = {">": math.inf, ">=": math.inf, "<": math.nextafter(bound, 0)}.get(relation, bound)
     return name, low, high

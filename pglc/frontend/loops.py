@@ -65,7 +65,7 @@ class Program:
     def region(
         self, location: Location, translator: Translator, body: Block, results: Iterable[Var]
     ) -> Region:
-        def origin(parameter: Var, text: str) -> Provenance:
+        def provenance_of(parameter: Var, text: str) -> Provenance:
             if parameter.type.kind != "ptr":
                 return self.provenance.of_integer(translator.function, text)
             found = self.provenance.of_pointer(translator.function, text)
@@ -79,7 +79,7 @@ class Program:
             tuple(translator.arguments),
             tuple(results),
             body,
-            provenance={each: origin(each, text) for each, text in translator.arguments.items()},
+            provenance={each: provenance_of(each, text) for each, text in translator.arguments.items()},
             likely_members=self.provenance.likely_members,
             likely_trips={place: each.mean_trips for place, each in seen if each and each.entries},
             reassociates=translator.reassociates,

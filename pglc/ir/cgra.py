@@ -63,7 +63,7 @@ Operand = Source | Restart
 
 
 class Gate(IntEnum):
-    """When a statement outside the innermost loop runs: at the first or last turn of the loops it lacks."""
+    """When a statement outside the innermost loop runs: in the first or last trip of the loops it lacks."""
 
     ALWAYS = 0
     FIRST = 1

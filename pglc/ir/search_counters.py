@@ -1,4 +1,4 @@
-"""Writes the counter of a search in terms of the turns taken, which all SIMD lanes still searching share.
+"""Writes the counter of a search in terms of its iteration count, which all SIMD lanes still searching share.
 
     for (j = 0; a[i + j] == b[j];) j++;   ->   for (j = t = 0; a[i + t] == b[t]; t++) j = t + 1;
 
@@ -16,25 +16,25 @@ from pglc.ir.types import I64
 
 def with_uniform_counters(block: Block) -> tuple[Block, frozenset[Var]]:
     """The block, and its new variables."""
-    turns: set[Var] = set()
+    added: set[Var] = set()
 
     def visit(body: Block) -> Block:
         result: list[Stmt] = []
         for stmt in (each.map_blocks(visit) if each.has_loops else each for each in body):
-            turn = var("turn", I64)
-            if isinstance(stmt, While) and (counters := _counters(tuple(result), stmt, turn)):
-                turns.add(turn)
-                result += [Assign(turn, index(0)), _counting(stmt, counters, turn)]
+            trip = var("trip", I64)
+            if isinstance(stmt, While) and (counters := _counters(tuple(result), stmt, trip)):
+                added.add(trip)
+                result += [Assign(trip, index(0)), _counting(stmt, counters, trip)]
             else:
                 result.append(stmt)
         return tuple(result)
 
     has_searches = any(isinstance(stmt, While) for stmt in walk(block))
-    return visit(block) if has_searches else block, frozenset(turns)
+    return visit(block) if has_searches else block, frozenset(added)
 
 
-def _counters(before: Block, loop: While, turn: Var) -> dict[Var, Expr]:
-    """The variables in addresses that move by a fixed step, each with its value at the start of a turn."""
+def _counters(before: Block, loop: While, trip: Var) -> dict[Var, Expr]:
+    """The variables in addresses that move by a fixed step, each as it is when an iteration starts."""
     addresses = [each.address for each in loop.loads] + [each.address for each in loop.stores]
     addressed = {name for each in addresses for name in each.variables}
     candidates = [
@@ -53,7 +53,7 @@ def _counters(before: Block, loop: While, turn: Var) -> dict[Var, Expr]:
     for name, start in starts.items():
         match going_on(ends[name]):
             case Op(opcode="add", args=(old, Const() as step)) if old is name:
-                counters[name] = op("add", start, op("mul", op("trunc", turn, type=name.type), step))
+                counters[name] = op("add", start, op("mul", op("trunc", trip, type=name.type), step))
     return counters
 
 
@@ -68,7 +68,7 @@ def _start(name: Var, before: Block, loop: While) -> Expr | None:
 
 
 def _known(value: Expr, values: dict[Var, Expr]) -> Expr:
-    """In terms of the variables at the start of the turn. Memory that may change holds something unknown."""
+    """In terms of the variables when the iteration starts. Memory that may change is unknown."""
     is_fixed = all(each.invariant for each in value.loads)
     return substitution(values)(value) if is_fixed else var("unknown", value.type)
 
@@ -88,13 +88,13 @@ def _values_after(block: Block, before: dict[Var, Expr]) -> dict[Var, Expr]:
     return values
 
 
-def _counting(loop: While, counters: dict[Var, Expr], turn: Var) -> While:
+def _counting(loop: While, counters: dict[Var, Expr], trip: Var) -> While:
     unset = _without(counters, loop.head)
     return replace(
         loop,
         head=_until_set(loop.head, counters),
         condition=substitution(unset)(loop.condition),
-        tail=(*_until_set(loop.tail, unset), Assign(turn, op("add", turn, index(1)))),
+        tail=(*_until_set(loop.tail, unset), Assign(trip, op("add", trip, index(1)))),
     )
 
 

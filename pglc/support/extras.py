@@ -13,7 +13,7 @@ def _missing(package: str | None, extra: str) -> PglcError:
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Turn a failed import in the block into the command that mends it."""
+    """Turn a failed import in the block into the command that installs the package."""
     try:
         yield
     except ImportError as error:

@@ -126,12 +126,12 @@ def main() -> None:
         if (seconds := run(at, 1)) is not None:
             best[at] = seconds
             print(json.dumps([at, seconds, memory.checksum()]), flush=True)
-    # The versions take turns, so that a slow spell of the machine falls on all alike.
-    for turn in range(job["rounds"]):
+    # The versions alternate, so that a slow spell of the machine falls on all alike.
+    for repeat in range(job["rounds"]):
         for at in best:
             seconds = run(at, min(_MOST_CALLS, math.ceil(_SHORTEST_RUN_SECONDS / max(best[at], 1e-9))))
             print(json.dumps([at, seconds, None]), flush=True)
-        if time.process_time() > job["limit_seconds"] / (8 if turn >= 3 else 2):
+        if time.process_time() > job["limit_seconds"] / (8 if repeat >= 3 else 2):
             break
 
 

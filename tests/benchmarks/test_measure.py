@@ -51,7 +51,7 @@ def test_the_right_output_with_a_bad_status_is_a_failure(run):
     assert run(clang="echo 1", pglc="echo 1; exit 1").failed
 
 
-def test_builds_take_turns(run, tmp_path):
+def test_builds_are_timed_alternately(run, tmp_path):
     run(clang="echo c >> order", pglc="echo p >> order")
     assert (tmp_path / "order").read_text().split() == ["p", "c", "c", "p"]
 

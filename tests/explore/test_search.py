@@ -26,7 +26,7 @@ def test_the_model_is_called_only_for_the_designs_reported(searcher):
     toy = Toy()
     result = search(toy, budget=30, seed=3, searcher=searcher)
     assert len(set(params_of(result))) == len(result.designs) == 30
-    # The yardstick is evaluated once for the goal and once to check a stored study against it.
+    # The reference is evaluated once for the goal and once to check a stored study against it.
     assert [tuple(call.values()) for call in toy.calls] == [(3, 9, 4)] * 2 + params_of(result)
     assert params_of(search(Toy(), budget=30, seed=4, searcher=searcher)) != params_of(result)
 

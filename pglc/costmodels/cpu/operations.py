@@ -17,7 +17,7 @@ _FLOAT_LATENCIES = {OpClass.SELECT: 1, OpClass.SIGN: 1, OpClass.FLOAT_ADD: 3}
 
 
 class Cost(NamedTuple):
-    """`port` names the units that an operation occupies for `cycles`. Without `vector`, lanes take turns."""
+    """`port` names the units that an operation occupies for `cycles`. Without `vector`, lanes run singly."""
 
     port: str
     cycles: float

@@ -96,11 +96,11 @@ class _Profiler:
     def __init__(self, guess: Guess, body: Block) -> None:
         self.guess = guess
         self.profile = Profile()
-        body, turns = with_uniform_counters(body)
+        body, counters = with_uniform_counters(body)
         self.changing = assigned(body)
         indices = {each for stmt in body for each in stmt.reads if isinstance(each, Index)}
         self.influence: dict[Var, frozenset[Var]] = {
-            each: influenced(body, [each]) - turns for each in indices
+            each: influenced(body, [each]) - counters for each in indices
         }
         self._block(body, (), frozenset(), 1.0, set())
 
@@ -181,7 +181,7 @@ class _Profiler:
                 on_data = bool(stmt.condition.loads) or not all(
                     isinstance(v, Index) for v in stmt.condition.variables & self.changing
                 )
-                # A test that leaves a loop goes one way in all turns but the last, or leaves at once.
+                # A test that leaves a loop goes one way in all iterations but the last, or leaves at once.
                 leaves = any(
                     isinstance(each, While) and each.condition in stmt.assigns for each in loops[-1:]
                 )

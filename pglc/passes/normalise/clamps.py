@@ -172,19 +172,19 @@ class _Clamper:
         return tuple(result), state
 
     def _loop(self, loop: For | While, entry: _State, place: Place) -> tuple[Stmt, _State]:
-        """An end that a turn keeps moving is dropped. One more turn may then find it again, from a test."""
+        """An end that keeps moving is dropped. One more iteration may then find it again, from a test."""
         is_final, self.is_final, top = self.is_final, False, entry
         if not self.tracked.isdisjoint(loop.assigns):
-            top = _joined(entry, self._turn(loop, entry, place)[1])
-            while (wider := _widened(top, after := self._turn(loop, top, place)[1])) != top:
+            top = _joined(entry, self._iterate(loop, entry, place)[1])
+            while (wider := _widened(top, after := self._iterate(loop, top, place)[1])) != top:
                 top = wider
             top = _joined(entry, after)
         self.is_final = is_final
-        changed, _, leaving = self._turn(loop, top, place)
+        changed, _, leaving = self._iterate(loop, top, place)
         return changed, leaving
 
-    def _turn(self, loop: For | While, top: _State, place: Place) -> tuple[Stmt, _State, _State]:
-        """The loop with its clamps, what holds at the top of the next turn, and what holds on leaving."""
+    def _iterate(self, loop: For | While, top: _State, place: Place) -> tuple[Stmt, _State, _State]:
+        """The loop with its clamps, and what holds at the top of the next iteration and on leaving."""
         inside = place.inside(loop)[0]
         if isinstance(loop, While):
             head, tested = self.block(loop.head, top, inside)
@@ -243,7 +243,7 @@ class _Clamper:
 
 
 def _going_on(loop: While) -> Var | None:
-    """The flag of a loop with several exits, which each turn clears first and sets in one place."""
+    """The flag of a loop with several exits, which each iteration clears first and sets in one place."""
     sets = [stmt for stmt in walk(loop.head) if loop.condition in stmt.targets]
     if (
         len(sets) == 2
@@ -297,7 +297,7 @@ def _within_objects(region: Region, facts: Facts) -> Block:
         for base, offset in swept
         if isinstance(base, Var) and not offset.traps
         if all(_is_given(each, facts) for each in offset.variables)
-        if (origin := region.provenance.get(base)) and (size := origin.size)
+        if (provenance := region.provenance.get(base)) and (size := provenance.size)
         if isinstance(size, Const) or not isinstance(offset, Const)
     }
 

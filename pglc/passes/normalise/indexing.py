@@ -264,18 +264,18 @@ class _Indexer:
     def _wrapped(self, value: Poly, period: Poly) -> Poly | None:
         """A periodic boundary, `(i + 1) % n`, as the subtraction of at most two periods."""
         large = self.place.given(at_most(64, period))
-        turns = next(
-            (turns for turns in (2, 3) if self.facts.proves(less(value, period * turns), large)), None
+        periods = next(
+            (each for each in (2, 3) if self.facts.proves(less(value, period * each), large)), None
         )
-        if turns is None or (period.constant or 64) < 64:
+        if periods is None or (period.constant or 64) < 64:
             return None
         if not self.facts.require(
-            self.facts.in_range(period * turns - value, self.place, 1, 1 << 62), NO_WRAP
+            self.facts.in_range(period * periods - value, self.place, 1, 1 << 62), NO_WRAP
         ):
             return None
         result = value.expr()
-        for turn in range(1, turns):
-            result = select(at_most(period * turn, value), canonical(value - period * turn), result)
+        for at in range(1, periods):
+            result = select(at_most(period * at, value), canonical(value - period * at), result)
         return poly(result)
 
 

@@ -30,25 +30,25 @@ def _unrolled(loop: For) -> Block | None:
     ):
         return None
     starts: dict[Var, Expr] = {name: var(name.name, PTR) for name in rotating}
-    turns = [starts]
+    rotations = [starts]
     for _ in rotating:
-        turns.append({name: substitution(turns[-1])(finals[name]) for name in rotating})
-    if turns.pop() != starts:
+        rotations.append({name: substitution(rotations[-1])(finals[name]) for name in rotating})
+    if rotations.pop() != starts:
         return None
-    lap, period, trips = new_index(loop.index.name), len(turns), poly(loop.upper) - loop.lower
+    lap, period, trips = new_index(loop.index.name), len(rotations), poly(loop.upper) - loop.lower
     body: list[Stmt] = []
-    for at, turn in enumerate(turns):
+    for at, rotation in enumerate(rotations):
         position = canonical(poly(lap) * period + at + loop.lower)
         step = rewrite(
             fresh_copy(loop.body, carried(loop) | _plain_variables(loop)),
             substitution({loop.index: position}),
         )
-        steps = (*(Assign(*pair) for pair in turn.items()), *step)
+        steps = (*(Assign(*pair) for pair in rotation.items()), *step)
         body += when(less(position, loop.upper), steps) if at else steps
     left = op("floormod", largest(trips, 0), index(period))
     ends = dict(starts)
-    for at, turn in enumerate(turns[1:], 1):
-        ends = {name: select(op("eq", left, index(at)), turn[name], ends[name]) for name in rotating}
+    for at, rotation in enumerate(rotations[1:], 1):
+        ends = {name: select(op("eq", left, index(at)), rotation[name], ends[name]) for name in rotating}
     laps = replace(loop, index=lap, lower=index(0), upper=ceildiv(trips, period).expr(), body=tuple(body))
     saving = (Assign(start, name) for name, start in starts.items() if isinstance(start, Var))
     return (*saving, laps, *(Assign(*pair) for pair in ends.items()))

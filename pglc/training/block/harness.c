@@ -128,14 +128,14 @@ static void nothing(void) {}
 
 /* CHAIN_CYCLES additions, each waiting for the last: the clock's speed, with no performance counter. */
 static void chain(void) {
-    u64 value = 1, turns = CHAIN_CYCLES / 32;
-    __asm__ volatile(".p2align 6\n1: .rept 32\n add %0, %0\n .endr\n dec %1\n jnz 1b" : "+r"(value), "+r"(turns));
+    u64 value = 1, trips = CHAIN_CYCLES / 32;
+    __asm__ volatile(".p2align 6\n1: .rept 32\n add %0, %0\n .endr\n dec %1\n jnz 1b" : "+r"(value), "+r"(trips));
 }
 
 /* As wide as the core, so it slows down whenever another hardware thread shares the core. */
 static void crowding(void) {
-    u64 turns = 512;
-    __asm__ volatile(".p2align 6\n1: .rept 94\n nopl (%%rax)\n .endr\n dec %0\n jnz 1b" : "+r"(turns));
+    u64 trips = 512;
+    __asm__ volatile(".p2align 6\n1: .rept 94\n nopl (%%rax)\n .endr\n dec %0\n jnz 1b" : "+r"(trips));
 }
 
 static __attribute__((noinline)) u32 ticks(void (*volatile routine)(void)) {

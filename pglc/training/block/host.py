@@ -80,19 +80,19 @@ def split_programs(names: Iterable[str]) -> dict[str, str]:
 def _gather(roots: Sequence[Path], report: Callable[[str], None]) -> dict[bytes, tuple[str, str]]:
     """Each block's program and split. A block that programs share goes to the earliest split only."""
     programs = find_programs(roots)
-    origins: dict[bytes, tuple[str, str]] = {}
+    sources: dict[bytes, tuple[str, str]] = {}
     for name, split in _progress(split_programs(programs).items(), "Gathering"):
-        found = gather(programs[name], -(-ORDINARY_BLOCKS // len(programs)), origins)
-        origins.update(dict.fromkeys(found, (name, split)))
-    chosen = random.Random(0).sample(list(origins.items()), min(len(origins), MAX_BLOCKS))
+        found = gather(programs[name], -(-ORDINARY_BLOCKS // len(programs)), sources)
+        sources.update(dict.fromkeys(found, (name, split)))
+    chosen = random.Random(0).sample(list(sources.items()), min(len(sources), MAX_BLOCKS))
     report(f"gathered {len(chosen)} blocks from {len(programs)} programs")
     return dict(chosen)
 
 
-def _measure(origins: dict[bytes, tuple[str, str]], report: Callable[[str], None]) -> list[Measurement]:
+def _measure(sources: dict[bytes, tuple[str, str]], report: Callable[[str], None]) -> list[Measurement]:
     """A block is kept if two passes, well apart in time, agree. Test blocks are then measured once more."""
     with profiler() as timer:
-        first = _pass(timer, origins, "Measuring")
+        first = _pass(timer, sources, "Measuring")
         good = {code: cycles for code, cycles in first.items() if not isinstance(cycles, Dropped)}
         dropped = Counter(result.reason for result in first.values() if isinstance(result, Dropped))
         kept = {}
@@ -103,13 +103,13 @@ def _measure(origins: dict[bytes, tuple[str, str]], report: Callable[[str], None
                 dropped[UNSTABLE] += 1
             else:
                 kept[code] = (good[code] + again) / 2
-        repeats = _pass(timer, [code for code in kept if origins[code][1] == "test"], "Repeating")
+        repeats = _pass(timer, [code for code in kept if sources[code][1] == "test"], "Repeating")
     for reason, count in dropped.most_common():
         report(f"dropped {count}: the block {reason}")
     report(f"kept {len(kept)} blocks")
     repeated = {code: cycles for code, cycles in repeats.items() if not isinstance(cycles, Dropped)}
     return [
-        Measurement(*origins[code], code, cycles, repeated.get(code, math.nan))
+        Measurement(*sources[code], code, cycles, repeated.get(code, math.nan))
         for code, cycles in kept.items()
     ]
 

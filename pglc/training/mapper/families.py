@@ -180,7 +180,7 @@ def time_steps(draw: Draw) -> Draft:
 
 @_family()
 def convergence(draw: Draw) -> Draft:
-    """About as many turns as the models assume of a loop that they cannot count."""
+    """About as many iterations as the models assume of a loop that they cannot count."""
     shrink = f"e *= {draw.number(draw.uniform(0.5, 0.75))} + v * {draw.number(0.1)};"
     step = f"{draw.chain(['s', 'y'], 1, 8)} s = v; {shrink}"
     body = f"T s = a[i], y = b[i], e = s; while (e > {draw.number(0.001)}) {{ {step} }} out[i] = s;"

@@ -15,7 +15,7 @@ _LEAST_FOR_LEVELS = 40
 
 @dataclass(frozen=True)
 class Score:
-    """Errors are relative. `baseline` is the mean error of the yardstick, or for text, of one constant."""
+    """Errors are relative. `baseline` is that of the analytic cost, or for text, that of one constant."""
 
     cases: int
     mean: float

@@ -30,8 +30,8 @@ def on_one_residue(loop: For) -> Block | None:
             return None
         wanted = canonical(-poly(wanted) + 1)
     first = poly(op("floormod", canonical(poly(wanted) - rest - loop.lower), period)) + loop.lower
-    turn = twin(loop.index)
-    body = rewrite(test.then, substitution({loop.index: canonical(poly(turn) * period.value + first)}))
-    turns = ceildiv(poly(loop.upper) - first, period.value).expr()
-    strided = replace(loop, index=turn, lower=index(0), upper=turns, body=body, final=True)
+    trip = twin(loop.index)
+    body = rewrite(test.then, substitution({loop.index: canonical(poly(trip) * period.value + first)}))
+    trips = ceildiv(poly(loop.upper) - first, period.value).expr()
+    strided = replace(loop, index=trip, lower=index(0), upper=trips, body=body, final=True)
     return when(both(at_most(0, wanted), less(wanted, period)), [strided])

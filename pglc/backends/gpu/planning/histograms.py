@@ -20,8 +20,8 @@ def with_group_bins(body: Block) -> Block:
     }
     if not updates:
         return body
-    turn_bytes = 8 * GROUP_THREADS
-    size = max(_SHARED_BYTES // len(updates) // turn_bytes, 1) * turn_bytes
+    trip_bytes = 8 * GROUP_THREADS
+    size = max(_SHARED_BYTES // len(updates) // trip_bytes, 1) * trip_bytes
     copies: dict[Expr, Var] = {buffer: var("bins", PTR) for buffer in list(updates)[: _SHARED_BYTES // size]}
 
     def visit(stmt: Stmt) -> Block:
@@ -38,15 +38,15 @@ def with_group_bins(body: Block) -> Block:
     before: Block = ()
     after: Block = ()
     for buffer, copy in copies.items():
-        opcode, type, turn = updates[buffer].opcode, updates[buffer].value.type, new_index("turn")
-        at, turns = canonical((poly(turn) * GROUP_THREADS + THREAD) * type.bytes), size // type.bytes
+        opcode, type, trip = updates[buffer].opcode, updates[buffer].value.type, new_index("trip")
+        at, bins = canonical((poly(trip) * GROUP_THREADS + THREAD) * type.bytes), size // type.bytes
         cell, identity = op("ptradd", copy, at), identity_of(opcode, type)
         found = load(type, cell, type.bytes)
         # Only a bin that has changed is known to lie in the buffer.
         merge = If(
             op("ne", found, identity), (Atomic(op("ptradd", buffer, at), found, type.bytes, opcode=opcode),)
         )
-        bounds = turn, index(0), index(turns // GROUP_THREADS)
+        bounds = trip, index(0), index(bins // GROUP_THREADS)
         before += (Shared(copy, size), For(*bounds, (Store(cell, identity, type.bytes),), final=True))
         after += (For(*bounds, (merge,), final=True),)
     return *before, Barrier(), *transform(body, visit), Barrier(), *after

@@ -87,32 +87,32 @@ class KernelMaker:
 
     def counting(self, axes: Sequence[Axis], body: Block) -> Block:
         """For a histogram. Each thread takes every so-many-th point."""
-        count, turns, turn = var("points", I64), var("turns", I64), new_index("turn")
-        point = canonical(poly(turn) * _COUNTING_THREADS + _NUMBER)
+        count, trips, trip = var("points", I64), var("trips", I64), new_index("trip")
+        point = canonical(poly(trip) * _COUNTING_THREADS + _NUMBER)
         work = when(less(point, count), (*located(point, axes), *body))
         return (
             Assign(count, points(axes)),
-            Assign(turns, ceildiv(count, _COUNTING_THREADS).expr()),
+            Assign(trips, ceildiv(count, _COUNTING_THREADS).expr()),
             self.launch(
                 _unless_too_many(count, smallest(count, _COUNTING_THREADS)),
-                (For(turn, index(0), turns, work, final=True),),
+                (For(trip, index(0), trips, work, final=True),),
             ),
         )
 
     def reducing(self, mapping: Mapping, body: Block) -> Block:
         """Each thread folds some points, and the host folds the threads' parts in their order."""
         count, size, parts = var("points", I64), var("size", I64), var("parts", I64)
-        part, turn = new_index("part"), new_index("turn")
+        part, trip = new_index("part"), new_index("trip")
         starts = {name: value for each in mapping.reductions for name, value in each.starts.items()}
         own = {name: twin(name) for name in starts}
         # A thread takes every so-many-th point if it may, since that keeps a group's accesses together.
-        point = canonical(poly(turn) * parts + part if mapping.commutes else poly(part) * size + turn)
+        point = canonical(poly(trip) * parts + part if mapping.commutes else poly(part) * size + trip)
         stores, found = self._kept(list(own.values()), part)
         work = (
             Assign(part, _NUMBER),
             *(Assign(own[name], value) for name, value in starts.items()),
             For(
-                turn,
+                trip,
                 index(0),
                 size,
                 when(less(point, count), (*located(point, mapping.axes), *renamed(body, own))),

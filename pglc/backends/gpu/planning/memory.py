@@ -132,7 +132,7 @@ class Memory:
         return replace(placed, window=window, top_row=top, checks=(*placed.checks, *ends))
 
     def _guess(self, array: Array, is_checked: bool) -> Expr:
-        """An array that is indexed by data has an element for each turn of the two innermost loops."""
+        """An array that is indexed by data has an element for each iteration of the two innermost loops."""
         if not is_checked:
             return real(0)
         access = self.groups[array][0]
@@ -157,14 +157,14 @@ class Memory:
         if array not in self.placed:
             self.placed[array] = self._place(array)
         buffer = self.placed[array].buffer
-        origin = op("and", buffer.first, index(-_ALIGNMENT))
+        start = op("and", buffer.first, index(-_ALIGNMENT))
         if clamps:
             inside = largest(smallest(offset, poly(buffer.end) - size), buffer.first)
             offset = poly(op("and", inside, index(-size)))
         if array.row_pointers:
-            pitch = op("and", canonical(poly(buffer.end) - origin + (_ALIGNMENT - 1)), index(-_ALIGNMENT))
+            pitch = op("and", canonical(poly(buffer.end) - start + (_ALIGNMENT - 1)), index(-_ALIGNMENT))
             offset += (poly(address.subscripts[0]) - self.placed[array].top_row) * pitch
-        return op("ptradd", buffer.pointer, canonical(offset - origin))
+        return op("ptradd", buffer.pointer, canonical(offset - start))
 
     def on_device(self, body: Block) -> Block:
         """A kernel's body with its accesses checked where they must be, and moved to the buffers."""

@@ -26,7 +26,7 @@ def _is_short(body: Block) -> bool:
     return is_straight and sum(1 for _ in nodes(*(v for s in body for v in s.values))) <= _MOST_JAMMED_NODES
 
 
-def _in_turns(row: Var, first: Expr, upper: Expr, body: Block) -> Block:
+def _row_by_row(row: Var, first: Expr, upper: Expr, body: Block) -> Block:
     """A thread's rows. Those of a short body are interleaved, so that they share their loads."""
     rest = For(row, first, smallest(poly(first) + _ROWS, upper), body, final=True)
     if not _is_short(body):
@@ -50,7 +50,7 @@ def in_rows(axes: Sequence[Axis], body: Block) -> tuple[tuple[Axis, ...], Block]
     if not any((array, poly(moved(offset.expr()))) in offsets for array, offset in shared for moved in below):
         return None
     tile, top = tiles_of(row, _ROWS)
-    return (*axes[:-2], tile, axes[-1]), _in_turns(row.index, top, row.upper, body)
+    return (*axes[:-2], tile, axes[-1]), _row_by_row(row.index, top, row.upper, body)
 
 
 @dataclass
@@ -172,15 +172,15 @@ class Stencil:
             Assign(column.index, canonical(poly(left) + across)),
             *when(
                 less(column.index, column.upper),
-                _in_turns(down, first, canonical(poly(row.upper) - top), point),
+                _row_by_row(down, first, canonical(poly(row.upper) - top), point),
             ),
         )
         return op("mul", points(axes), index(GROUP_THREADS)), body
 
     def _copy(self, patch: _Patch, shared: Var, corner: tuple[Expr, Expr], memory: Memory) -> For:
         """A cell that no point reads gets any element, and spare threads copy the last cell again."""
-        (height, width), turn = patch.shape, new_index("turn")
-        cell = smallest(poly(turn) * GROUP_THREADS + THREAD, height * width - 1)
+        (height, width), trip = patch.shape, new_index("trip")
+        cell = smallest(poly(trip) * GROUP_THREADS + THREAD, height * width - 1)
         narrow = op("trunc", cell, type=I32), op("trunc", index(width), type=I32)
         place = {}
         for side, (axis, opcode) in enumerate(zip(self.axes[-2:], ("udiv", "urem"), strict=True)):
@@ -191,4 +191,4 @@ class Stencil:
         assert isinstance(address, Element)
         value = load(patch.centre.type, memory.nearest(address, size), size)
         store = Store(op("ptradd", shared, canonical(poly(cell) * size)), value, size)
-        return Unrolled(turn, index(0), index(-(-height * width // GROUP_THREADS)), (store,))
+        return Unrolled(trip, index(0), index(-(-height * width // GROUP_THREADS)), (store,))

@@ -112,7 +112,7 @@ class Contraction:
         return {axis.index: canonical(poly(starts[axis]) + self._position(axis, at)) for axis, at in pairs}
 
     def _by_rows(self, body: Block, starts: dict[Axis, Expr], names: Names, kept: Sequence[Var]) -> Block:
-        """Runs `body` at each point. Registers have no subscripts, so the rows of `kept` take turns."""
+        """Runs `body` at each point. Registers have no subscripts, so the rows of `kept` rotate."""
         down, work = new_index("down"), list[Stmt]()
         for across, own in enumerate(names[0]):
             point = self._point(starts, down, across)
@@ -170,12 +170,12 @@ class Contraction:
         count = largest(poly(loop.upper) - loop.lower, 0)
         odd, slabs = op("and", count, index(_DEPTH - 1)), floordiv(count, _DEPTH).expr()
         whole_start = canonical(poly(loop.lower) + odd)
-        turn = (
+        iteration = (
             Assign(first, canonical(poly(slab) * _DEPTH + whole_start)),
             Assign(half, op("and", slab, index(1))),
             Unrolled(step, index(0), index(_DEPTH), terms),
             *staged(op("xor", half, index(1))),
-            # The barrier keeps these loads a whole turn ahead of their use, however they are scheduled.
+            # The barrier keeps these loads an iteration ahead of their use, however they are scheduled.
             *when(less(poly(slab) + 2, slabs), fetched(canonical(poly(first) + 2 * _DEPTH))),
             Barrier(),
         )
@@ -188,7 +188,7 @@ class Contraction:
             *when(less(0, odd), (For(step, index(0), odd, terms, final=True),)),
             *when(less(1, slabs), fetched(canonical(poly(whole_start) + _DEPTH))),
             Barrier(),
-            For(slab, index(0), slabs, turn, final=True),
+            For(slab, index(0), slabs, iteration, final=True),
         )
         axes = (*self.batch, row_tile, column_tile)
         body = (
@@ -216,12 +216,12 @@ class _Tile:
         access = Access(source.address, source.type.bytes, None, False, Place(), source)
         follows_loop = sector_bytes(access, self.loop.index) < sector_bytes(access, self.axis.index)
         self.held: list[tuple[Var, Expr, Expr]] = []
-        for turn in range(size * _DEPTH // GROUP_THREADS):
+        for trip in range(size * _DEPTH // GROUP_THREADS):
             if follows_loop:
                 step = op("and", THREAD, index(_DEPTH - 1))
-                spot = canonical(floordiv(THREAD, _DEPTH) + turn * GROUP_THREADS // _DEPTH)
+                spot = canonical(floordiv(THREAD, _DEPTH) + trip * GROUP_THREADS // _DEPTH)
             else:
-                step = canonical(floordiv(THREAD, size) + turn * GROUP_THREADS // size)
+                step = canonical(floordiv(THREAD, size) + trip * GROUP_THREADS // size)
                 spot = op("and", THREAD, index(size - 1))
             self.held.append((var("held", source.type), step, spot))
 

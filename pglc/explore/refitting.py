@@ -16,7 +16,7 @@ _LEAST_POWER = 0.2
 _REFUTED = 5
 
 
-def mend(goal: Goal, resource_map: ResourceMap, trials: Sequence[Trial]) -> ResourceMap:
+def refitted(goal: Goal, resource_map: ResourceMap, trials: Sequence[Trial]) -> ResourceMap:
     """The forecast corrects small errors in a map. This corrects what the map says a resource depends on."""
     if len(trials) < _FEWEST_TRIALS:
         return resource_map
@@ -24,7 +24,7 @@ def mend(goal: Goal, resource_map: ResourceMap, trials: Sequence[Trial]) -> Reso
     logs = np.log([[trial.params[name] for name in names] for trial in trials])
     logs -= logs.mean(axis=0)
     solver = np.linalg.solve(logs.T @ logs + _RIDGE * np.eye(len(names)), logs.T)
-    mended = dict(resource_map)
+    corrected = dict(resource_map)
     for resource, rule in resource_map.items():
         metric = max(goal.problem.metrics, key=lambda each: _share(trials[0], each, resource))
         costs = np.array([_cost_alone(trial, metric, resource) for trial in trials])
@@ -39,10 +39,10 @@ def mend(goal: Goal, resource_map: ResourceMap, trials: Sequence[Trial]) -> Reso
         doubtful = old < np.square(observed).mean() or len(trials) < _TRIALS_PER_PARAMETER * len(names)
         kept = rule and resource in metric.overlapping and doubtful
         if old > _REFUTED * new + 1e-4 and not kept:
-            mended[resource] = {
+            corrected[resource] = {
                 name: power for name, power in zip(names, fitted.tolist(), strict=True) if power
             }
-    return mended
+    return corrected
 
 
 def _share(trial: Trial, metric: Metric, resource: str) -> float:

@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+import pglc  # noqa: F401  (it turns off the telemetry of libraries that tests import)
+
 _SETTINGS = ("PGLC_THREADS", "PGLC_DEVICE", "PGLC_STATS", "PGLC_ISA")
 
 

@@ -11,6 +11,8 @@ from pglc.errors import PglcError
 
 _Card = TypeVar("_Card")
 
+onnxruntime.disable_telemetry_events()  # in a program that imported onnxruntime before pglc
+
 
 def read_model_file(path: Path) -> bytes:
     try:

@@ -2,22 +2,24 @@
 
 import os
 import shlex
-import shutil
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 from pglc.driver.build import build
+from pglc.driver.launcher import compiler_in, launch
 from pglc.driver.request import parse
-from pglc.toolchain import clang
+from pglc.errors import PglcError
+from pglc.toolchain import clang, link
 from pglc.toolchain.runtime import runtime_libraries
 
 HELP = """\
 Usage: pglc [cc flags] FILE... [--target=hetero|cpu] [-o OUT]
+       pglc++ [c++ flags] FILE...
+       pglc COMPILER [its flags] FILE...
        pglc COMMAND ...
 
-Compiles C as clang does, and gives its loops threaded, tiled and vectorised versions with
-bit-identical results. Every clang flag works. No -O means -O3, and -O0 turns regions off.
+Compiles C or C++ as clang does, and gives its loops threaded, tiled and vectorised versions
+with bit-identical results. Every clang flag works. No -O means -O3, and -O0 turns regions off.
 
 Options:
   --target=hetero|cpu    Compile for CPU and GPU (the default), or the CPU alone. Or else a clang triple.
@@ -57,21 +59,24 @@ A compiled program reads PGLC_THREADS=N, PGLC_DEVICE=original|cpu|cuda|opencl an
 """
 
 
-def run(arguments: list[str]) -> int:
-    if arguments and _is_compiler(arguments[0]):
-        return _launch(arguments[0], arguments[1:])
+def run(arguments: list[str], mode: tuple[str, ...]) -> int:
+    if compiler := compiler_in(arguments):
+        return launch(compiler, arguments[len(compiler) :])
     # The word after -Xlinker and its like is for another tool.
     own = [
         word for before, word in zip(["", *arguments], arguments, strict=False) if not before.startswith("-X")
     ]
-    if "--help" in own or arguments == ["-h"]:
+    arguments = [*mode, *arguments]
+    if "--help" in own or own == ["-h"]:
         print(HELP, end="")
     elif "--libs" in own:
-        print(shlex.join(runtime_libraries()))
+        print(shlex.join(runtime_libraries(arguments)))
     elif "--version" in own:
         print(_version())
     elif "-print-sysroot" in own or "--print-sysroot" in own:  # gcc's, which builds also ask of clang
         print(_sysroot([word for word in arguments if not word.endswith("-print-sysroot")]))
+    elif "-print-prog-name=ld" in own or "--print-prog-name=ld" in own:
+        print(_linker([word for word in arguments if not word.endswith("-print-prog-name=ld")]))
     else:
         return build(parse(["--help" if word == "--help-clang" else word for word in arguments]))
     return 0
@@ -90,22 +95,9 @@ def _sysroot(arguments: list[str]) -> str:
     return job.value("-isysroot") or ""
 
 
-def _is_compiler(word: str) -> bool:
-    name = Path(word).name.rstrip("0123456789.").removesuffix("-")
-    return name.endswith(("cc", "clang", "++", "pglc")) and "." not in name and bool(shutil.which(word))
-
-
-def _launch(compiler: str, arguments: list[str]) -> int:
-    """`pglc COMPILER ARGUMENTS`, as a build's compiler launcher.
-
-    pglc compiles the C files. The build will link with COMPILER and knows nothing of the runtime, so
-    each object with regions carries it. All else, and flags that clang lacks, are COMPILER's to handle.
-    """
-    request = parse(arguments)
+def _linker(arguments: list[str]) -> str:
     with tempfile.TemporaryDirectory(prefix="pglc-") as scratch:
-        plan = clang.plan(request.arguments, Path(scratch))
-    ours = all(job.action == "-emit-obj" and job.language == "c" for job in plan.jobs)
-    # The OpenMP library that COMPILER links need not be the one that clang's code calls.
-    if plan.status or not plan.jobs or not ours or "-fopenmp" in request.arguments:
-        os.execvp(compiler, [compiler, *request.arguments])
-    return build(replace(request, embed_runtime=True))
+        plan = clang.plan([*parse(arguments).arguments, "-lc"], Path(scratch))
+    if plan.status or not plan.jobs:
+        raise PglcError(plan.diagnostics.removeprefix("pglc: error: ").rstrip())
+    return link.linker_program(plan.jobs[-1])

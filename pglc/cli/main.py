@@ -6,15 +6,22 @@ import signal
 import sys
 
 from pglc.errors import PglcError
+from pglc.support.files import make_rereadable
 
 # Each is a module of this package with a click `command`, imported only when it is asked for.
 COMMANDS = ("explain", "graph", "partition", "doctor", "calibrate", "opt", "plugin", "cost", "train", "dse")
 
 
-def main() -> None:
+def main_cxx() -> None:
+    """`pglc++`, which is to pglc as clang++ is to clang."""
+    main("--driver-mode=g++")
+
+
+def main(*mode: str) -> None:
     arguments = sys.argv[1:]
     gc.set_threshold(100_000)  # expressions are many and long-lived, so frequent collections find little
     try:
+        make_rereadable(arguments)
         if arguments and arguments[0] in COMMANDS:
             module = importlib.import_module(f"pglc.cli.{arguments[0]}")
             module.command(arguments[1:], prog_name=f"pglc {arguments[0]}")
@@ -23,7 +30,7 @@ def main() -> None:
 
             # Unwinding removes the intermediate files and stops the children.
             signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            sys.exit(run(arguments))
+            sys.exit(run(arguments, mode))
     except PglcError as error:
         sys.exit(f"pglc: error: {error}")
     except OSError as error:

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from pglc.driver.compile import compile_source, deliver, run_plainly
+from pglc.driver.compile import compile_source, deliver
 from pglc.driver.decisions import decide
 from pglc.driver.request import Request
 from pglc.errors import PglcError
@@ -41,8 +41,7 @@ def build(request: Request) -> int:
 
 def _ask_clang(request: Request) -> int:
     """A command line with nothing to run is a question, such as -dumpmachine, or it has no input."""
-    with clang.within_limits(clang.clang_command(request.arguments)) as command:
-        result = subprocess.run(command, stderr=subprocess.PIPE)
+    result = clang.run(clang.clang_command(request.arguments), stderr=subprocess.PIPE)
     sys.stderr.write(clang.under_own_name(os.fsdecode(result.stderr)))
     return result.returncode
 
@@ -54,10 +53,11 @@ def _run_jobs(jobs: tuple[Job, ...], request: Request, scratch: Path) -> int:
             failed.add(job.value("-o"))
             continue
         if job.is_link:
-            job = link.completed(job)
+            has_cxx = any(other.action and other.language.startswith("c++") for other in jobs)
+            job = link.completed(job, request.arguments, has_cxx)
         if "-v" in request.arguments or "-###" in request.arguments:
             # CMake finds the implicit libraries in the line that starts with a linker's name.
-            print("", clang.quoted(job.words[job.words[1] == "ld.lld" :]), file=sys.stderr, flush=True)
+            print("", clang.quoted(job.words[job.is_bundled_link :]), file=sys.stderr, flush=True)
         if "-###" in request.arguments:
             continue
         if job.is_link:
@@ -71,7 +71,7 @@ def _run_jobs(jobs: tuple[Job, ...], request: Request, scratch: Path) -> int:
             (scratch / str(number)).mkdir()
             status = compile_source(job, request, scratch / str(number))
         else:
-            status = run_plainly(job)
+            status = clang.run(job.words).returncode
         if status < 0 and status != -signal.SIGPIPE:
             print(f"pglc: error: {job.words[1]} was stopped: {signal.strsignal(-status)}", file=sys.stderr)
         if status:
@@ -80,8 +80,7 @@ def _run_jobs(jobs: tuple[Job, ...], request: Request, scratch: Path) -> int:
 
 
 def _link(job: Job, sources: list[str]) -> int:
-    with clang.within_limits(job.words) as command:
-        result = subprocess.run(command, stderr=subprocess.PIPE)
+    result = clang.run(job.words, stderr=subprocess.PIPE)
     diagnostics = os.fsdecode(result.stderr)
     if result.returncode and link.lacks_main(diagnostics):
         files = shlex.join(sources) or "FILE..."

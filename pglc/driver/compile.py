@@ -7,9 +7,8 @@ pipeline has a process of its own, so that even a crash in a native library leav
 
 import os
 import signal
-import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -20,49 +19,62 @@ from pglc.driver.region_cache import Products
 from pglc.driver.request import Request
 from pglc.errors import PglcError
 from pglc.ir.remarks import Remark
-from pglc.pipeline.analysis import GPU_TARGETS, Analysis
+from pglc.pipeline.analysis import Analysis
 from pglc.pipeline.deadline import FILE_SECONDS, start_file_deadline
 from pglc.report import remarks as reporting
 from pglc.support.files import replacing
-from pglc.toolchain.clang import Job, run_tool, unoptimised_llvm, within_limits, zig
+from pglc.toolchain.clang import Job, run, run_tool, unoptimised_llvm, zig
 from pglc.toolchain.eligibility import exclusion
-from pglc.toolchain.runtime import embeddable_runtime
 
 _HOST, _OUTPUT, _SPLIT_DWARF = "host.o", "output", "output.dwo"
 _REMARKS, _FAILURE, _HOST_FAILURE = "remarks.json", "failure.txt", "host-failure.txt"
 
 
-def run_plainly(job: Job, stdin: bytes | None = None) -> int:
-    with within_limits(job.words) as command:
-        return subprocess.run(command, input=stdin).returncode
-
-
 def compile_source(job: Job, request: Request, scratch: Path) -> int:
     """Run a job that writes code, and return clang's exit status."""
-    if excluded := exclusion(job):
-        status = run_plainly(job)
+    if excluded := exclusion(job, request.arguments):
+        status = run(job.words).returncode
         if not status:
-            _report(job, [excluded])
+            report(job, [excluded])
         return status
-    request = replace(request, options=replace(request.options, level=job.joined("-O") or "3"))
     stdin = sys.stdin.buffer.read() if job.source == "-" else None
     plain = scratch / "plain"
-    with _in_child(lambda: _transform(job, request, stdin or b"", scratch), scratch / _FAILURE) as wait:
-        if status := run_plainly(job.with_value("-o", str(plain)), stdin):
+    with transforming(job, request, scratch, stdin) as outcome:
+        if status := run(job.with_value("-o", str(plain)).words, input=stdin).returncode:
             return status
-        failure = wait()
-    if failure and request.options.strict:
-        raise PglcError(f"internal error while compiling {job.source}:\n{failure}")
-    if failure:
-        remarks = [reporting.internal_error(job.source, failure.partition("\n")[0])]
+        remarks, transformed = outcome()
+    if transformed:
+        deliver_transformed(job, transformed)
     else:
-        remarks = list(reporting.load_remarks((scratch / _REMARKS).read_text()))
-    transformed = not failure and (scratch / _OUTPUT).exists()
-    if transformed and (split_dwarf := job.value("-split-dwarf-output")):
-        deliver((scratch / _SPLIT_DWARF).read_bytes(), split_dwarf)
-    deliver((scratch / _OUTPUT if transformed else plain).read_bytes(), job.value("-o") or "-")
-    _report(job, remarks)
+        deliver(plain.read_bytes(), job.value("-o") or "-")
+    report(job, remarks)
     return 0
+
+
+@contextmanager
+def transforming(
+    job: Job, request: Request, scratch: Path, stdin: bytes | None = None
+) -> Iterator[Callable[[], tuple[Sequence[Remark], Path | None]]]:
+    """Start the pipeline. Yields a function that waits for its remarks, and any output with regions."""
+    request = replace(request, options=replace(request.options, level=job.joined("-O") or "3"))
+
+    def outcome() -> tuple[Sequence[Remark], Path | None]:
+        failure = wait()
+        if failure and request.options.strict:
+            raise PglcError(f"internal error while compiling {job.source}:\n{failure}")
+        if failure:
+            return [reporting.internal_error(job.source, failure.partition("\n")[0])], None
+        remarks = reporting.load_remarks((scratch / _REMARKS).read_text())
+        return remarks, scratch / _OUTPUT if (scratch / _OUTPUT).exists() else None
+
+    with _in_child(lambda: _transform(job, request, stdin or b"", scratch), scratch / _FAILURE) as wait:
+        yield outcome
+
+
+def deliver_transformed(job: Job, output: Path) -> None:
+    if split_dwarf := job.value("-split-dwarf-output"):
+        deliver(output.with_name(_SPLIT_DWARF).read_bytes(), split_dwarf)
+    deliver(output.read_bytes(), job.value("-o") or "-")
 
 
 def deliver(content: bytes, destination: str) -> None:
@@ -77,7 +89,7 @@ def deliver(content: bytes, destination: str) -> None:
         raise PglcError(f"unable to open output file '{destination}': {error.strerror}") from error
 
 
-def _report(job: Job, remarks: list[Remark]) -> None:
+def report(job: Job, remarks: Sequence[Remark]) -> None:
     sys.stderr.write(reporting.requested(job.words, remarks))
     record = job.value("-opt-record-file")
     if record and job.value("-opt-record-format") in ("yaml", None):
@@ -99,7 +111,7 @@ def _transform(job: Job, request: Request, stdin: bytes, scratch: Path) -> None:
         products = _products(job.source, llvm, request, scratch, lambda host: compile_llvm(host, _HOST))
         remarks = products.remarks
         if products.host_llvm:
-            _merge(products.objects, request, scratch)
+            _merge(products.objects, scratch)
     else:
         remarks, linked = decide(job.source, llvm, request.options, lambda analysis: analysis.linked_llvm())
         if linked:
@@ -139,13 +151,11 @@ def _products(
     return products
 
 
-def _merge(objects: tuple[bytes, ...], request: Request, scratch: Path) -> None:
+def _merge(objects: tuple[bytes, ...], scratch: Path) -> None:
     parts = [scratch / _HOST]
     for number, image in enumerate(objects):
         parts.append(scratch / f"region-{number}.o")
         parts[-1].write_bytes(image)
-    if request.embed_runtime:
-        parts.append(embeddable_runtime(with_gpu=request.options.target in GPU_TARGETS))
     run_tool([str(zig()), "ld.lld", "-r", "-o", str(scratch / _OUTPUT), *map(str, parts)])
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
+_BASELINE = {"+cmov", "+cx8", "+fxsr", "+mmx", "+sse", "+sse2", "+x87"}
+
 
 class Isa(IntEnum):
     """The slots of a region's version table, as in the runtime's `pglc_isa`."""
@@ -46,7 +48,9 @@ class Machine:
         """This machine and, unless the user named a CPU, the wider ones that a program may meet."""
         if self.cpu != "x86-64" or self.vector_bytes > 16 or "-avx" in self.features:
             return (self,)
-        avx2 = frozenset({"+avx2", "+fma"})
+        # Some features, such as retpolines, are not instructions but ways to generate code.
+        asked = {each for each in self.features if each.startswith("+")} - _BASELINE
+        avx2 = frozenset({"+avx2", "+fma", *asked})
         return (
             self,
             Machine(self.triple, "x86-64-v3", avx2, Isa.AVX2),

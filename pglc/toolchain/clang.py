@@ -7,6 +7,7 @@ flag, default and diagnostic is clang's own.
 import importlib.util
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from pglc.errors import PglcError
 
@@ -65,7 +67,7 @@ def is_host_triple(triple: str) -> bool:
 def clang_command(arguments: Sequence[str]) -> list[str]:
     """Clang's driver, with its usual defaults for this machine except that no -O means -O3."""
     defaults = [f"--target={HOST_TRIPLE}", f"-resource-dir={bundled_library()}", "-O3"]
-    if not any(word.startswith("-fuse-ld=") and word != "-fuse-ld=lld" for word in arguments):
+    if _links_with_lld(arguments):
         defaults += ["-fuse-ld=lld", f"--ld-path={zig()}"]
     return [
         str(zig()),
@@ -77,13 +79,25 @@ def clang_command(arguments: Sequence[str]) -> list[str]:
     ]
 
 
+def _links_with_lld(arguments: Sequence[str]) -> bool:
+    """The system's linker is the default, as in clang. The bundled one does what that cannot."""
+    line = Job(tuple(arguments))
+    if line.joined("--ld-path=") is not None:
+        return False
+    if chosen := line.joined("-fuse-ld="):
+        return chosen == "lld"
+    triple = line.joined("--target=") or line.value("-target") or HOST_TRIPLE
+    linker = "ld" if is_host_triple(triple) else f"{triple}-ld"
+    return line.joined("-flto") is not None or not shutil.which(linker)
+
+
 @contextmanager
-def within_limits(command: Sequence[str]) -> Iterator[Sequence[str]]:
-    """The command, with its arguments moved to a response file if they might be too long for the kernel."""
+def within_limits(command: Sequence[str], start: int = 1) -> Iterator[Sequence[str]]:
+    """The command, with its arguments from `start` on in a response file if they might be too long."""
     if sum(map(len, command)) < _LONGEST_COMMAND_BYTES:
         yield command
         return
-    start = 2 if command[0] == str(zig()) else 1
+    start += command[0] == str(zig())
     with tempfile.NamedTemporaryFile(suffix=".rsp") as file:
         file.write(os.fsencode(quoted(command[start:])))
         file.flush()
@@ -95,10 +109,15 @@ def quoted(words: Sequence[str]) -> str:
     return " ".join('"' + re.sub(r'(["\\$])', r"\\\1", word) + '"' for word in words)
 
 
-def run_tool(command: Sequence[str], stdin: bytes = b"") -> bytes:
+def run(command: Sequence[str], start: int = 1, **streams: Any) -> subprocess.CompletedProcess[bytes]:
+    """A tool inherits this process's descriptors, since its arguments may name them as /dev/fd/N."""
+    with within_limits(command, start) as words:
+        return subprocess.run(words, close_fds=False, **streams)
+
+
+def run_tool(command: Sequence[str], stdin: bytes | None = None) -> bytes:
     """The output of a command that is expected to succeed. Its diagnostics are the error if it does not."""
-    with within_limits(command) as words:
-        result = subprocess.run(words, input=stdin, capture_output=True)
+    result = run(command, input=stdin, capture_output=True)
     if result.returncode:
         name = command[1].lstrip("-") if command[0] == str(zig()) else command[0]
         name = "clang" if name == "cc1" else name
@@ -118,7 +137,11 @@ class Job:
 
     @property
     def is_link(self) -> bool:
-        return "--eh-frame-hdr" in self.words or self.words[1:2] == ("ld.lld",)
+        return "--eh-frame-hdr" in self.words or self.is_bundled_link
+
+    @property
+    def is_bundled_link(self) -> bool:
+        return self.words[1:2] == ("ld.lld",)
 
     @property
     def action(self) -> str | None:
@@ -183,10 +206,8 @@ class Plan:
 
 def plan(arguments: Sequence[str], scratch: Path) -> Plan:
     """The jobs of a command line, with their intermediate files in `scratch`."""
-    with within_limits(clang_command(["-###", *arguments])) as command:
-        result = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, env={**os.environ, "TMPDIR": str(scratch)}
-        )
+    environment = {**os.environ, "TMPDIR": str(scratch)}
+    result = run(clang_command(["-###", *arguments]), capture_output=True, env=environment)
     text = os.fsdecode(result.stderr)
     jobs = tuple(_completed(_parse_job(match[0])) for match in _JOB.finditer(text))
     diagnostics = _JOB.sub("", text)
@@ -228,13 +249,13 @@ def _bundled_libc_flags() -> list[str]:
     return flags
 
 
-def unoptimised_llvm(job: Job, stdin: bytes = b"") -> str:
+def unoptimised_llvm(job: Job, stdin: bytes | None = None) -> str:
     """The pipeline's input: a compile's module before LLVM's passes, with names and source locations."""
     # Asking for remarks makes clang track locations without emitting DWARF. The last action wins.
     reader = Job(tuple(word for word in job.quiet().words if word not in CODE_ACTIONS)).with_value("-o", "-")
-    return run_tool(
-        reader.with_flags("-emit-llvm", "-disable-llvm-passes", "-Rpass=pglc").words, stdin
-    ).decode(errors="replace")  # LLVM escapes everything but the file name in its first comment
+    words = reader.with_flags("-emit-llvm", "-disable-llvm-passes", "-Rpass=pglc").words
+    text = run_tool(words, (stdin or b"") if job.source == "-" else None)
+    return text.decode(errors="replace")  # LLVM escapes everything but the file name in its first comment
 
 
 def compile_jobs(arguments: Sequence[str]) -> list[Job]:
@@ -245,7 +266,7 @@ def compile_jobs(arguments: Sequence[str]) -> list[Job]:
         raise PglcError(re.sub(r"\Apglc: error: ", "", planned.diagnostics.rstrip()))
     jobs = [job for job in planned.jobs if job.action]
     if not jobs:
-        raise PglcError("no C or LLVM IR file to compile was given")
+        raise PglcError("no C, C++ or LLVM IR file to compile was given")
     return jobs
 
 

@@ -1,12 +1,14 @@
 """The compiles that get no regions, whatever their loops are."""
 
 import re
+from collections.abc import Sequence
+from pathlib import Path
 
-from pglc.ir.remarks import Obstacle, Remark
-from pglc.report.remarks import whole_file
+from pglc.ir.remarks import Location, Obstacle, Remark
 from pglc.toolchain.clang import Job, is_host_triple
+from pglc.toolchain.link import lacks_libc
 
-_LANGUAGES = ("c", "cpp-output", "ir")
+_LANGUAGES = ("c", "cpp-output", "c++", "c++-cpp-output", "ir")
 # Each of these watches or rewrites every access, branch or call, and region code would escape it.
 _INSTRUMENTATION = (
     "-fsanitize=",
@@ -26,14 +28,18 @@ _INSTRUMENTED = (
 _FOREIGN = "regions need this machine's own target, not {}"
 
 
-def exclusion(job: Job) -> Remark | None:
-    """Why a compile that writes code is left wholly to clang, if it is."""
+def left_alone(source: str, reason: str, hint: str | None = None) -> Remark:
+    return Remark(Location(source, 0, 0, ""), (), reason, Obstacle.DISABLED, hint)
+
+
+def exclusion(job: Job, arguments: Sequence[str] = ()) -> Remark | None:
+    """Why a compile that writes code is left wholly to clang, if it is. `arguments` are the driver's."""
 
     def because(reason: str, hint: str | None = None) -> Remark:
-        return whole_file(job.source, Obstacle.DISABLED, reason, hint)
+        return left_alone(job.source, reason, hint)
 
     if job.language not in _LANGUAGES:
-        return because("the driver makes regions only from C and LLVM IR", "for C++, use `pglc plugin`")
+        return because("the driver makes regions only from C, C++ and LLVM IR")
     if not job.is_native:
         return because(_FOREIGN.format(job.value("-triple")))
     if job.joined("-O") in ("0", None):
@@ -42,10 +48,16 @@ def exclusion(job: Job) -> Remark | None:
         return because("-disable-llvm-passes turns regions off")
     if job.joined("-flto=") is not None:
         return because("link-time optimisation turns regions off", "compile this file with -fno-lto")
-    if "-ffreestanding" in job.words or job.joined("-mcmodel=") in ("kernel", "large"):
+    if (
+        "-ffreestanding" in job.words
+        or lacks_libc(arguments)
+        or job.joined("-mcmodel=") in ("kernel", "large")
+    ):
         return because("regions need a hosted C library and the usual code model")
     if any(word.startswith(_INSTRUMENTATION) for word in job.words):
         return because(*_INSTRUMENTED)
+    if any(Path(name).is_fifo() for name in (job.source, *job.values("-include"), *job.values("-imacros"))):
+        return because("a named pipe can be read only once", "compile from a file")
     return None
 
 
@@ -53,9 +65,9 @@ def module_exclusion(name: str, llvm: str) -> Remark | None:
     """The same, for what shows in the module itself."""
     triple = re.search(r'^target triple = "(.+)"', llvm, re.MULTILINE)
     if triple and not is_host_triple(triple[1]):
-        return whole_file(name, Obstacle.DISABLED, _FOREIGN.format(triple[1]))
+        return left_alone(name, _FOREIGN.format(triple[1]))
     if re.search(r"\ndeclare .*@pglc_enter\(", llvm):
-        return whole_file(name, Obstacle.DISABLED, "pglc has already given this module its regions")
+        return left_alone(name, "pglc has already given this module its regions")
     if re.search(r"\nattributes #.* sanitize_\w+ ", llvm):
-        return whole_file(name, Obstacle.DISABLED, *_INSTRUMENTED)
+        return left_alone(name, *_INSTRUMENTED)
     return None

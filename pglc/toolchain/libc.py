@@ -14,7 +14,8 @@ from pathlib import Path
 from pglc.errors import PglcError
 from pglc.toolchain.cache import built_once, file_parts
 from pglc.toolchain.clang import MACHINE, compile_jobs, glibc_version, run_tool, zig
-from pglc.toolchain.elf import without_definitions
+from pglc.toolchain.runtime import HARDENING
+from pglc.toolchain.symbols import weakened
 
 # What libraries need of crtbegin.o: their exit handlers must run when they are unloaded.
 _CRTBEGIN = b"""
@@ -53,7 +54,9 @@ def _build(target: str, into: Path) -> None:
     _name_libraries(into)
     _make_libgcc(into)
     for name, source in (("crtbegin.o", _CRTBEGIN), ("empty.o", b"")):
-        run_tool(compile_jobs(["-c", "-fPIC", "-x", "c", "-", "-o", str(into / name)])[0].words, source)
+        run_tool(
+            compile_jobs(["-c", "-fPIC", *HARDENING, "-x", "c", "-", "-o", str(into / name)])[0].words, source
+        )
     for alias, name in _ALIASES.items():
         (into / alias).symlink_to(name)
 
@@ -72,5 +75,5 @@ def _make_libgcc(into: Path) -> None:
     # zig's builtins include a memcpy, a sin and so on of their own, which would displace glibc's.
     glibc = ctypes.CDLL("libm.so.6")
     (builtins,) = into.glob("compiler_rt*.o")
-    builtins.write_bytes(without_definitions(builtins.read_bytes(), lambda name: hasattr(glibc, name)))
+    builtins.write_bytes(weakened(builtins.read_bytes(), lambda name: hasattr(glibc, name)))
     run_tool([str(zig()), "ar", "rcsD", str(into / "libgcc.a"), str(builtins)])

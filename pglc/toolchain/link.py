@@ -1,28 +1,72 @@
 """Completes clang's link job with the runtime and with whatever this machine lacks."""
 
 import re
+import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from pglc.errors import PglcError
-from pglc.toolchain.clang import LLVM_MAJOR, MACHINE, SYSTEM_LLVM, SYSTEM_RESOURCES, Job, bundled_library
-from pglc.toolchain.runtime import runtime_libraries
+from pglc.toolchain.cache import built_once
+from pglc.toolchain.clang import LLVM_MAJOR, MACHINE, SYSTEM_LLVM, SYSTEM_RESOURCES, Job, bundled_library, zig
+from pglc.toolchain.runtime import inert_libraries, runtime_libraries
 
 _NO_MAIN = re.compile(r"undefined (symbol: main$|reference to .main')", re.MULTILINE)
 # Clang names a start-up file without a directory when it has not found it.
 _MISSING_START_FILE = re.compile(r"S?crt(1|i|n|begin[ST]?|endS?)\.o")
 _CLANG_LIBRARY = re.compile(r"libclang_rt\.(\w+?)(?:-\w+)?(\.[\w.]+)")
+_LIBC = re.compile(r"-lc|(.*/|-l:)?libc\.(a|so(\.6)?)")
+_EXPORTS = Path(__file__).with_name("exports.list")
 
 
-def completed(job: Job) -> Job:
-    if not job.is_native or "-r" in job.words:
+def completed(job: Job, arguments: Sequence[str] = (), has_cxx: bool = False) -> Job:
+    """`arguments` are the driver's, and `has_cxx` says that they name C++ sources."""
+    if not job.is_native or {"-r", "--relocatable"} & set(job.words):
         return job
     words = [_clang_library(word) for word in job.words]
-    # A linker that reads archives in order needs the runtime after the user's inputs and before libc.
-    at = next((at for at, word in enumerate(words) if word == "-lgcc"), len(words))
-    words[at:at] = runtime_libraries()
-    if words[1] == "ld.lld":  # so that the libraries which a program opens later share its thread pool
-        words.append("--export-dynamic-symbol=pglc_shared_pool_*")
+    if job.is_bundled_link:  # as in GNU ld, a version script may name symbols that are not there
+        words.insert(2, "--undefined-version")
+    is_program = not {"-shared", "--shared", "-Bshareable"} & set(words)
+    if libc := [at for at, word in enumerate(words) if _LIBC.fullmatch(word)]:
+        # A linker that reads archives in order needs these after the user's inputs and before libc.
+        cxx_library = _cxx_library(words, arguments) if has_cxx else []
+        words[libc[-1] : libc[-1]] = [*cxx_library, *runtime_libraries(arguments)]
+    else:
+        words += inert_libraries(arguments, is_program)
+    if libc and is_program and "-static" not in words:
+        words.append(f"--dynamic-list={_EXPORTS}")
     return Job(tuple(_with_openmp(_with_stand_ins(words))))
+
+
+def lacks_libc(arguments: Sequence[str]) -> bool:
+    """Whether a command line is for code that will be linked without the C library."""
+    words = [word for each in arguments for word in each.split(",")]
+    omitted = {"-nostdlib", "-nodefaultlibs", "-nolibc"} & set(words)
+    return bool(omitted) and not any(map(_LIBC.fullmatch, words))
+
+
+def linker_program(job: Job) -> str:
+    """A program that does what the linker of `job` does, for builds that probe it or call it themselves."""
+    if not job.is_bundled_link:
+        return job.words[0]
+    script = f'#!/bin/sh\nexec {shlex.quote(str(zig()))} ld.lld --undefined-version "$@"\n'
+
+    def build(into: Path) -> None:
+        (into / "ld.lld").write_text(script)
+        (into / "ld.lld").chmod(0o755)
+
+    return str(built_once("linker", [script], build) / "ld.lld")
+
+
+def _cxx_library(words: Sequence[str], arguments: Sequence[str]) -> list[str]:
+    """What pglc++ would have added, unless the command line has made another choice."""
+    choices = {"-lstdc++", "-lc++", "-stdlib=libc++", "-nostdlib++", "-nostdlib", "-nodefaultlibs"}
+    if choices & {*words, *arguments} or not _finds(words, "libstdc++.so"):
+        return []
+    return ["--push-state", "--as-needed", "-lstdc++", "-lm", "--pop-state"]
+
+
+def _finds(words: Sequence[str], pattern: str) -> bool:
+    return any(word.startswith("-L") and any(Path(word[2:]).glob(pattern)) for word in words)
 
 
 def lacks_main(diagnostics: str) -> bool:
@@ -45,7 +89,7 @@ def _with_openmp(words: list[str]) -> list[str]:
     if "-lomp" not in words:
         return words
     words = [*words, f"-L{SYSTEM_LLVM / 'lib'}"]
-    if not any(word.startswith("-L") and any(Path(word[2:]).glob("libomp.[sa]*")) for word in words):
+    if not _finds(words, "libomp.[sa]*"):
         raise PglcError(
             f"-fopenmp needs LLVM's OpenMP library: install libomp-{LLVM_MAJOR}-dev or libomp-devel"
         )

@@ -1,41 +1,74 @@
 """The runtime library, compiled from its sources on first use."""
 
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pglc.toolchain.cache import PACKAGE, built_once, file_parts
-from pglc.toolchain.clang import HOST_TRIPLE, compile_jobs, glibc_version, run_tool, zig
-from pglc.toolchain.elf import weakened
+from pglc.toolchain.clang import HOST_TRIPLE, MACHINE, compile_jobs, glibc_version, run_tool, zig
 
 _SOURCES = PACKAGE / "runtime"
 _FLAGS = ("-c", "-O2", "-fPIC", "-std=gnu11", "-ffunction-sections", f"-ffile-prefix-map={_SOURCES}=pglc")
+# What distributions ask of all code. It is always on, since a link need not repeat its objects' flags.
+HARDENING = (
+    "-fcf-protection=full" if MACHINE == "x86_64" else "-mbranch-protection=standard",
+    "-fstack-protector-strong",
+    "-fstack-clash-protection",
+    "-D_FORTIFY_SOURCE=3",
+    "-fno-omit-frame-pointer",
+    "-mno-omit-leaf-frame-pointer",
+    "-fno-delete-null-pointer-checks",
+    "-fno-plt",
+)
+# These cost time or need symbols of the user's, so a command line that has them gets a runtime of its own.
+_FURTHER_HARDENING = re.compile(
+    r"-f(stack-protector-all|trivial-auto-var-init=|zero-call-used-regs=)"
+    r"|-m(no-)?(retpoline|function-return=|indirect-branch|harden-sls=|speculative-load-hardening|lvi-|seses"
+    r"|branch-protection=)"
+)
 _ARCHIVE = "libpglc_rt.a"
-_EMBEDDED = "embedded.o"
-_EMBEDDED_WITH_GPU = "embedded-gpu.o"
 
 
-def runtime_archive() -> Path:
-    key = [HOST_TRIPLE, str(glibc_version()), *file_parts([Path(__file__), *_SOURCES.glob("*.[ch]")])]
-    return built_once("runtime", key, _build) / _ARCHIVE
+def runtime_archive(arguments: Sequence[str] = ()) -> Path:
+    """Hardened as a command line asks. Its symbols are weak, so a link may hold several copies of it."""
+    flags = [word for word in arguments if _FURTHER_HARDENING.match(word)]
+    sources = file_parts([Path(__file__), *_SOURCES.glob("*.[ch]"), *_SOURCES.glob("inert/*.c")])
+    key = [HOST_TRIPLE, str(glibc_version()), *flags, *sources]
+    return built_once("runtime", key, lambda into: _build(into, [*_FLAGS, *HARDENING, *flags])) / _ARCHIVE
 
 
-def embeddable_runtime(with_gpu: bool = False) -> Path:
-    """The runtime as one object of weak symbols. Of its copies in a link, the first one serves all."""
-    return runtime_archive().with_name(_EMBEDDED_WITH_GPU if with_gpu else _EMBEDDED)
+def inert_libraries(arguments: Sequence[str], is_program: bool) -> list[str]:
+    """They stand in for the runtime where there is no C library: every loop runs as it was written."""
+    names = ("entries", "helpers") if is_program else ("entries",)
+    return [str(runtime_archive(arguments).with_name(f"libpglc_{name}.a")) for name in names]
 
 
-def runtime_libraries() -> list[str]:
+def runtime_libraries(arguments: Sequence[str] = ()) -> list[str]:
     """What a link needs for the runtime. An archive costs nothing unless it is referenced."""
     separate_libraries = ["-lpthread", "-ldl"] if glibc_version() < (2, 34) else []
-    return [str(runtime_archive()), *separate_libraries]
+    return [str(runtime_archive(arguments)), *separate_libraries]
 
 
-def _build(directory: Path) -> None:
-    objects = []
-    for source in sorted(_SOURCES.glob("*.c")):
-        objects.append(str(directory / f"{source.stem}.o"))
-        run_tool(compile_jobs([*_FLAGS, str(source), "-o", objects[-1]])[0].words)
-    run_tool([str(zig()), "ar", "rcsD", str(directory / _ARCHIVE), *objects])
-    without_gpu = [each for each in objects if not Path(each).name.startswith("gpu_")]
-    for name, parts in ((_EMBEDDED, without_gpu), (_EMBEDDED_WITH_GPU, objects)):
-        run_tool([str(zig()), "ld.lld", "-r", "-o", str(directory / name), *parts])
-        (directory / name).write_bytes(weakened((directory / name).read_bytes()))
+def _build(into: Path, flags: Sequence[str]) -> None:
+    from pglc.toolchain.symbols import symbols, weakened
+
+    def archive(name: str, sources: Iterable[Path], *more: str) -> list[Path]:
+        objects = []
+        for job in compile_jobs([*flags, *more, *map(str, sorted(sources))]):
+            objects.append(into / f"{Path(job.source).stem}.o")
+            objects[-1].write_bytes(weakened(run_tool(job.with_value("-o", "-").words)))
+        run_tool([str(zig()), "ar", "rcsD", str(into / name), *map(str, objects)])
+        return objects
+
+    # An OpenCL kernel has no original loop to fall back on, so what launches one is left undefined.
+    objects = [each for each in archive(_ARCHIVE, _SOURCES.glob("*.c")) if "ndrange" not in each.name]
+    shared = sorted(symbol for each in objects for symbol in symbols(each.read_bytes()))
+    entries = " ".join(f"X({each.name})" for each in shared if each.is_function and each.is_defined)
+    for source in _SOURCES.glob("inert/*.c"):
+        archive(
+            f"libpglc_{source.stem}.a",
+            [source],
+            "-ffreestanding",
+            "-fno-stack-protector",
+            f"-DENTRIES(X)={entries}",
+        )

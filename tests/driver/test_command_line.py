@@ -47,8 +47,8 @@ def test_assertions_fire_and_constructors_run_beside_a_region(project):
         ("-print-sysroot", r"\n"),
         ("--sysroot=/opt/root -print-sysroot", r"/opt/root\n"),
         ("--print-search-dirs", r"programs: .*\nlibraries: "),
-        ("-Wl,--version", r"LLD 22\..*GNU"),
-        ("-Xlinker --version", r"LLD 22\..*GNU"),
+        ("-Wl,--version", r".*GNU"),
+        ("-fuse-ld=lld -Xlinker --version", r"LLD 22\..*GNU"),
         ("--help", r"Usage: pglc "),
     ],
 )
@@ -65,7 +65,7 @@ def test_probe(probe, answer):
         ("absent.c", "no such file or directory: 'absent.c'"),
         ("-c kernel.c main.c -o both.o", "cannot specify -o when generating multiple output files"),
         ("-c main.c -o absent/main.o", "unable to open output file 'absent/main.o'"),
-        ("main.c", "undefined symbol: blend"),
+        ("main.c -fuse-ld=lld", "undefined symbol: blend"),
         ("kernel.c --emit=pdf", "--emit takes one of llvm, mlir"),
         ("kernel.c --profile-limit=soon", "--profile-limit: could not convert"),
         ("kernel.mlir", "kernel.mlir: No such file"),
@@ -131,6 +131,60 @@ def test_source_on_standard_input_and_assembly_on_standard_output():
     Path("kernel.s").write_text(run(PGLC, "-x", "c", "-", "-S", "-o", "-", stdin=KERNEL).stdout)
     run(PGLC, "kernel.s", "main.c")
     assert_threaded("a.out")
+
+
+def test_inherited_descriptors_as_inputs_and_outputs():
+    Path("kernel.c").write_text(KERNEL.replace("3", "THREE"))
+    for source in ("<(cat kernel.c)", "/dev/stdin"):
+        script = f"""cat kernel.c | "$0" --target=cpu -c -xc {source} -include <(echo '#define THREE 3') \
+            -MD -MF /dev/fd/4 -o /dev/fd/3 3>kernel.o 4>deps
+            "$0" main.c kernel.o -Wl,--version-script=<(echo '{{ local: *; }};') @<(echo -o program)"""
+        run("bash", "-ec", script, PGLC)
+        assert "/dev/fd/" in Path("deps").read_text()
+        assert_threaded("program")
+
+
+def test_a_named_pipe_is_read_once():
+    os.mkfifo("pipe.c")
+    run("bash", "-ec", 'cat kernel.c > pipe.c & "$0" pipe.c main.c', PGLC)
+    assert run("./a.out").stdout == OUTPUT
+
+
+def test_a_home_that_cannot_be_written(project, monkeypatch):
+    monkeypatch.delenv("PGLC_CACHE_DIR")
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    (project / "tmp").mkdir()
+    places = {"HOME": str(project / "main.c" / "home"), "TMPDIR": str(project / "tmp")}
+    run(PGLC, "--target=cpu", "kernel.c", "main.c", **places)
+    assert_threaded("a.out")
+
+    (cache,) = (project / "tmp").iterdir()
+    where = (sys.executable, "-c", "from pglc.support.files import cache_directory as c; print(c(), end='')")
+    assert run(*where, **places).stdout == str(cache)
+    cache.chmod(0o777)  # so someone else may have put a runtime there
+    assert run(*where, **places).stdout != str(cache)
+    assert list((project / "tmp").iterdir()) == [cache]
+
+
+def test_a_compile_leaves_nothing_in_the_home_directory(project, monkeypatch):
+    for name in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "XDG_CACHE_HOME", "CI"):
+        monkeypatch.delenv(name, raising=False)
+    (project / "home").mkdir()
+    home = {"HOME": str(project / "home")}
+    Path("product.c").write_text(
+        "void product(int n, float *restrict c, float *a, float *b) { for (int i = 0; i < n; i++)"
+        " for (int j = 0; j < n; j++) for (int k = 0; k < n; k++)"
+        " c[i * n + j] += a[i * n + k] * b[k * n + j]; }"
+    )
+    run(PGLC, "-c", "product.c", "-fno-pglc-cache", **home)
+    program = (
+        "import pglc, sys; pglc.explain('product.c'); assert 'onnxruntime' in sys.modules\n"
+        "from importlib.util import find_spec\n"
+        "if find_spec('huggingface_hub'):\n"
+        "    from huggingface_hub import constants; assert constants.HF_HUB_DISABLE_TELEMETRY"
+    )
+    run(sys.executable, "-c", program, **home)
+    assert not list((project / "home").rglob("*"))
 
 
 def test_a_file_name_that_is_not_utf8():

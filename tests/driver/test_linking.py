@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from pglc.toolchain.clang import SYSTEM_RESOURCES, zig
-from tests.driver.tools import KERNEL, MAIN, OUTPUT, PGLC, assert_threaded, needs, refusal, run
+from tests.driver.tools import KERNEL, MAIN, OUTPUT, PGLC, assert_threaded, attempt, needs, refusal, run
 from tests.support import run_program
 
 
@@ -20,10 +20,45 @@ def test_a_static_library_with_ordinary_linker_flags():
 
 
 @needs("gcc")
-@pytest.mark.parametrize("flag", ["-static", "-no-pie", "-fuse-ld=bfd"])
+@pytest.mark.parametrize("flag", ["-static", "-no-pie", "-fuse-ld=lld", "-nodefaultlibs -lc"])
 def test_other_kinds_of_link(flag):
-    run(PGLC, flag, "kernel.c", "main.c")
+    run(PGLC, "kernel.c", "main.c", *flag.split())
     assert_threaded("a.out")
+
+
+@pytest.mark.parametrize(
+    "flag", [pytest.param("-Wl,--default-symver,--hash-size=31", marks=needs("ld.bfd")), "-fuse-ld=lld"]
+)
+def test_gnu_ld_options_and_a_version_script_that_names_too_much(flag):
+    Path("v.map").write_text("{ global: blend; gone; local: *; };")
+    run(PGLC, "-fPIC", "-shared", "kernel.c", "-Wl,--version-script=v.map", flag, "-o", "libk.so")
+    run(PGLC, "main.c", "-L.", "-lk", "-Wl,-rpath,$ORIGIN")
+    assert_threaded("a.out")
+
+
+@pytest.mark.parametrize("flags", [[], ["-fuse-ld=lld"], ["-flto"]])
+def test_the_linker_that_is_named_is_the_one_that_is_used(flags):
+    named = run(PGLC, *flags, "-print-prog-name=ld").stdout.strip()
+    assert run(named, "--version").stdout == run(PGLC, *flags, "-Wl,--version").stdout
+
+
+@pytest.mark.parametrize("linker", [[], ["-fuse-ld=lld"]])
+def test_links_without_the_c_library(linker):
+    Path("start.c").write_text("""
+        void blend(int n, double *restrict out, const double *restrict in);
+        static double in[1 << 20], out[1 << 20];
+        __attribute__((force_align_arg_pointer)) void _start(void) {
+            in[5] = 48;
+            blend(1 << 20, out, in);
+            __asm__ volatile("syscall" : : "a"(60), "D"((int)out[5]));
+        }""")
+    run(PGLC, "-c", "-fPIC", "kernel.c")
+    assert b"pglc_enter" in Path("kernel.o").read_bytes()
+    for kernel in ("kernel.c", "kernel.o"):
+        run(PGLC, *linker, "-nostdlib", "-static", "start.c", kernel)
+        assert attempt("./a.out").returncode == 7
+    for flag in ("-nodefaultlibs", "-nostartfiles"):
+        run(PGLC, *linker, flag, "-shared", "-Wl,-z,defs", "kernel.o", "-o", "libk.so")
 
 
 def test_the_runtime_is_linked_only_when_it_is_used():

@@ -1,0 +1,10 @@
+/* The runtime of a link that has no C library. No region is ever entered, so the rest only has to link. */
+#include <stdint.h>
+
+#pragma GCC visibility push(hidden)
+
+int32_t pglc_enter_always;
+
+/* ENTRIES lists the runtime's functions. Zero is PGLC_RUN_ORIGINAL. */
+#define DECLINE(name) int32_t name(void) { return 0; }
+ENTRIES(DECLINE)

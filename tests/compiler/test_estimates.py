@@ -46,7 +46,7 @@ MODELS = {
     "gpu": (kernel("gpu"), "cycles"),
     "cgra": (kernel("cgra"), "cycles"),
     "token": (kernel("cgra", "token"), "cycles"),
-    "block": (block, "cycles per iteration"),
+    "block": (block, "cycles"),
     "gpu operator": (gpu_operator, "seconds"),
     "mapper": (mapper, "seconds"),
     "mesh": (mesh, "cycles"),

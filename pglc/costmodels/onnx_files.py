@@ -10,6 +10,7 @@ import onnxruntime
 from pglc.errors import PglcError
 
 _Card = TypeVar("_Card")
+_Build = Callable[[dict[str, Any]], _Card]
 
 onnxruntime.disable_telemetry_events()  # in a program that imported onnxruntime before pglc
 
@@ -21,8 +22,24 @@ def read_model_file(path: Path) -> bytes:
         raise PglcError(f"cannot read the model {path}: {error.strerror}") from None
 
 
+def not_a_model(name: str, kind: str) -> PglcError:
+    return PglcError(f"{name} is not a model written by `pglc train {kind}`")
+
+
+def read_card(text: str, name: str, kind: str, newest_format: int, build: _Build[_Card]) -> _Card:
+    try:
+        fields = json.loads(text)
+        if (version := fields.pop("format")) <= newest_format:
+            return build(fields)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise not_a_model(name, kind) from None
+    raise PglcError(
+        f"{name} has model format {version}, and this pglc reads up to {newest_format}: upgrade pglc"
+    )
+
+
 def open_session(
-    graph: bytes, name: str, kind: str, newest_format: int, read_card: Callable[[dict[str, Any]], _Card]
+    graph: bytes, name: str, kind: str, newest_format: int, build: _Build[_Card]
 ) -> tuple[onnxruntime.InferenceSession, _Card]:
     """Opens what `pglc train KIND` wrote, whose card has the key `pglc.KIND`."""
     options = onnxruntime.SessionOptions()
@@ -30,12 +47,7 @@ def open_session(
     options.log_severity_level = 4
     try:
         session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-        fields = json.loads(session.get_modelmeta().custom_metadata_map[f"pglc.{kind}"])
-        version = fields["format"]
-        if version <= newest_format:
-            return session, read_card(fields)
+        text = session.get_modelmeta().custom_metadata_map[f"pglc.{kind}"]
     except Exception:  # onnxruntime's errors share no narrower base
-        raise PglcError(f"{name} is not a model written by `pglc train {kind}`") from None
-    raise PglcError(
-        f"{name} has model format {version}, and this pglc reads up to {newest_format}: upgrade pglc"
-    )
+        raise not_a_model(name, kind) from None
+    return session, read_card(text, name, kind, newest_format, build)

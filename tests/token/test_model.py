@@ -12,8 +12,9 @@ from click.testing import CliRunner
 from benchmarks.cgra import KERNELS, random_architecture
 from benchmarks.token_model import DYNAMIC
 from pglc.cli.cost.kernel import command
+from pglc.costmodels.onnx_files import read_card
 from pglc.costmodels.token.decoding import Decoder
-from pglc.costmodels.token.storage import SHIPPED, Card, StoredBackbone
+from pglc.costmodels.token.storage import FORMAT, SHIPPED, Card, StoredBackbone
 from pglc.costmodels.token.tokens import digits_of, value_of
 from pglc.driver.kernel_cost import MappedFunction, estimate_kernel
 from pglc.driver.token_cost import Query, TokenModel
@@ -135,7 +136,7 @@ def test_stored_models_are_checked():
     with pytest.raises(PglcError, match="is not a model"):
         TokenModel(KERNELS)
     with pytest.raises(PglcError, match="upgrade pglc"):
-        Card.from_json('{"format": 2}', Path("later.onnx"))
+        read_card('{"format": 2}', "later.onnx", "token", FORMAT, Card.from_fields)
 
 
 def test_a_model_of_the_first_format_gives_its_answers():

@@ -180,13 +180,12 @@ class _Writer:
             address, f"any_{_c_type(type) if type.kind == 'float' else _UNSIGNED[type.bytes]}"
         )
 
-    def _inside(self, opening: str, *blocks: Block, closing: str = "}") -> None:
+    def _inside(self, opening: str, block: Block) -> None:
         self.line(opening)
         self.depth += 1
-        for block in blocks:
-            self.block(block)
+        self.block(block)
         self.depth -= 1
-        self.line(closing)
+        self.line("}")
 
     def block(self, block: Block) -> None:
         self.known = {}

@@ -1,13 +1,12 @@
 """`pglc cost block`."""
 
-import gc
 import json
 import math
-import os
 import re
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +18,7 @@ from pglc.costmodels.block.model import ALIAS_NOTE, UNIT, BlockModel
 from pglc.costmodels.block.splitting import Located
 from pglc.costmodels.estimate import Estimate
 from pglc.errors import PglcError
+from pglc.support.pool import cpu_count, process_pool
 
 _TARGET = "--target=x86_64-unknown-linux-gnu"
 _BLOCKS_PER_PROCESS = 2000
@@ -93,15 +93,10 @@ def command(
 
 def _reports(report: Callable[[Sequence[Located]], Report], blocks: Sequence[Located]) -> list[Report]:
     """A long input is shared between processes, since most of the time goes to Python."""
-    processes = min(len(os.sched_getaffinity(0)), len(blocks) // _BLOCKS_PER_PROCESS, _MOST_PROCESSES)
-    if processes < 2:
-        return [report(blocks)]
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    size = -(-len(blocks) // processes)
-    with ProcessPoolExecutor(processes, get_context("fork"), initializer=gc.disable) as pool:
-        return list(pool.map(report, (blocks[start : start + size] for start in range(0, len(blocks), size))))
+    processes = min(cpu_count(), len(blocks) // _BLOCKS_PER_PROCESS, _MOST_PROCESSES) or 1
+    ends = (len(blocks) * at // processes for at in range(processes + 1))
+    with process_pool(processes, forks=True) as mapped:
+        return list(mapped(report, (blocks[start:end] for start, end in pairwise(ends))))
 
 
 def _report(cpu: str, model: str, alias: bool | None, style: str, blocks: Sequence[Located]) -> Report:

@@ -12,7 +12,6 @@ from pglc.costmodels.gpu.timing import (
     Seconds,
     all_reduce_seconds,
     matmul_seconds,
-    total,
     transfer_seconds,
     vector_seconds,
 )
@@ -41,7 +40,7 @@ def estimate_inference(gpu: Device, workload: Workload, constants: Constants | N
 
 
 def _estimate(seconds: Seconds) -> Estimate:
-    return Estimate(float(total(seconds)), "seconds", None, {name: float(s) for name, s in seconds.items()})
+    return Estimate.sum_of({name: float(each) for name, each in seconds.items()}, "seconds")
 
 
 def phase_seconds(gpu: Hardware, workload: Workload, fit: Constants, *, prefill: bool) -> Seconds:

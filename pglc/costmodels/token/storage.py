@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
+from pglc.costmodels.onnx_files import open_session, read_model_file
 from pglc.costmodels.token.packing import Batch, Spelling
 from pglc.costmodels.token.tokens import DIGITS, METRICS, Prompt, Token
 from pglc.costmodels.token.trends import Observation
-from pglc.errors import PglcError
 
 FORMAT = 1
 CARD_KEY = "pglc.token"
@@ -44,23 +43,9 @@ class Card:
         return json.dumps({"format": FORMAT, **vars(self), "observations": observations})
 
     @classmethod
-    def from_json(cls, text: str, path: Path) -> "Card":
-        try:
-            fields = json.loads(text)
-            if (version := fields.pop("format")) <= FORMAT:
-                seen = [
-                    Observation(Prompt.from_record(p), cycles) for p, cycles in fields.pop("observations")
-                ]
-                return cls(**fields, observations=seen)
-        except (ValueError, KeyError, TypeError, AttributeError):
-            raise not_a_model(path) from None
-        raise PglcError(
-            f"{path} has model format {version}, and this pglc reads up to {FORMAT}: upgrade pglc"
-        )
-
-
-def not_a_model(path: Path) -> PglcError:
-    return PglcError(f"{path} is not a model written by `pglc train token`")
+    def from_fields(cls, fields: dict[str, Any]) -> "Card":
+        seen = [Observation(Prompt.from_record(p), cycles) for p, cycles in fields.pop("observations")]
+        return cls(**fields, observations=seen)
 
 
 def compact_spelling(words: Sequence[str]) -> Spelling:
@@ -77,18 +62,8 @@ def compact_spelling(words: Sequence[str]) -> Spelling:
 
 class StoredBackbone:
     def __init__(self, path: Path) -> None:
-        try:
-            graph = path.read_bytes()
-        except OSError as error:
-            raise PglcError(f"cannot read the model {path}: {error.strerror}") from None
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
-        try:
-            self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-            text = self._session.get_modelmeta().custom_metadata_map[CARD_KEY]
-        except Exception:  # onnxruntime's errors share no narrower base
-            raise not_a_model(path) from None
-        self.card = Card.from_json(text, path)
+        graph = read_model_file(path)
+        self._session, self.card = open_session(graph, str(path), "token", FORMAT, Card.from_fields)
         self._spell = compact_spelling(self.card.words)
         layers, heads, _, width = self._session.get_inputs()[-1].shape
         self._no_past = np.zeros((layers, heads, 0, width), np.float32)

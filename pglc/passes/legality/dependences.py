@@ -13,7 +13,7 @@ from pglc.ir.stmt import Block, For, Local
 from pglc.passes.legality.facts import Facts
 from pglc.passes.legality.formulas import Formula, joined, names
 
-_IN, _OUT = isl.dim_type.in_, isl.dim_type.out
+IN, OUT = isl.dim_type.in_, isl.dim_type.out
 
 
 def array_of(access: Access) -> Array:
@@ -108,8 +108,7 @@ class Dependences:
                 a.place.indices[at]
                 for at in common
                 if not (
-                    pairs.order_lt(_IN, at, _OUT, at).is_empty()
-                    and pairs.order_gt(_IN, at, _OUT, at).is_empty()
+                    pairs.order_lt(IN, at, OUT, at).is_empty() and pairs.order_gt(IN, at, OUT, at).is_empty()
                 )
             )
         return self._distances[key]
@@ -131,9 +130,7 @@ class Dependences:
     def runs_backwards(self, earlier: Iterable[Access], later: Iterable[Access]) -> bool:
         """Whether something in `later` must precede something in `earlier` of a later iteration."""
         conflicts = (self.conflict(a, b) for a, b in product(earlier, later))
-        return any(
-            pairs is not None and not pairs.order_gt(_IN, 0, _OUT, 0).is_empty() for pairs in conflicts
-        )
+        return any(pairs is not None and not pairs.order_gt(IN, 0, OUT, 0).is_empty() for pairs in conflicts)
 
     def lockstep_condition(self) -> Expr | None:
         """When an innermost loop's iterations may advance together, one statement at a time.
@@ -142,7 +139,7 @@ class Dependences:
         """
         accesses = [each for each in unfrozen((self.loop,)) if isinstance(each.address, Element)]
         conflicts = (self.conflict(a, b) for a, b in combinations_with_replacement(accesses, 2))
-        failures = [each.order_gt(_IN, 0, _OUT, 0).params() for each in conflicts if each is not None]
+        failures = [each.order_gt(IN, 0, OUT, 0).params() for each in conflicts if each is not None]
         return self.condition_against(reduce(isl.Set.union, failures))
 
     def condition_against(self, failing: isl.Set) -> Expr | None:
@@ -168,3 +165,14 @@ class Dependences:
         symbols = (s for each in access.address.subscripts for s in self.facts.notation.value(each).symbols)
         is_affine = all(each in access.place.indices or self.is_stable(each) for each in symbols)
         return is_affine and self.facts.constraints(access.place, self.is_stable)[1]
+
+
+def in_order(pairs: isl.Map, first: Place, second: Place, stands_first: bool) -> isl.Map:
+    """The pairs in which the instance at the first place runs earlier. `stands_first` settles a tie."""
+    result = isl.Map.empty(pairs.get_space())
+    for at, (a, b) in enumerate(zip(first.indices, second.indices, strict=False)):
+        if a is not b:
+            break
+        result = result.union(pairs.order_lt(IN, at, OUT, at))
+        pairs = pairs.equate(IN, at, OUT, at)
+    return result.union(pairs) if stands_first else result

@@ -12,12 +12,11 @@ from pglc.ir.expr import Var
 from pglc.ir.places import Access, Place
 from pglc.ir.poly import poly
 from pglc.ir.stmt import Block, For, If, Store, walk
-from pglc.passes.legality.dependences import Dependences, array_of
+from pglc.passes.legality.dependences import IN, OUT, Dependences, array_of, in_order
 from pglc.passes.legality.formulas import names
 from pglc.passes.legality.privatisation import commuting_update
 from pglc.passes.legality.reductions import Fold
 
-_IN, _OUT = isl.dim_type.in_, isl.dim_type.out
 MOST_UNITS = 8
 
 
@@ -143,14 +142,17 @@ class Polyhedron:
                 # A stencil's tiles run at the same time, where two updates of one element would race.
                 commute = a_opcode and a_opcode == b_opcode and a.bytes == b.bytes and not self.is_stencil
                 if not commute and (found := self.dependences.conflict(a, b)) is not None:
-                    for side, depth in ((_IN, len(first.place.indices)), (_OUT, len(second.place.indices))):
+                    for side, depth in ((IN, len(first.place.indices)), (OUT, len(second.place.indices))):
                         found = found.project_out(side, depth, found.dim(side) - depth)
                     conflicts.append(found)
             if conflicts:
-                forward = _in_order(reduce(isl.Map.union, conflicts).coalesce(), first, second)
+                pairs = reduce(isl.Map.union, conflicts).coalesce()
+                forward = in_order(
+                    pairs, first.place, second.place, first.position < second.position
+                ).coalesce()
                 if not forward.is_empty():
-                    result[first, second] = forward.set_tuple_name(_IN, first.name).set_tuple_name(
-                        _OUT, second.name
+                    result[first, second] = forward.set_tuple_name(IN, first.name).set_tuple_name(
+                        OUT, second.name
                     )
         return result
 
@@ -171,14 +173,3 @@ class Polyhedron:
                     if not all(self.dependences.is_stable(gap.expr()) for gap in gaps):
                         return False
         return True
-
-
-def _in_order(pairs: isl.Map, first: Unit, second: Unit) -> isl.Map:
-    """The pairs in which the first unit's instance runs earlier."""
-    result = isl.Map.empty(pairs.get_space())
-    for at, (a, b) in enumerate(zip(first.place.indices, second.place.indices, strict=False)):
-        if a is not b:
-            break
-        result = result.union(pairs.order_lt(_IN, at, _OUT, at))
-        pairs = pairs.equate(_IN, at, _OUT, at)
-    return (result.union(pairs) if first.position < second.position else result).coalesce()

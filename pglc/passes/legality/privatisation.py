@@ -8,10 +8,8 @@ from pglc.ir.build import TRUE, Rewriter, both
 from pglc.ir.expr import Array, Element, Expr, Load, var
 from pglc.ir.places import Access, unfrozen
 from pglc.ir.stmt import Store, walk
-from pglc.passes.legality.dependences import Dependences, array_of
+from pglc.passes.legality.dependences import IN, OUT, Dependences, array_of, in_order
 from pglc.passes.legality.reductions import accumulation
-
-_IN, _OUT = isl.dim_type.in_, isl.dim_type.out
 
 
 def commuting_update(store: Store) -> str | None:
@@ -90,13 +88,6 @@ def scratch_condition(dependences: Dependences, array: Array) -> Expr | None:
 def _written_before(dependences: Dependences, write: Access, read: Access, stands_first: bool) -> isl.Map:
     """From each execution of a read to the elements that a write has set earlier in the same iteration."""
     written = dependences.relation(write)
-    tied = isl.Map.from_domain_and_range(dependences.relation(read).domain(), written.domain()).equate(
-        _IN, 0, _OUT, 0
-    )
-    earlier = isl.Map.empty(tied.get_space())
-    for at, (a, b) in enumerate(zip(read.place.indices, write.place.indices, strict=False)):
-        if a is not b:
-            break
-        earlier = earlier.union(tied.order_gt(_IN, at, _OUT, at))
-        tied = tied.equate(_IN, at, _OUT, at)
-    return (earlier.union(tied) if stands_first else earlier).apply_range(written)
+    pairs = isl.Map.from_domain_and_range(written.domain(), dependences.relation(read).domain())
+    earlier = in_order(pairs.equate(IN, 0, OUT, 0), write.place, read.place, stands_first)
+    return earlier.reverse().apply_range(written)

@@ -11,7 +11,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from pglc.costmodels.token.storage import CARD_KEY, Card, not_a_model
+from pglc.costmodels.onnx_files import not_a_model, read_card
+from pglc.costmodels.token.storage import CARD_KEY, FORMAT, Card
 from pglc.costmodels.token.tokens import METRICS, Token
 from pglc.errors import PglcError
 from pglc.support.files import replacing
@@ -89,9 +90,9 @@ class PretrainedNetwork(Network):
         except OSError as error:
             raise PglcError(f"cannot read the model {path}: {error}") from None
         except (safetensors.SafetensorError, KeyError, TypeError):
-            raise not_a_model(path) from None
+            raise not_a_model(str(path), "token") from None
         network, adapters = cls(name), safetensors.torch.load_file(path)
         if adapters.keys() != network._adapters().keys():
             raise PglcError(f"the adapters in {path} do not fit {name}")
         network.load_state_dict(adapters, strict=False)
-        return network, Card.from_json(card, path)
+        return network, read_card(card, str(path), "token", FORMAT, Card.from_fields)

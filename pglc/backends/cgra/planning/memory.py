@@ -6,18 +6,15 @@ from itertools import combinations, combinations_with_replacement, product
 from math import gcd
 from typing import NamedTuple
 
-import islpy as isl
-
 from pglc.backends.cgra.planning.nest import CounterChain
 from pglc.ir.build import index, op
 from pglc.ir.cgra import MOST_DIMENSIONS, Buffer, Dimension, Edge, Gate, Port
 from pglc.ir.expr import Element, Expr, Var
 from pglc.ir.places import Place
 from pglc.ir.poly import Poly, base_and_offset, poly
-from pglc.passes.legality.dependences import Dependences
+from pglc.passes.legality.dependences import IN, OUT, Dependences
 from pglc.passes.legality.facts import Facts
 
-_IN, _OUT = isl.dim_type.in_, isl.dim_type.out
 _WIDEST_HALO = 16
 ON_ARRAY = "<on the array>"  # the name of each variable that stands for a value which the array computes
 
@@ -35,11 +32,10 @@ class Conflicts:
             levels = self.pairs.setdefault(frozenset((a.address, b.address)), set())
             for at in range(min(len(a.place.indices), len(b.place.indices))):
                 if not (
-                    pairs.order_lt(_IN, at, _OUT, at).is_empty()
-                    and pairs.order_gt(_IN, at, _OUT, at).is_empty()
+                    pairs.order_lt(IN, at, OUT, at).is_empty() and pairs.order_gt(IN, at, OUT, at).is_empty()
                 ):
                     levels.add(at)
-                pairs = pairs.equate(_IN, at, _OUT, at)
+                pairs = pairs.equate(IN, at, OUT, at)
         self.levels = frozenset[int]().union(*self.pairs.values())
         self.addresses = frozenset[Expr]().union(*self.pairs)
 

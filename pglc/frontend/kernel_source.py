@@ -1,6 +1,5 @@
 """One function of a C file, and the values that a user gives to its sizes."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -12,7 +11,8 @@ from pglc.frontend.loops import SourceLoop, outermost_loops
 from pglc.frontend.mlir_input import lowered_file
 from pglc.ir.build import Rewriter
 from pglc.ir.expr import Expr, Var, const
-from pglc.ir.llvm.module import Site
+from pglc.ir.llvm.editing import exported
+from pglc.ir.llvm.module import Module, Site
 from pglc.ir.remarks import Refusal
 from pglc.ir.types import Type
 from pglc.toolchain.clang import source_to_llvm
@@ -27,15 +27,14 @@ def loops_of(file: Path, function: str, flags: Sequence[str]) -> list[SourceLoop
     """Its outermost loops. A static function is treated as if it were not, so that it outlives inlining."""
     if file.suffix == ".cl":
         raise PglcError(f"{file}: OpenCL C has only the analytic model, for the cpu and the gpu")
-    llvm = source_to_llvm(
-        lowered_file(str(file)) if file.suffix == ".mlir" else file, ["-femit-all-decls", *flags]
-    )
-    names = re.findall(r"^define .*? @([\w.$]+)\(", llvm, re.MULTILINE)
+    source = lowered_file(str(file)) if file.suffix == ".mlir" else file
+    module = Module(source_to_llvm(source, ["-femit-all-decls", *flags]))
+    names = [name[1:] for name in module.functions]
     if function not in names:
         raise PglcError(
             f"{file} does not define {function}(); it has {', '.join(names[:40]) or 'no functions'}"
         )
-    llvm = re.sub(rf"^define internal (?=.* @{re.escape(function)}\()", "define ", llvm, flags=re.MULTILINE)
+    llvm = exported(module, module.functions[f"@{function}"])
     loops = [each for each in _loops(llvm) if each.flow.function.name == f"@{function}"]
     if not loops:
         raise PglcError(f"{function}() has no loop")
@@ -68,21 +67,18 @@ class Settings:
     def _value(self, text: str, type: Type) -> Expr:
         definition = self.function.definitions.get(text)
         if definition and definition.opcode == "phi" and len(definition.incoming) == 1:
-            return self._value(next(iter(definition.incoming.values())).value, type)
+            return self._value(definition.values[0], type)
         if (
             definition
             and definition.opcode == "load"
-            and (found := re.search(r", ptr (@[\w.]+)", definition.rest))
+            and (names := definition.names & self.module.variables.keys())
         ):
-            return self.named(source_name(found[1]), type)
+            return self.named(source_name(min(names)), type)
         if definition and definition.opcode not in ("phi", "load"):
             translator = Translator(self.module, self.function, set())
+            is_translated = not definition.callee or definition.callee.startswith("@llvm.")
             try:
-                statements = (
-                    translator.translate(definition)
-                    if definition.opcode != "call" or "@llvm." in definition.rest
-                    else None
-                )
+                statements = translator.translate(definition) if is_translated else None
             except Refusal:
                 statements = None
             if statements == []:

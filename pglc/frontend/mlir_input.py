@@ -1,11 +1,11 @@
 """Lowers a .mlir file to LLVM IR, from which it is compiled like any other .ll file."""
 
 import os
-import re
 from pathlib import Path
 
 from pglc.errors import PglcError
-from pglc.toolchain.cache import PACKAGE, built_once, file_parts
+from pglc.ir.llvm import newer
+from pglc.toolchain.cache import built_once, file_parts
 from pglc.toolchain.clang import HOST_TRIPLE
 
 _TO_MEMREFS = (
@@ -33,12 +33,12 @@ def lowered_file(name: str) -> Path:
     def build(directory: Path) -> None:
         (directory / result).write_text(_llvm(text, name), encoding="utf-8")
 
-    key = [name, text, *file_parts([Path(__file__), PACKAGE / "toolchain" / "mlir.py"])]
+    key = [name, text, *file_parts([Path(__file__), Path(newer.__file__)])]
     return built_once("mlir", key, build) / result
 
 
 def _llvm(text: str, name: str) -> str:
-    from pglc.toolchain.mlir import PassManager, ir, respelled, translate_module_to_llvmir
+    from pglc.toolchain.mlir import PassManager, ir, translate_module_to_llvmir
 
     with ir.Context() as context:
         context.enable_multithreading(False)
@@ -48,18 +48,11 @@ def _llvm(text: str, name: str) -> str:
                 PassManager.parse(_TO_MEMREFS).run(module.operation)
             for function in (each for each in module.body if each.operation.name == "func.func"):
                 # Where every shape is static, a memref is passed as C passes an array.
-                if not re.search(r"[?*]|strided|affine_map", str(function.attributes["function_type"])):
+                type = str(function.attributes["function_type"])
+                if not any(each in type for each in ("?", "*", "strided", "affine_map")):
                     function.attributes["llvm.bareptr"] = ir.UnitAttr.get()
             PassManager.parse(_TO_LLVM).run(module.operation)
             llvm = translate_module_to_llvmir(module.operation)
         except (ir.MLIRError, ValueError, RuntimeError) as error:
             raise PglcError(f"{name}: {error}".replace('"-":', f"{name}:")) from None
-    # The bindings' LLVM is newer than clang's, and gives its intrinsics attributes that clang cannot read.
-    llvm = re.sub(r"^(declare .* @llvm\..*) #\d+$", r"\1", respelled(llvm), flags=re.MULTILINE)
-    spelled = "".join(f"\\{byte:02X}" for byte in os.fsencode(name))
-    llvm = llvm.replace('filename: "-"', f'filename: "{spelled}"')
-    used = set(re.findall(r"^(?!attributes ).* (#\d+)", llvm, flags=re.MULTILINE))
-    lines = (
-        each for each in llvm.split("\n") if not each.startswith("attributes ") or each.split()[1] in used
-    )
-    return "\n".join([f'target triple = "{HOST_TRIPLE}"', *lines])
+    return newer.as_source(llvm, os.fsencode(name), HOST_TRIPLE)

@@ -8,14 +8,16 @@ from pglc.backends.gpu import nvptx
 from pglc.frontend.opencl import builtins, device, reading
 from pglc.frontend.opencl.kernels import ITEM_PREFIX
 from pglc.frontend.opencl.launchers import Analysed, DeviceCode, DeviceKernel
+from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.layout import number_types
 from pglc.ir.llvm.metadata import machine_of
-from pglc.ir.llvm.module import Function, Module, split
+from pglc.ir.llvm.module import Function, Module
+from pglc.ir.types import F64
 from pglc.toolchain.clang import Job, run_tool
 
 _MOST_ARGUMENTS, _MOST_BUFFERS = 128, 64  # as in the runtime
 _SINGLE_CONSTANTS = "-cl-single-precision-constant"
-_RELAXED = re.compile(r" = (?:call|f\w+) (?:\w+ )*?(?:fast|reassoc|nsz|arcp|contract|afn) ")
-_ARITHMETIC = re.compile(r" = (fadd|fsub|fmul|fdiv|call .*\b(float|double))\b")
+_RELAXED = frozenset("reassoc nsz arcp contract afn".split())
 _GROUP_IDS = re.compile(r"\b(get_(local_\w+|group_id|num_groups)|barrier|async_work_group\w+)\b")
 
 
@@ -35,13 +37,14 @@ def device_code(job: Job, kernels: Sequence[Analysed], scratch: Path) -> DeviceC
     ready, dropped = {}, {}
     for each in kernels:
         function = functions[f"@{each.kernel.item_name}"]
-        calls_math = "@__nv_" in function.text
+        calls_math = any(name.startswith("@__nv_") for name in function.callees)
         if calls_math and not nvptx.libdevice():
             dropped[function] = ""
+        computed = (it for it in each.workload.function.instructions if it.opcode not in ("phi", "select"))
         flags = {
-            "PGLC_NEEDS_FP64": bool(re.search(r"\bdouble\b", function.text)),
-            "PGLC_APPROXIMATES": calls_math or bool(_RELAXED.search(each.workload.function.text)),
-            "PGLC_APPROXIMATES_ON_OPENCL": bool(_ARITHMETIC.search(function.text)),
+            "PGLC_NEEDS_FP64": any(type.scalar == F64 for type in number_types(function.text)),
+            "PGLC_APPROXIMATES": calls_math or any(it.flags & _RELAXED for it in computed),
+            "PGLC_APPROXIMATES_ON_OPENCL": any(map(_rounds, function.instructions)),
         }
         ready[each.kernel.name] = DeviceKernel(
             tuple(name for name, holds in flags.items() if holds),
@@ -60,7 +63,7 @@ def _refusal(analysed: Analysed) -> str | None:
     if len(arguments) > _MOST_ARGUMENTS or sum(each.is_buffer for each in arguments) > _MOST_BUFFERS:
         return f"it has over {_MOST_ARGUMENTS} arguments, or over {_MOST_BUFFERS} buffers"
     for each in workload.function.instructions:
-        if each.opcode == "call" and not builtins.is_on_device(each.call.callee):
+        if each.callee and not builtins.is_on_device(each.callee):
             return f"it calls {each.call.callee.removeprefix('@')}()"
     return None
 
@@ -81,5 +84,11 @@ def _device_module(source: str, kernels: Sequence[Analysed], flags: Sequence[str
 
 
 def _written(function: Function) -> frozenset[int]:
-    parameters = split(function.header.split("(", 1)[1], ", ")
-    return frozenset(at for at, each in enumerate(parameters) if not re.search(r" read(only|none) ", each))
+    said = function.signature.attribute
+    numbers = range(len(function.signature.args))
+    return frozenset(at for at in numbers if not (said(at, "readonly") or said(at, "readnone")))
+
+
+def _rounds(it: Instruction) -> bool:
+    is_math = it.callee and it.name and any(type.kind == "float" for type in number_types(it.text))
+    return bool(is_math) or it.opcode in ("fadd", "fsub", "fmul", "fdiv")

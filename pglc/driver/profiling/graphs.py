@@ -13,6 +13,7 @@ from pglc.driver.profiling.tracing import TRACED_LANGUAGES, NoMain, traced_run
 from pglc.driver.request import parse
 from pglc.errors import PglcError
 from pglc.ir.graph import ExecutionGraph
+from pglc.ir.llvm.module import Module
 from pglc.ir.profile import Profile
 from pglc.passes.graph.code import Code, Role, Routine
 from pglc.passes.graph.static_trace import PLACE_WORK_ITEM, reaches_loop, traced_statically
@@ -75,12 +76,12 @@ def alone(
     if not jobs:
         raise PglcError("only C, OpenCL C, LLVM IR and MLIR can be traced")
     texts = [_opencl_llvm(job) if job.language == "cl" else unoptimised_llvm(job) for job in jobs]
-    if function or not any(re.search(r"^define .* @main\(", text, re.MULTILINE) for text in texts):
+    if function or not any("@main" in Module(text).functions for text in texts):
         texts = [
             text if job.language == "cl" else unoptimised_llvm(job.with_flags("-femit-all-decls"))
             for job, text in zip(jobs, texts, strict=True)
         ]
-    if any("@__pglc_barrier()" in text for text in texts):
+    if any("@__pglc_barrier" in Module(text).declarations for text in texts):
         notes = (*notes, "work-items were followed one after another, so barriers were not observed")
     code = Code(texts)
     graph = traced_statically(code, _roots(code, function), most_nodes)
@@ -124,16 +125,14 @@ def _opencl_llvm(job: Job) -> str:
     lines = [f"void {PLACE_WORK_ITEM[1:]}(int, int, int);"]
     with tempfile.TemporaryDirectory(prefix="pglc-") as scratch:
         job = with_library(job, Path(scratch))
-        module = unoptimised_llvm(job)
-        starts = dict(re.findall(r'DISubprogram\(name: "(\w+)".*? line: (\d+)', module))
-        for kernel in kernels_of(module):
+        for kernel in kernels_of(unoptimised_llvm(job)):
             names = [f"__a{at}" for at in range(len(kernel.arguments))]
             parameters = [
                 f"{each.type} {name}" if each.space == "private" else f"{each.space} void *{name}"
                 for each, name in zip(kernel.arguments, names, strict=True)
             ]
             body = f"{{ {PLACE_WORK_ITEM[1:]}({place}); {kernel.name}({', '.join(names)}); }}"
-            lines.append(f"#line {starts.get(kernel.name, 1)} {json.dumps(job.source)}")
+            lines.append(f"#line {kernel.line or 1} {json.dumps(job.source)}")
             lines.append(
                 f"void {_ITEMS}{kernel.name}({', '.join(['int __size', *parameters])}) {{ {loops}{body} }}"
             )

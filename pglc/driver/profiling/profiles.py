@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
 from pglc.errors import PglcError
+from pglc.ir.llvm.scans import fingerprint
 from pglc.ir.profile import CallProfile, Dependence, LoopProfile, Profile, SourceFile, Traffic
 from pglc.ir.remarks import Location
 from pglc.support.files import writing
@@ -84,14 +84,7 @@ def warn(message: str) -> None:
 
 
 def source_file(name: str, llvm: str) -> SourceFile:
-    """The fingerprint is of instructions, initial values and loops' places, which -g and -march keep."""
-    instructions = re.findall(r"^  (?! )(.*?)(?:, align \d+| #\d+|, !.*)*$", llvm, re.MULTILINE)
-    values = re.findall(r'^@[\w.]+ = .*?\b(?:global|constant) ([^"!\n]*), align', llvm, re.MULTILINE)
-    places = dict(re.findall(r"^(!\d+) = .*DILocation\((line: \d+, column: \d+)", llvm, re.MULTILINE))
-    starts = re.findall(r"^(!\d+) = distinct !\{\1, (!\d+)", llvm, re.MULTILINE)
-    loops = [places[start] for _, start in starts if start in places]
-    text = re.sub(r"align \d+", "", "\n".join([*instructions, *values, *loops]))
-    return SourceFile(name, digest([text]))
+    return SourceFile(name, digest([fingerprint(llvm)]))
 
 
 def covers(profile: Profile, name: str, llvm: str) -> bool:

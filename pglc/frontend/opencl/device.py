@@ -1,10 +1,11 @@
 """A file's kernels as LLVM IR for an NVIDIA GPU, with the parameters that runtime/gpu_cuda.c passes."""
 
-import re
 from collections.abc import Sequence
-from itertools import count
 
 from pglc.frontend.opencl.kernels import KernelFunction
+from pglc.ir.llvm.editing import rewritten
+from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.module import Module
 
 _REGISTERS = [f"{name}.{axis}" for name in ("tid", "ctaid", "ntid", "nctaid") for axis in "xyz"]
 _LAUNCH_IDS = range(len(_REGISTERS), len(_REGISTERS) + 4)  # the offsets, and the number of dimensions
@@ -38,32 +39,24 @@ def in_global_memory(module: str) -> str:
 
 def completed(module: str, fuses: bool) -> str:
     """Once all is inlined: with the device's own ids and barriers, and multiply-adds as the CPU has them."""
-    numbers = count()
 
-    def read_id(found: re.Match[str]) -> str:
-        if (number := int(found[2])) in _LAUNCH_IDS:
-            return f"{found[1]} = add i64 %__id{number}, 0"
-        own = f"%__register{next(numbers)}"
-        register = f"call i32 @llvm.nvvm.read.ptx.sreg.{_REGISTERS[number]}()"
-        return f"{own} = {register}\n  {found[1]} = zext i32 {own} to i64"
+    def lowered(it: Instruction) -> str | None:
+        own = f"{it.name}.__own"
+        if it.callee == "@__pglc_id":
+            if (number := int(it.values[0])) in _LAUNCH_IDS:
+                return f"{it.name} = add i64 %__id{number}, 0"
+            register = f"call i32 @llvm.nvvm.read.ptx.sreg.{_REGISTERS[number]}()"
+            return f"{own} = {register}\n{it.name} = zext i32 {own} to i64"
+        if it.callee.startswith("@llvm.fmuladd."):
+            a, b, c = it.values
+            if fuses:
+                callee = it.callee.replace("fmuladd", "fma")
+                return f"{it.name} = call {it.type} {callee}({it.type} {a}, {it.type} {b}, {it.type} {c})"
+            return f"{own} = fmul {it.type} {a}, {b}\n{it.name} = fadd {it.type} {own}, {c}"
+        return {
+            "@__pglc_barrier": "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)",
+            "@__pglc_shared": f"{it.name} = getelementptr i8, ptr addrspace(3) @__pglc_memory, i64 0",
+        }.get(it.callee)
 
-    def multiply_add(found: re.Match[str]) -> str:
-        type, a_and_b = found[1], f"{found[1]} %a, %b"
-        value = (
-            f"%d = call {type} @llvm.fma.{found[2]}({type} %a, {type} %b, {type} %c)"
-            if fuses
-            else f"%p = fmul {a_and_b}\n  %d = fadd {type} %p, %c"
-        )
-        signature = f"{type} @llvm.fmuladd.{found[2]}({type} %a, {type} %b, {type} %c)"
-        return f"define internal {signature} {{\n  {value}\n  ret {type} %d\n}}"
-
-    for pattern, replacement in (
-        (r"(%\S+) = call i64 @__pglc_id\(i32 (?:noundef )?(\d+)\).*", read_id),
-        (r"call void @__pglc_barrier\(.*", "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)"),
-        (r"call .* @__pglc_shared\(.*", "getelementptr i8, ptr addrspace(3) @__pglc_memory, i64 0"),
-        (r"(?m)^declare .* @__pglc_.*", ""),
-        (r"(?m)^declare (.*) @llvm\.fmuladd\.(\w+)\(.*", multiply_add),
-        (r"@llvm\.fmuladd\.", "@__pglc_mad."),
-    ):
-        module = re.sub(pattern, replacement, module)
-    return f"{module}\n@__pglc_memory = external addrspace(3) global [0 x i8], align 128\n"
+    memory = "@__pglc_memory = external addrspace(3) global [0 x i8], align 128"
+    return f"{rewritten(Module(module), lowered)}\n{memory}\n"

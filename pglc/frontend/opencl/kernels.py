@@ -1,10 +1,11 @@
 """A file's kernels and their arguments, as clang describes them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pglc.frontend.opencl.builtins import INTEGER_BITS
+from pglc.ir.llvm.metadata import first_line, notes_on
+from pglc.ir.llvm.module import Module
 
 _C_TYPES = {
     **{name: f"{'u' * (name[0] == 'u')}int{bits}_t" for name, bits in INTEGER_BITS.items()},
@@ -42,7 +43,7 @@ class Argument:
         """A vector or a struct is passed by its address."""
         if self.is_number:
             return f"{_C_TYPES[self.base]} "
-        element = _C_TYPES.get(re.sub(r"\d+$| __attribute__.*", "", self.base), "void")
+        element = _C_TYPES.get(self.base.partition(" __attribute__")[0].rstrip("0123456789"), "void")
         return f"{'const ' * (self.is_const or self.space in ('constant', 'private'))}{element} *"
 
 
@@ -51,6 +52,7 @@ class KernelFunction:
     name: str
     arguments: tuple[Argument, ...]
     required_size: tuple[int, ...]
+    line: int
 
     @property
     def item_name(self) -> str:
@@ -69,20 +71,17 @@ class KernelFunction:
         return f"int launch_{self.name}({', '.join(parameters)})"
 
 
-def kernels_of(module: str) -> list[KernelFunction]:
-    nodes = dict(re.findall(r"^(!\d+) = !{(.*)}$", module, re.MULTILINE))
-    kernels = []
-    for name, rest in re.findall(r"^define .*spir_kernel .*?@(\w+)\((.*)$", module, re.MULTILINE):
-        notes = {key: nodes[number] for key, number in re.findall(r"!(\w+) (!\d+)", rest) if number in nodes}
-        texts = [
-            re.findall(r'!"(.*?)"', notes[f"kernel_arg_{key}"])
-            for key in ("name", "type", "base_type", "type_qual")
-        ]
-        spaces = re.findall(r"i32 (\d+)", notes["kernel_arg_addr_space"])
-        arguments = []
-        for space, own, type, base, qualifiers in zip(spaces, *texts, strict=True):
-            type, base = type.removesuffix("*"), base.removesuffix("*")
-            arguments.append(Argument(own, _SPACES[int(space)], type, base, "const" in qualifiers))
-        required = map(int, re.findall(r"i32 (\d+)", notes.get("reqd_work_group_size", "")))
-        kernels.append(KernelFunction(name, tuple(arguments), tuple(required)))
+def kernels_of(text: str) -> list[KernelFunction]:
+    module, kernels = Module(text), []
+    for function in (each for each in module.functions.values() if "spir_kernel" in each.signature.prefix):
+        keys = ("addr_space", "name", "type", "base_type", "type_qual")
+        columns = (notes_on(module, function, f"kernel_arg_{key}") for key in keys)
+        arguments = tuple(
+            Argument(
+                own, _SPACES[int(space)], type.removesuffix("*"), base.removesuffix("*"), "const" in more
+            )
+            for space, own, type, base, more in zip(*columns, strict=True)
+        )
+        required = tuple(map(int, notes_on(module, function, "reqd_work_group_size")))
+        kernels.append(KernelFunction(function.name[1:], arguments, required, first_line(module, function)))
     return kernels

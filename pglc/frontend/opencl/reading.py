@@ -10,6 +10,7 @@ from pglc.frontend.opencl.kernels import ITEM_PREFIX, KernelFunction
 from pglc.frontend.opencl.launchers import Analysed
 from pglc.frontend.opencl.workgroups import cut_at_barriers
 from pglc.frontend.opencl.workload import Workload
+from pglc.ir.llvm.editing import with_variables_thread_local, without_attributes
 from pglc.ir.llvm.module import Module
 from pglc.toolchain import llvm_passes
 from pglc.toolchain.clang import CODE_ACTIONS, Job, run_tool, unoptimised_llvm
@@ -62,10 +63,7 @@ def with_library(job: Job, scratch: Path) -> Job:
 
 def inlined(module: str, passes: str) -> str:
     """Only the functions that pglc has wrapped around the kernels are left."""
-    module = re.sub(
-        r"(?m)^attributes .*", lambda found: re.sub(r" (noinline|optnone)\b", "", found[0]), module
-    )
-    parsed = llvm_passes.parsed(module)
+    parsed = llvm_passes.parsed(without_attributes(module, "noinline", "optnone"))
     for function in parsed.functions:
         if not function.is_declaration and not function.name.startswith(ITEM_PREFIX):
             function.linkage = "internal"
@@ -74,8 +72,8 @@ def inlined(module: str, passes: str) -> str:
         if not each.is_declaration and not each.name.startswith((ITEM_PREFIX, "llvm.")):
             each.linkage = "internal"
     module = run_passes(f"always_inliner global_dead_code_eliminate {passes} instruction_namer", str(parsed))
-    if left := re.search(r"^define internal .*?@([\w.]+)\(", module, re.MULTILINE):
-        raise PglcError(f"{left[1]}() is recursive, which OpenCL C does not allow")
+    if left := [name for name, each in Module(module).functions.items() if each.is_internal]:
+        raise PglcError(f"{left[0][1:]}() is recursive, which OpenCL C does not allow")
     return module
 
 
@@ -88,9 +86,7 @@ def for_cpu(job: Job, kernels: Sequence[KernelFunction]) -> tuple[str, list[Anal
     )
     module = unoptimised_llvm(reader.reading("cl", "-"), launchers.item_functions(kernels).encode())
     # Each thread has its own __local variables.
-    module = re.sub(r"(?m)^(@\S+ = internal) ((?:unnamed_addr )?global) ", r"\1 thread_local \2 ", module)
-    module = re.sub(r"(?m)^attributes .*", lambda found: found[0].replace(" convergent", ""), module)
-    module = inlined(module, _SIMPLIFY)
+    module = inlined(without_attributes(with_variables_thread_local(module), "convergent"), _SIMPLIFY)
     whole, module, analysed = Module(module), run_passes(_UNROLL, module), []
     for kernel in kernels:
         module, pieces = cut_at_barriers(module, kernel.item_name)

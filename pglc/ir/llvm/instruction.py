@@ -180,13 +180,13 @@ class Instruction:
         pairs = map(items, (first, *self._fields[1:]))
         return {label[1:]: Operand(" ".join(type), value) for value, label in pairs}
 
-    @property
+    @cached_property
     def cases(self) -> list[tuple[Operand, str]]:
         """Of a switch, without its default."""
         found = re.findall(rf"\n +(\S+) (\S+), label %({NAME})", self.rest)
         return [(Operand(type, value), label) for type, value, label in found]
 
-    @property
+    @cached_property
     def mentions(self) -> list[str]:
         """The local names, of values or of blocks, among the operands."""
         return names_in(self.rest, "%")

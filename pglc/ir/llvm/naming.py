@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 
-from pglc.ir.llvm.module import NAME, Function, Module
+from pglc.ir.llvm.editing import renamed
+from pglc.ir.llvm.module import Function, Module
 
 _DEFINED = re.compile(r"^(?:  %)?([\w.]+)(?: = |:)", re.MULTILINE)
 _NUMBERED = re.compile(r"(.*\D)(\d+)")
@@ -30,8 +31,4 @@ def _renamed(function: Function) -> str:
     for result, variable in _KEPT_RESULT.findall(function.text):
         names[result] = f"{names.get(variable, variable)}.{result}"
     names = {old: new for old, new in names.items() if new not in taken and not new[0].isdigit()}
-    return re.sub(
-        rf'"[^"]*"|%({NAME})',
-        lambda found: f"%{names[found[1]]}" if found[1] in names else found[0],
-        function.text,
-    )
+    return renamed(function.text, names)

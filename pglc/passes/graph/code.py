@@ -5,7 +5,6 @@ many addresses and lengths follow. The rank is the highest iteration number amon
 callers' included, so the segments below any rank form a trace of the same program with shorter loops.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -13,9 +12,10 @@ from enum import Enum, auto
 from pglc.frontend.callees import MATH_FUNCTIONS
 from pglc.ir.graph import Operation
 from pglc.ir.llvm.cfg import Flow, Loop
+from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.layout import Layout
 from pglc.ir.llvm.metadata import loop_location, source_position
-from pglc.ir.llvm.module import NAME, Function, Instruction, Module, Operand, split
+from pglc.ir.llvm.module import Function, Module
 from pglc.ir.remarks import Location, Refusal
 from pglc.passes.graph.recorder import operation
 from pglc.toolchain.llvm_passes import run_passes
@@ -26,9 +26,11 @@ CALLS_PER_RANK_BITS = 6  # a recursive function or a callback is sampled like a 
 _MOST_WORDS = 200
 _BLOCK_BYTES = 64  # what a longer memcpy or memset counts for, since the loops beside it are cut short too
 _PASSES = "sroa simplify_cfg jump_threading simplify_cfg loop_simplify instruction_namer"
-_MARKERS = re.compile(r"@llvm\.(lifetime|assume|experimental\.noalias|dbg|stack(save|restore)|prefetch)")
-_TYPE = re.compile(r"i\d+$|ptr$|b?float$|double$|half$|x86_fp80$|fp128$|void$|[<{\[%]")
-_STATELESS = re.compile(r"@(llvm\.|__pglc_|[mc]alloc$|realloc$|free$|aligned_alloc$|posix_memalign$)")
+_MARKERS = tuple(
+    f"@llvm.{each}" for each in "lifetime assume experimental.noalias dbg stack prefetch".split()
+)
+_ALLOCATION = frozenset("malloc calloc realloc free aligned_alloc posix_memalign".split())
+_READING = frozenset({"memory(none)", "memory(read)", "memory(argmem: read)"})
 
 
 class Role(Enum):
@@ -114,60 +116,22 @@ class Code:
         self.routines: list[Routine] = []
         self.defined = {name for module in self.modules for name in module.functions}
         for module in self.modules:
-            repeating = _repeating(module)
             for function in module.functions.values():
-                is_opaque = "naked" in module.attributes(function.signature.suffix).split()
-                if not is_opaque and " musttail call " not in function.text:
+                is_opaque = "naked" in module.attributes_of(function.signature)
+                if not is_opaque and all("musttail" not in each.flags for each in function.instructions):
                     self.routines.append(
-                        Routine(module, function, Flow(function), function.name in repeating)
+                        Routine(module, function, Flow(function), _repeats(module, function))
                     )
                     _Reader(self, self.routines[-1]).read()
 
 
-def _repeating(module: Module) -> set[str]:
-    """The functions whose address is taken, and those that may call themselves."""
-    taken = set(re.findall(rf"ptr (?:\w+ )*(@{NAME})(?=[,) \]\n])|\[ (@{NAME}),", module.text))
-    callees = {
-        name: set(re.findall(rf"(@{NAME})\(", function.text)[1:]) & module.functions.keys()
-        for name, function in module.functions.items()
-    }
-    found = {name for pair in taken for name in pair}
-    for name in module.functions:
-        reached, pending = set[str](), [name]
-        while pending:
-            pending += (new := callees[pending.pop()] - reached)
-            reached |= new
-        found |= {name} & reached
-    return found
-
-
-def size_of(layout: Layout, type: str) -> int:
-    try:
-        return layout.size(type)
-    except Refusal:
-        return (int(type[1:]) + 7) // 8 if type[1:].isdigit() else 0
-
-
-def _result_type(instruction: Instruction) -> str:
-    """For a store, that of the value stored."""
-    opcode, parts = instruction.opcode, instruction.parts
-    if opcode in ("icmp", "fcmp"):
-        return "i1"
-    if opcode in ("getelementptr", "alloca"):
-        return "ptr"
-    if opcode in ("call", "invoke"):
-        words = list(instruction.call.prefix)
-    else:
-        words = split(parts[opcode in ("select", "atomicrmw", "cmpxchg")], " ") if parts else []
-    if words[-2:-1] == ["to"]:
-        return words[-1]
-    return "void" if "label" in words else next(filter(_TYPE.match, words), "void")
-
-
-def _address(part: str) -> Operand:
-    """Without the words that `volatile` and atomic accesses put around it."""
-    text = re.sub(r"( syncscope\(.*\))?( (unordered|monotonic|acquire|release|acq_rel|seq_cst))+$", "", part)
-    return Operand.parse(text[text.index("ptr") :])
+def _repeats(module: Module, function: Function) -> bool:
+    """Whether its address is taken, or it may call itself."""
+    reached, pending = set[str](), [function.name]
+    while pending:
+        pending += (new := (module.functions[pending.pop()].callees & module.functions.keys()) - reached)
+        reached |= new
+    return function.name in reached or module.is_address_taken(function)
 
 
 class _Reader:
@@ -181,7 +145,7 @@ class _Reader:
 
     def read(self) -> None:
         code, routine = self.code, self.routine
-        loops = [loop for outermost in self.flow.loops for loop in outermost.nested()]
+        loops = self.flow.all_loops
         for loop in loops:
             routine.loops[loop] = len(code.loops)
             code.loops.append(loop_location(routine.module, self.flow, loop))
@@ -191,7 +155,7 @@ class _Reader:
             controller, segment = self._controller(label), None
             block = routine.blocks[label] = []
             for instruction in routine.function.blocks[label].instructions:
-                if instruction.opcode == "call" and _MARKERS.match(instruction.call.callee):
+                if instruction.callee.startswith(_MARKERS):
                     continue
                 if segment is None:
                     segment = Segment(
@@ -216,8 +180,10 @@ class _Reader:
         return above if is_chosen else self.routine.blocks[above][0].controller
 
     def _step(self, instruction: Instruction) -> Step:
-        type = _result_type(instruction)
-        size = size_of(self.layout, type)
+        try:
+            size = self.layout.size(type := instruction.type)
+        except Refusal:
+            size = 0
         role, opcode, words = self._role(instruction)
         if role in (Role.COPY, Role.FILL):
             size = min(int(words[-1].value), _BLOCK_BYTES) if words[-1].value.isdigit() else _BLOCK_BYTES
@@ -245,9 +211,9 @@ class _Reader:
 
     def _role(self, instruction: Instruction) -> tuple[Role, str, tuple[Operand, ...]]:
         opcode = instruction.opcode
-        if opcode in ("load", "store", "atomicrmw", "cmpxchg") and " addrspace(" not in instruction.rest:
+        if opcode in ("load", "store", "atomicrmw", "cmpxchg") and instruction.address.type == "ptr":
             role = {"load": Role.LOAD, "store": Role.STORE}.get(opcode, Role.UPDATE)
-            return role, opcode, (_address(instruction.parts[role is not Role.UPDATE]),)
+            return role, opcode, (instruction.address,)
         if opcode != "call":
             role = Role.BRANCH if instruction is instruction.block.instructions[-1] else Role.PLAIN
             return {"phi": Role.PHI, "ret": Role.RETURN}.get(opcode, role), opcode, ()
@@ -259,8 +225,8 @@ class _Reader:
             return (Role.FILL, name, (args[0], args[2])) if name == "memset" else (Role.COPY, name, args[:3])
         if callee.startswith("@llvm.") or name in MATH_FUNCTIONS:
             return Role.PLAIN, name, ()
-        effects = self.routine.module.attributes(instruction.call.suffix)
-        is_pure = _STATELESS.match(callee) or re.search(r"memory\((none|(argmem: )?read)\)", effects)
+        effects = self.routine.module.attributes_of(instruction.call)
+        is_pure = name in _ALLOCATION or name.startswith("__pglc_") or effects & _READING
         return Role.PLAIN if is_pure else Role.LIBRARY, "library", ()
 
     def _incoming(self, phi: Instruction) -> dict[str, str]:

@@ -3,11 +3,12 @@
 The words that it writes are in one array, which `driver/tracer.c` maps to a file.
 """
 
-import re
 from collections.abc import Iterator
 
 from pglc.ir.llvm.cfg import Loop
-from pglc.ir.llvm.module import NAME, Instruction, Module, function_text
+from pglc.ir.llvm.editing import renamed, without_attributes
+from pglc.ir.llvm.instruction import Instruction, targets
+from pglc.ir.llvm.module import Module, function_text
 from pglc.passes.graph.code import CALLS_PER_RANK_BITS, NUMBER_BITS, RANK_SHIFT, Code, Role, Routine, Segment
 
 # The array starts with these, as in tracer.c. Three words for each segment follow, and then the trace.
@@ -28,12 +29,7 @@ def instrumented(code: Code, module: Module) -> str:
     nodes += f"!{scope + 2} = distinct !{{!{scope + 2}}}\n"
     bodies = {each.function: _Writer(each, scope).text() for each in code.routines if each.module is module}
     # The functions now write memory, whatever `const` and `pure` said.
-    text = re.sub(
-        r"^attributes .*",
-        lambda found: re.sub(r" (memory\([^)]*\)|speculatable)", " nofree", found[0]),
-        module.edited(bodies),
-        flags=re.MULTILINE,
-    )
+    text = without_attributes(module.edited(bodies), "memory", "speculatable", instead="nofree")
     return text + _DECLARATIONS + nodes
 
 
@@ -114,14 +110,14 @@ class _Writer:
         self._larger(self._name("rank", None), "%pglc.caller", own)
 
     def _is_hoisted(self, instruction: Instruction) -> bool:
-        is_fixed = instruction.opcode == "alloca" and not re.search(r", i\d+ %", instruction.rest)
+        is_fixed = instruction.opcode == "alloca" and all(each[0] != "%" for each in instruction.values)
         return is_fixed and instruction.block.label == self.routine.entry.label
 
     def _phis(self, loop: Loop) -> Iterator[str]:
         edges = [
             label
             for label in self.flow.predecessors[loop.header]
-            for target in re.findall(rf"label %({NAME})", self.routine.function.blocks[label].lines[-1])
+            for target in targets(self.routine.function.blocks[label].lines)
             if target == loop.header
         ]
         outer = self._name("rank", self.parents.get(loop))
@@ -135,8 +131,7 @@ class _Writer:
 
     def _copy(self, instruction: Instruction) -> str:
         if instruction.opcode == "phi":
-            label = rf", %({NAME}) \]"
-            return re.sub(label, lambda found: f", %{self._last_label(found[1])} ]", instruction.text)
+            return renamed(instruction.text, {each: self._last_label(each) for each in instruction.incoming})
         if instruction.opcode in ("load", "store") and not instruction.metadata("noalias"):
             return f"{instruction.text}, !noalias !{self.scope}"
         return "" if self._is_hoisted(instruction) else instruction.text

@@ -1,6 +1,5 @@
 """What a profiled run left behind, as an execution graph and as a Profile."""
 
-import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -17,10 +16,12 @@ from pglc.passes.graph.recorder import Recorder, Shadow
 from pglc.passes.graph.replay import Replay
 
 _CAVEATS = {
-    r"@(pthread_create|thrd_create|__kmpc_fork_call)$": (
+    "pthread_create thrd_create __kmpc_fork_call": (
         "the program starts threads: only the first is traced, and the counts are approximate"
     ),
-    r"@(v?fork|daemon|exec[lv]p?e?)$": "the program starts or becomes another process, which is not traced",
+    "fork vfork daemon execl execle execlp execv execve execvp execvpe": (
+        "the program starts or becomes another process, which is not traced"
+    ),
 }
 
 
@@ -98,8 +99,8 @@ class _Counts:
 
     def caveats(self) -> list[str]:
         ends = (each.steps[-1] for each in self.code.segments if self.runs[each.number])
-        called = {step.instruction.call.callee for step in ends if step.role is Role.LIBRARY}
-        return [note for pattern, note in _CAVEATS.items() if any(re.match(pattern, each) for each in called)]
+        called = {step.instruction.callee[1:] for step in ends if step.role is Role.LIBRARY}
+        return [note for names, note in _CAVEATS.items() if called.intersection(names.split())]
 
 
 class _Hazards(Recorder):

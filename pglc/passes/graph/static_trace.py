@@ -6,7 +6,6 @@ set to the window. Where a branch or an address depends on data, it is a seeded 
 
 import math
 import random
-import re
 from array import array
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -15,8 +14,9 @@ from typing import Any
 
 from pglc.ir.graph import Basis, ExecutionGraph
 from pglc.ir.llvm.cfg import Loop
+from pglc.ir.llvm.instruction import Operand
 from pglc.ir.llvm.layout import Layout
-from pglc.ir.llvm.module import NAME, Function, Module, Operand, split
+from pglc.ir.llvm.module import Function, Module
 from pglc.passes.graph.code import (
     CALLS_PER_RANK_BITS,
     NUMBER_BITS,
@@ -28,14 +28,14 @@ from pglc.passes.graph.code import (
     Step,
 )
 from pglc.passes.graph.replay import SMALLEST_WINDOW, Replay
-from pglc.passes.graph.values import Memory, Size, Value, bits_of, converting, folding, offsets
+from pglc.passes.graph.values import Memory, Size, Value, bits_of, converting, folding
 
 PLACE_WORK_ITEM, WORK_ITEM_ID = "@__pglc_place", "@__pglc_id"
 _DEEPEST_CALLS = 48
 _LONGEST_COPY_BYTES = 512  # enough for a struct
 _ATTEMPTS = 6
 _CASTS = ("trunc", "zext", "sext", "ptrtoint", "inttoptr", "bitcast")
-_PARSERS = re.compile(r"ato(i|l|ll)$|strtou?l?l$")
+_PARSERS = ("atoi", "atol", "atoll", "strtol", "strtoll", "strtoul", "strtoull")
 
 
 class _Values(dict[str, Value]):
@@ -156,7 +156,7 @@ class _StaticTrace:
                 self._run(segment, values, previous, own_rank, depth)
             last = routine.blocks[label][-1].steps[-1]
             if last.role is Role.RETURN:
-                return None if last.type == "void" else values[Operand.parse(last.instruction.rest).value]
+                return None if last.type == "void" else values[last.instruction.values[0]]
             previous, label = (
                 label,
                 way_out or self._successor(routine, label, values, trips.get(loop, 0) if loop else 0),
@@ -195,13 +195,12 @@ class _StaticTrace:
             raise _Stop
         if len(successors) == 1 or end.opcode not in ("br", "switch"):
             return successors[0]
-        name = end.parts[0].partition(" ")[2]
+        name = end.values[0]
         test, chosen = values[name], None
         if test is not None and end.opcode == "br":
             chosen = successors[not test]
         elif test is not None:
-            case = re.search(rf"i\d+ {test}, label %({NAME})", end.rest)
-            chosen = case[1] if case else successors[0]
+            chosen = next((label for case, label in end.cases if case.value == str(test)), successors[0])
         # Data that lay outside a window is missing, so even a known test must not end the program.
         live = [each for each in successors if not self._is_doomed(routine, each)] or successors
         if type(test) is int and chosen in live:
@@ -231,7 +230,7 @@ class _StaticTrace:
 
     def _evaluator(self, routine: Routine, step: Step) -> _Evaluate | None:
         instruction, bits = step.instruction, bits_of(step.type)
-        opcode, parts = instruction.opcode, instruction.parts
+        opcode, names = instruction.opcode, instruction.values
         if step.words:
             return self._access(routine.function, step)
         if opcode == "call" and step.role is not Role.CALL:
@@ -239,35 +238,33 @@ class _StaticTrace:
         if opcode == "alloca":
             return lambda _: self.memory.allocate()
         if opcode == "getelementptr":
-            return self._address(*offsets(Layout(routine.module), parts))
-        if step.role is not Role.PLAIN or not parts:
+            return self._address(names[0], list(Layout(routine.module).strides(instruction)))
+        if step.role is not Role.PLAIN or not names:
             return None
-        first = split(parts[0].partition(" to ")[0], " ")
-        names = [first[-1], *(Operand.parse(each).value for each in parts[1:])]
         if opcode == "insertvalue":
             return lambda v: {**(v[names[0]] or {}), names[2]: v[names[1]]}
         if opcode == "extractvalue":
             return lambda v: (v[names[0]] or {}).get(names[1])
-        if not bits or len(first) < 2 or not bits_of(first[-2]):
+        if not bits or not (source_bits := bits_of(instruction.operands[0].type)):
             return None
         if opcode == "select":
             return lambda v: _selected(*(v[name] for name in names))
         if opcode in (*_CASTS, "freeze"):
-            convert = converting(opcode, bits_of(first[-2]), bits)
+            convert = converting(opcode, source_bits, bits)
             return lambda v: convert(v[names[0]])
-        fold = folding(first[-3] if opcode == "icmp" else opcode, bits_of(first[-2]))
-        return (lambda v: fold(v[names[0]], v[parts[1]])) if fold else None
+        fold = folding(instruction.predicate if opcode == "icmp" else opcode, source_bits)
+        return (lambda v: fold(v[names[0]], v[names[1]])) if fold else None
 
-    def _address(self, base: str, offset: int, scaled: list[tuple[str, int]]) -> _Evaluate:
+    def _address(self, base: str, scaled: list[tuple[Operand, int]]) -> _Evaluate:
         def address(values: _Values) -> Value:
             if (total := values[base]) is None:
                 return None
             kind = type(total)
-            for name, stride in scaled:
+            for (_, name), stride in scaled:
                 index = values[name]
                 kind = Size if type(index) is not int else kind
                 total += stride * (self._guess("addresses") if index is None else index)
-            return kind(total + offset)
+            return kind(total)
 
         return address
 
@@ -296,12 +293,12 @@ class _StaticTrace:
 
         if step.role in (Role.COPY, Role.FILL):
             return copy
-        stored = Operand.parse(step.instruction.parts[0]).value if step.role is Role.STORE else "undef"
+        stored = step.instruction.values[0] if step.role is Role.STORE else "undef"
         return (load if step.role is Role.LOAD else store) if bits_of(step.type) else None
 
     def _library(self, step: Step) -> _Evaluate | None:
         call = step.instruction.call
-        names = [each.value for each in call.args]
+        names = step.instruction.values
         if call.callee.startswith(("@llvm.expect", "@llvm.threadlocal", "@realloc")):
             return lambda v: v[names[0]] or self._unknown(step.type) if step.type == "ptr" else v[names[0]]
         if call.callee.startswith("@llvm."):
@@ -316,7 +313,7 @@ class _StaticTrace:
             for name in (each.value for each in call.args if each.type == "ptr"):
                 self.memory.cells.pop(values[name], None)  # the library may have written there
             is_data = (
-                step.type != "ptr" and (self.rank or self.has_looped) and not _PARSERS.search(call.callee)
+                step.type != "ptr" and (self.rank or self.has_looped) and not call.callee.endswith(_PARSERS)
             )
             return None if is_data else self._unknown(step.type)
 
@@ -334,9 +331,9 @@ def _is_indexed(function: Function, pointer: str) -> bool:
     while definition := function.definitions.get(pointer):
         if definition.opcode != "getelementptr":
             return definition.opcode == "phi"
-        if any("%" in part for part in definition.parts[2:]):
+        if any(each[0] == "%" for each in definition.values[1:]):
             return True
-        pointer = Operand.parse(definition.parts[1]).value
+        pointer = definition.values[0]
     return False
 
 

@@ -1,0 +1,47 @@
+"""Edits of a module. Each gives text, which LLVM's passes or `Module` read anew."""
+
+import re
+from collections.abc import Callable, Mapping
+
+from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.module import Function, Module, function_text
+from pglc.ir.llvm.syntax import NAME
+
+
+def renamed(text: str, names: Mapping[str, str]) -> str:
+    """The names are of values or blocks, without their `%`."""
+    return re.sub(rf'"[^"]*"|%({NAME})', lambda it: f"%{names[it[1]]}" if it[1] in names else it[0], text)
+
+
+def rewritten(module: Module, replacement: Callable[[Instruction], str | None]) -> str:
+    """With the instructions for which there is one replaced by other lines."""
+
+    def body(function: Function) -> str:
+        new = {each.text: lines for each in function.instructions if (lines := replacement(each))}
+        blocks = function.blocks.items()
+        return function_text(function, {label: [new.get(x, x) for x in b.lines] for label, b in blocks})
+
+    return module.edited({function: body(function) for function in module.functions.values()})
+
+
+def exported(module: Module, function: Function) -> str:
+    return module.edited({function: re.sub("^define internal ", "define ", function.text)})
+
+
+def with_variables_thread_local(text: str) -> str:
+    """Those that are internal and not constant."""
+    return re.sub(r"(?m)^(@\S+ = internal) ((?:unnamed_addr )?global) ", r"\1 thread_local \2 ", text)
+
+
+def without_attributes(text: str, *names: str, instead: str = "") -> str:
+    """Of functions and calls. LLVM refuses an empty group of them, which `instead` can prevent."""
+    unwanted = re.compile(rf" ({'|'.join(names)})(\([^)]*\))?(?= )")
+    return re.sub(r"(?m)^attributes .*", lambda line: unwanted.sub(instead and f" {instead}", line[0]), text)
+
+
+def without_call_attributes(text: str) -> str:
+    return re.sub(r"(?m)^(  .*\)) #\d+$", r"\1", text)
+
+
+def without_metadata(text: str) -> str:
+    return re.sub(r"(?m)^!.*\n|,? ![\w.]+ !\d+", "", text)

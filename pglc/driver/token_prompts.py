@@ -72,8 +72,8 @@ def whole_numbers(values: Mapping[str, Any]) -> dict[str, int]:
 def _names(loop: SourceLoop) -> dict[str, bool]:
     """The arguments and then the globals, and whether each is an integer."""
     names = {source_name(each.value): each.type[0] == "i" for each in loop.flow.function.signature.args}
-    for name, text in loop.module.globals.items():
-        names.setdefault(source_name(name), bool(re.search(r"\bglobal i\d", text)))
+    for name, variable in loop.module.variables.items():
+        names.setdefault(source_name(name), variable.type[0] == "i" and not variable.is_constant)
     return names
 
 

@@ -39,24 +39,24 @@ def in_global_memory(module: str) -> str:
 
 def completed(module: str, fuses: bool) -> str:
     """Once all is inlined: with the device's own ids and barriers, and multiply-adds as the CPU has them."""
+    added = {"@__pglc_memory": "@__pglc_memory = external addrspace(3) global [0 x i8], align 128"}
 
     def lowered(it: Instruction) -> str | None:
-        own = f"{it.name}.__own"
         if it.callee == "@__pglc_id":
             if (number := int(it.values[0])) in _LAUNCH_IDS:
                 return f"{it.name} = add i64 %__id{number}, 0"
             register = f"call i32 @llvm.nvvm.read.ptx.sreg.{_REGISTERS[number]}()"
-            return f"{own} = {register}\n{it.name} = zext i32 {own} to i64"
+            return f"{it.name}.id = {register}\n{it.name} = zext i32 {it.name}.id to i64"
         if it.callee.startswith("@llvm.fmuladd."):
-            a, b, c = it.values
-            if fuses:
-                callee = it.callee.replace("fmuladd", "fma")
-                return f"{it.name} = call {it.type} {callee}({it.type} {a}, {it.type} {b}, {it.type} {c})"
-            return f"{own} = fmul {it.type} {a}, {b}\n{it.name} = fadd {it.type} {own}, {c}"
+            type, name = it.type, it.callee.replace("llvm.fmuladd", "__pglc_mad")
+            operands = f"({type} %a, {type} %b, {type} %c)"
+            fused = f"%d = call {type} {it.callee.replace('fmuladd', 'fma')}{operands}"
+            value = fused if fuses else f"%p = fmul {type} %a, %b\n%d = fadd {type} %p, %c"
+            added[name] = f"define internal {type} {name}{operands} {{\n{value}\nret {type} %d\n}}"
+            return it.text.replace(it.callee, name)
         return {
             "@__pglc_barrier": "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)",
             "@__pglc_shared": f"{it.name} = getelementptr i8, ptr addrspace(3) @__pglc_memory, i64 0",
         }.get(it.callee)
 
-    memory = "@__pglc_memory = external addrspace(3) global [0 x i8], align 128"
-    return f"{rewritten(Module(module), lowered)}\n{memory}\n"
+    return "\n".join([rewritten(Module(module), lowered), *added.values(), ""])

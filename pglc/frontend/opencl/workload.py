@@ -4,15 +4,15 @@ They steer the choice of device and nothing else, so all integers are taken to b
 branch to be taken.
 """
 
-import re
 from dataclasses import dataclass
 
 from pglc.frontend.opencl.kernels import KernelFunction
 from pglc.ir.build import index, op, real, substitution
 from pglc.ir.expr import Const, Expr, Op, Var, new_index, var
 from pglc.ir.llvm.cfg import Flow, Loop
-from pglc.ir.llvm.layout import Layout
-from pglc.ir.llvm.module import Instruction, Module, Operand
+from pglc.ir.llvm.instruction import Instruction, integer_of
+from pglc.ir.llvm.layout import Layout, number_types
+from pglc.ir.llvm.module import Module
 from pglc.ir.operations import (
     GPU_CALL_OPERATIONS,
     GPU_LONG_OPERATIONS,
@@ -34,9 +34,7 @@ _IDS = (*LOCAL_IDS, *GROUP_IDS, *LOCAL_SIZES, *_GROUPS, *[index(0)] * 3, index(3
 _COPIES = frozenset("sext zext trunc freeze ptrtoint inttoptr".split())
 _FREE = _COPIES | {"phi", "alloca", "bitcast", "extractelement", "insertelement", "shufflevector", "ret"}
 _INTEGER_OPERATIONS = 0.5
-_CHEAP_CALL = re.compile(
-    r"@(__pglc_|llvm\.(?!a?sin|a?cos|a?tan|exp|log|pow|sqrt))"  # the others are the math library's
-)
+LIBRARY_INTRINSICS = tuple(f"@llvm.{each}" for each in "sin cos tan asin acos atan exp log pow".split())
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,7 @@ class Workload:
         self.values = {text: poly(name) for text, (_, name) in names.items()}
         self.sizes = {each.name: name for each, name in names.values() if each.is_integer}
         self.pointers = {name: each for each, name in names.values() if not each.is_number}
-        loops = [each for outer in self.flow.loops for each in outer.nested()]
+        loops = self.flow.all_loops
         self.indices = {each.header: new_index("iteration") for each in loops}
         self.middles: dict[Expr, Expr] = {
             name: op("sitofp", name, type=F64) for name in (*self.sizes.values(), *GLOBAL_SIZES, *LOCAL_SIZES)
@@ -105,8 +103,8 @@ class Workload:
         if text not in self.values:
             self.values[text] = poly(var(text, I64))  # which is also how a cycle sees it
             definition = self.function.definitions.get(text)
-            if re.fullmatch(r"-?\d+", text):
-                self.values[text] = poly(int(text))
+            if (number := integer_of(text)) is not None:
+                self.values[text] = poly(number)
             elif definition and (found := self._defined(definition)) is not None:
                 self.values[text] = poly(found.expr())  # a polynomial that is too large becomes an atom
         return self.values[text]
@@ -114,18 +112,22 @@ class Workload:
     def _defined(self, it: Instruction) -> Poly | None:
         if it.opcode == "phi":
             return self._induction(it)
-        if it.opcode == "getelementptr":
-            return self._address(it)
         if it.opcode in _COPIES:
-            return self._value(it.rest.rsplit(" to ", 1)[0].split()[-1])
-        if it.opcode == "call":
-            if it.call.callee == "@__pglc_id":
-                return poly(_IDS[int(it.call.args[0].value)])
-            if found := re.fullmatch(r"@llvm\.[su](min|max)\.i\d+", it.call.callee):
-                return poly(op(f"s{found[1]}", *(self._value(each.value).expr() for each in it.call.args)))
-        if it.opcode not in "add sub mul shl or and lshr ashr sdiv udiv".split() or "<" in it.rest:
+            return self._value(it.values[0])
+        if it.callee == "@__pglc_id":
+            return poly(_IDS[int(it.values[0])])
+        if it.callee.startswith(("@llvm.smin.i", "@llvm.smax.i", "@llvm.umin.i", "@llvm.umax.i")):
+            return poly(
+                op(f"s{it.callee.split('.')[1][1:]}", *(self._value(each).expr() for each in it.values))
+            )
+        if any(each.type[0] == "<" for each in it.operands):
             return None
-        a, b = (self._value(each.split()[-1]) for each in it.parts)
+        if it.opcode == "getelementptr":
+            steps = (self._value(at.value) * stride for at, stride in self.layout.strides(it))
+            return sum(steps, self._value(it.values[0]))
+        if it.opcode not in "add sub mul shl or and lshr ashr sdiv udiv".split():
+            return None
+        a, b = map(self._value, it.values)
         if it.opcode in ("shl", "lshr", "ashr"):
             if b.constant is None or not 0 <= b.constant < 63:
                 return None
@@ -142,23 +144,10 @@ class Workload:
         exact = a.divided(b.constant) if b.constant else None
         return exact if exact is not None else poly(op("sdiv", a.expr(), b.expr()))
 
-    def _address(self, it: Instruction) -> Poly | None:
-        if "<" in "".join(it.parts[1:]):
-            return None
-        type = f"[0 x {re.sub(r'^((inbounds|nusw|nuw) )*', '', it.parts[0])}]"
-        address, *subscripts = (self._value(Operand.parse(part).value) for part in it.parts[1:])
-        for subscript in subscripts:
-            if inner := self.layout.element(type):
-                address, type = address + subscript * self.layout.size(inner), inner
-            else:
-                start, type = self.layout.members(type)[0][subscript.offset]
-                address += start
-        return address
-
     def _induction(self, phi: Instruction) -> Poly | None:
         loop = self.flow.innermost.get(phi.block.label)
         if len(phi.incoming) == 1:
-            return self._value(next(iter(phi.incoming.values())).value)
+            return self._value(phi.values[0])
         if not loop or loop.header != phi.block.label or len(phi.incoming) != 2 or len(loop.latches) != 1:
             return None
         assert phi.name
@@ -194,8 +183,8 @@ class Workload:
         pending = [self.function.blocks[a].instructions[-1] for a, _ in self.flow.exits(loop)]
         while pending:
             test = pending.pop()
-            if test.opcode == "icmp" and "<" not in test.rest:
-                a, b = (self._value(each.split()[-1]) for each in test.parts)
+            if test.opcode == "icmp" and test.operands[0].type[0] != "<":
+                a, b = map(self._value, test.values)
                 step = (a - b).slope(own)
                 gap = self.middle(substitution({own: index(0)})((a - b).expr()))
                 if step and gap and (speed := self.middle(step.expr())):
@@ -208,13 +197,10 @@ class Workload:
         """Through the caches, when neighbouring work-items run together."""
         if it.opcode not in ("load", "store", "atomicrmw", "cmpxchg"):
             return 0
-        parts = [re.sub(r"^((atomic|volatile|weak) )*", "", each) for each in it.parts[:2]]
-        place, value = parts[::-1] if it.opcode in ("load", "store") else parts
-        address = self._value(re.split(r"\bptr ", place, maxsplit=1)[1].split()[0])
-        size = self.layout.size(value if it.opcode == "load" else Operand.parse(value).type)
+        address, size = self._value(it.address.value), self.layout.size(it.type)
         base = next((each for each in self.pointers if (each,) in address.terms), None)
         is_own = any(
-            isinstance(atom, Var) and (atom.name[0] == "@" or self._is_array(atom.name))
+            isinstance(atom, Var) and (atom.name[0] == "@" or self.function.defined_by(atom.name, "alloca"))
             for atom in address.atoms
         )
         is_buffer = self.pointers[base].is_buffer if base else not is_own
@@ -227,20 +213,19 @@ class Workload:
             return max(size, GPU_SECTOR_BYTES / 2)
         return max(size, GPU_SECTOR_BYTES) if slope.constant is None else min(max(abs(slope.offset), 1), 32)
 
-    def _is_array(self, name: str) -> bool:
-        return name in self.function.definitions and self.function.definitions[name].opcode == "alloca"
-
 
 def _operations(it: Instruction) -> tuple[float, float]:
     """All of them, and those on doubles."""
-    if it.opcode in _FREE or (it.opcode == "call" and re.match(r"@(__pglc_id|llvm\.life)", it.call.callee)):
+    if it.opcode in _FREE or it.callee.startswith(("@__pglc_id", "@llvm.lifetime")):
         return 0, 0
-    lanes = int(found[1]) if (found := re.search(r"<(\d+) x ", it.rest)) else 1
-    is_float = it.opcode[0] == "f" or (it.opcode == "call" and re.search(r"\b(float|double)\b", it.rest))
-    if it.opcode == "call" and not _CHEAP_CALL.match(it.call.callee):
+    types = number_types(it.text)
+    lanes = next((each.lanes for each in types if each.lanes > 1), 1)
+    is_float = it.opcode[0] == "f" or (it.callee and any(each.kind == "float" for each in types))
+    is_long = it.callee.startswith((*LIBRARY_INTRINSICS, "@llvm.sqrt"))
+    if is_long or (it.callee and not it.callee.startswith(("@__pglc_", "@llvm."))):
         count: float = GPU_LONG_OPERATIONS if "sqrt" in it.call.callee else GPU_CALL_OPERATIONS
     elif class_of(it.opcode).is_long or it.opcode in ("frem", "atomicrmw", "cmpxchg"):
         count = GPU_LONG_OPERATIONS
     else:
         count = 1 if is_float or it.opcode in ("load", "store") else _INTEGER_OPERATIONS
-    return count * lanes, count * lanes if is_float and re.search(r"\bdouble\b", it.rest) else 0
+    return count * lanes, count * lanes if is_float and any(each.scalar == F64 for each in types) else 0

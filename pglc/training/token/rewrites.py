@@ -9,8 +9,6 @@ from pathlib import Path
 
 from pglc.errors import PglcError
 from pglc.frontend.kernel_source import loops_of
-from pglc.frontend.loops import SourceLoop
-from pglc.ir.llvm.module import Instruction
 from pglc.support.language_models import load_language_model
 from pglc.toolchain.clang import run_tool
 from pglc.training.token.programs import FUNCTION
@@ -71,7 +69,8 @@ def is_sound(source: str) -> bool:
         except PglcError:
             return False
         outside = [each for each in loop.module.declarations if not each.startswith("@llvm.")]
-        if outside or len(loop.module.functions) > 1 or any(e.call.callee[0] != "@" for e in _calls(loop)):
+        is_indirect = any(each.callee[0] != "@" for each in loop.flow.function.instructions if each.callee)
+        if outside or len(loop.module.functions) > 1 or is_indirect:
             return False
         arguments = (
             {"ptr": "ones()", "float": "0.1f"}.get(each.type.split()[0], str(_SIZE))
@@ -85,7 +84,3 @@ def is_sound(source: str) -> bool:
             ).returncode
         except subprocess.TimeoutExpired:
             return False
-
-
-def _calls(loop: SourceLoop) -> Iterator[Instruction]:
-    return (each for each in loop.flow.function.instructions if each.opcode == "call")

@@ -76,7 +76,8 @@ typedef struct pglc_launch {
 } pglc_launch;
 
 typedef struct pglc_gpu_status {
-    int64_t missed, abandoned;
+    int64_t missed;
+    int32_t abandoned, undefined;
     struct {
         int64_t missed, offset;
     } buffers[PGLC_MOST_BUFFERS];

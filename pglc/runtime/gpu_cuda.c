@@ -1,4 +1,5 @@
-/* The first device that CUDA shows, in its primary context and default stream. */
+/* The first device that CUDA shows, in a context of its own. The primary context is the program's, which may reset
+ * it or capture its streams. */
 #include "gpu_cuda_api.h"
 #include "gpu_driver.h"
 
@@ -10,6 +11,7 @@ static struct {
     PGLC_CUDA_FUNCTIONS(PGLC_API_MEMBER)
 } api;
 static struct CUctx_st *context;
+static unsigned programs_capture_mode;
 
 static pglc_failure checked(const char *function, unsigned code)
 {
@@ -22,6 +24,35 @@ static pglc_failure checked(const char *function, unsigned code)
 }
 
 #define CALL(function, ...) checked(#function, api.function(__VA_ARGS__))
+
+/* Unless the mode is relaxed, an allocation spoils a capture that is under way in any context. */
+static pglc_failure enter(void)
+{
+    programs_capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    PGLC_TRY(CALL(cuThreadExchangeStreamCaptureMode, &programs_capture_mode));
+    int device;
+    pglc_failure failure = context ? CALL(cuCtxPushCurrent_v2, context) : CALL(cuDeviceGet, &device, 0);
+    if (!context && !failure) /* which also pushes it */
+        failure = CALL(cuCtxCreate_v2, &context, 0, device);
+    if (failure)
+        api.cuThreadExchangeStreamCaptureMode(&programs_capture_mode);
+    return failure;
+}
+
+static pglc_failure leave(void)
+{
+    struct CUctx_st *own;
+    unsigned waited = api.cuStreamSynchronize(NULL), popped = api.cuCtxPopCurrent_v2(&own);
+    PGLC_TRY(CALL(cuThreadExchangeStreamCaptureMode, &programs_capture_mode));
+    PGLC_TRY(checked("cuCtxPopCurrent_v2", popped));
+    return checked("cuStreamSynchronize", waited);
+}
+
+bool pglc_cuda_has_started(void *library)
+{
+    int device;
+    return !pglc_find_functions(library, PGLC_CUDA_FUNCTIONS(PGLC_API_NAME), &api) && api.cuDeviceGet(&device, 0) == CUDA_SUCCESS;
+}
 
 static pglc_failure start(void *library, bool takes_any, pglc_gpu_rates *rates)
 {
@@ -39,7 +70,8 @@ static pglc_failure start(void *library, bool takes_any, pglc_gpu_rates *rates)
     PGLC_TRY(CALL(cuDeviceGetAttribute, &memory_khz, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, device));
     PGLC_TRY(CALL(cuDeviceGetAttribute, &bus_bits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, device));
     PGLC_TRY(CALL(cuDeviceGetAttribute, &fp64_ratio, CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, device));
-    PGLC_TRY(CALL(cuDevicePrimaryCtxRetain, &context, device));
+    PGLC_TRY(enter());
+    PGLC_TRY(leave());
 
     if (cores > 0 && clock_khz > 0 && fp64_ratio > 0) {
         double cycles_per_s = 1e3 * clock_khz * cores;
@@ -52,16 +84,6 @@ static pglc_failure start(void *library, bool takes_any, pglc_gpu_rates *rates)
     if (memory_khz > 0 && bus_bits > 0) /* two transfers a cycle, of which 80% can be had */
         rates->memory_bytes_per_s = 0.8 * 2e3 * memory_khz * bus_bits / 8;
     return NULL;
-}
-
-static pglc_failure enter(void) { return CALL(cuCtxPushCurrent_v2, context); }
-
-static pglc_failure leave(void)
-{
-    struct CUctx_st *own;
-    unsigned waited = api.cuStreamSynchronize(NULL);
-    PGLC_TRY(CALL(cuCtxPopCurrent_v2, &own));
-    return checked("cuStreamSynchronize", waited);
 }
 
 static pglc_failure load(const pglc_offload *offload, void **kernels)

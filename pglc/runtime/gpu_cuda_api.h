@@ -14,7 +14,8 @@ struct CUstream_st;
     X(unsigned, cuGetErrorName, (unsigned, const char **))                                                             \
     X(unsigned, cuDeviceGet, (int *, int))                                                                             \
     X(unsigned, cuDeviceGetAttribute, (int *, unsigned, int))                                                          \
-    X(unsigned, cuDevicePrimaryCtxRetain, (struct CUctx_st **, int))                                                   \
+    X(unsigned, cuThreadExchangeStreamCaptureMode, (unsigned *))                                                       \
+    X(unsigned, cuCtxCreate_v2, (struct CUctx_st **, unsigned, int))                                                   \
     X(unsigned, cuCtxPushCurrent_v2, (struct CUctx_st *))                                                              \
     X(unsigned, cuCtxPopCurrent_v2, (struct CUctx_st **))                                                              \
     X(unsigned, cuStreamSynchronize, (struct CUstream_st *))                                                           \
@@ -30,6 +31,7 @@ struct CUstream_st;
 
 #define PGLC_CUDA_CONSTANTS(X)                                                                                         \
     X(CUDA_SUCCESS, 0)                                                                                                 \
+    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                                                               \
     X(CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 13)                                                                              \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                                    \
     X(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 36)                                                                       \

@@ -1,5 +1,6 @@
 #include "gpu_device.h"
 #include "gpu_calibration.h"
+#include "gpu_isolation.h"
 #include "system.h"
 
 #include <dlfcn.h>
@@ -118,9 +119,9 @@ static pglc_failure start(enum pglc_device kind, bool is_asked_for)
 {
     const pglc_driver *driver = kind == PGLC_DEVICE_CUDA ? &pglc_cuda : &pglc_opencl;
     /* Another module of the parent may have started the driver, whose threads a child does not have. */
-    if (process() != loading_process && dlopen(driver->library, RTLD_NOW | RTLD_NOLOAD))
+    if (process() != loading_process && pglc_open_library(driver->library, RTLD_NOW | RTLD_NOLOAD))
         return forked;
-    void *library = dlopen(driver->library, RTLD_NOW | RTLD_NODELETE);
+    void *library = pglc_open_library(driver->library, RTLD_NOW | RTLD_NODELETE);
     if (!library)
         return pglc_failed("%.200s", dlerror());
     pglc_gpu_rates rates = gpu.rates;

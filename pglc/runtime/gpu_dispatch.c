@@ -31,7 +31,7 @@ typedef struct request {
     void *frame;
     pglc_gpu_call *call;
     pglc_settings settings;
-    bool is_forced, cpu_part_is_done;
+    bool is_forced, cpu_part_is_done, needs_original;
     int64_t gpu_shares;
 } request;
 
@@ -114,6 +114,7 @@ static bool run_on(pglc_gpu *gpu, request *it, offload_state *state, int64_t *ns
     if (state->is_loaded)
         ending = pglc_gpu_run(&job, &why);
     *ns = pglc_now_ns() - started_ns;
+    it->needs_original = ending == PGLC_GPU_UNDEFINED;
     if (ending == PGLC_GPU_BROKEN)
         breaks(it, why);
     explain(it, why);
@@ -126,6 +127,8 @@ static bool run_on(pglc_gpu *gpu, request *it, offload_state *state, int64_t *ns
 /* A region's first call starts the driver if need be, and has it compile. */
 static bool run_first(pglc_gpu *gpu, request *it, offload_state *state, int64_t *ns)
 {
+    if (!gpu->driver && !it->is_forced && pglc_program_may_start_driver())
+        return false;
     if (!gpu->driver && breaks(it, pglc_name_clash()))
         return false;
     if (!pglc_has_stack_for_driver()) {
@@ -264,7 +267,7 @@ int32_t pglc_gpu_enter(pglc_region *region, void *frame, pglc_gpu_call *call, pg
     if (!is_unusable && settings.device == PGLC_DEVICE_ANY && pglc_likely_gpu() == PGLC_DEVICE_CPU)
         is_unusable = true;
     if (!is_unusable && offload->abi_version == PGLC_GPU_ABI_VERSION && (is_forced || settings.device == PGLC_DEVICE_ANY)) {
-        request it = { region, offload, frame, call, settings, is_forced, false, PGLC_SHARES };
+        request it = { region, offload, frame, call, settings, is_forced, false, false, PGLC_SHARES };
         uint32_t modes = pglc_float_modes(), flags = pglc_float_flags() | pglc_long_double_flags();
         int saved_errno = errno;
         bool is_done = false;
@@ -277,6 +280,8 @@ int32_t pglc_gpu_enter(pglc_region *region, void *frame, pglc_gpu_call *call, pg
         errno = saved_errno;
         if (is_done)
             return PGLC_DONE;
+        if (it.needs_original)
+            return PGLC_RUN_ORIGINAL;
     }
     if (call->contest)
         call->started_ns = pglc_now_ns();

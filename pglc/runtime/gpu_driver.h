@@ -36,6 +36,9 @@ typedef struct pglc_driver {
 
 PGLC_HIDDEN extern const pglc_driver pglc_cuda, pglc_opencl;
 
+/* Whether anyone in this process has called cuInit. */
+PGLC_HIDDEN bool pglc_cuda_has_started(void *library);
+
 /* Both texts last until the next call. */
 PGLC_HIDDEN const char *pglc_kernel_name(const pglc_offload *offload, int number);
 PGLC_HIDDEN __attribute__((format(printf, 1, 2))) pglc_failure pglc_failed(const char *format, ...);

@@ -2,6 +2,7 @@
 #include "system.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -27,6 +28,39 @@ pglc_failure pglc_name_clash(void)
         if (dladdr(dlsym(RTLD_DEFAULT, name), &found) && found.dli_fbase == program.dli_fbase)
             return pglc_failed("the program has its own %s, which the driver would call", name);
     return NULL;
+}
+
+void *pglc_open_library(const char *name, int flags)
+{
+    void *(*open_library)(const char *, int);
+    *(void **)&open_library = dlsym(RTLD_DEFAULT, "dlopen");
+    return open_library ? open_library(name, flags) : NULL;
+}
+
+/* CUDA's runtime, static or shared, loads the driver by dlopen, and so does every interpreter. */
+static int loads_libraries(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    if (strstr(object->dlpi_name, "/libc.so") || strstr(object->dlpi_name, "/libdl.so"))
+        return false;
+    uintptr_t names = 0, bytes = 0;
+    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum; part++)
+        if (part->p_type == PT_DYNAMIC)
+            for (const ElfW(Dyn) *each = (void *)(object->dlpi_addr + part->p_vaddr); each->d_tag != DT_NULL; each++) {
+                names = each->d_tag == DT_STRTAB ? each->d_un.d_ptr : names;
+                bytes = each->d_tag == DT_STRSZ ? each->d_un.d_val : bytes;
+            }
+    names += names < object->dlpi_addr ? object->dlpi_addr : 0; /* a read-only table is not relocated */
+    for (const char *name = (char *)names; name < (char *)names + bytes; name += strlen(name) + 1)
+        if (strstr(name, "dlopen") || strstr(name, "dlmopen")) /* a linker may store one name as the end of another */
+            return true;
+    return false;
+}
+
+bool pglc_program_may_start_driver(void)
+{
+    void *cuda = getauxval(AT_BASE) ? pglc_open_library(pglc_cuda.library, RTLD_NOW | RTLD_NOLOAD) : NULL;
+    return cuda ? !pglc_cuda_has_started(cuda) : dl_iterate_phdr(loads_libraries, NULL);
 }
 
 /* The runtime is linked last, so as a destructor this precedes the program's own. */

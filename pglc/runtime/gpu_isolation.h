@@ -7,6 +7,13 @@
 /* Why no driver may be loaded into this program, if there is a reason. */
 PGLC_HIDDEN pglc_failure pglc_name_clash(void);
 
+/* dlopen, without importing it, so that only the program's own imports are found below. */
+PGLC_HIDDEN void *pglc_open_library(const char *name, int flags);
+
+/* Whether the program could start a driver itself, and has not yet. It may mean to choose its devices first, or to
+ * fork: a child cannot use a driver that its parent has started. */
+PGLC_HIDDEN bool pglc_program_may_start_driver(void);
+
 /* Whether the process is ending, so that the driver may have been taken down. */
 PGLC_HIDDEN bool pglc_is_exiting(void);
 

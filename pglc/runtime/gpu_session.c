@@ -194,6 +194,8 @@ static void look_at_status(pglc_session *session)
     const pglc_job *job = session->job;
     pglc_gpu_status *status = &session->status;
     must(session, job->driver->download(status_store->device, status, sizeof *status));
+    if (status->undefined)
+        end(session, PGLC_GPU_UNDEFINED, "a conversion or a shift is out of range, and its result differs between devices");
     if (status->abandoned)
         end(session, PGLC_GPU_GAVE_UP, "a result is NaN, whose bits differ between devices");
     if (!status->missed)

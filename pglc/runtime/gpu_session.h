@@ -8,6 +8,7 @@ enum pglc_ending {
     PGLC_GPU_DONE,
     PGLC_GPU_GUARD_FAILED,
     PGLC_GPU_GAVE_UP, /* on this call */
+    PGLC_GPU_UNDEFINED, /* likewise, and only the original loop is sure to give the plain build's result */
     PGLC_GPU_BROKEN,  /* for good */
 };
 

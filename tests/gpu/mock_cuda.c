@@ -1,5 +1,6 @@
 /* A libcuda.so.1 that runs PTX on the CPU. `MOCK_ASSEMBLER SELF LIBRARY < PTX` builds it through ptx_to_c.py.
- * It aborts where a real driver would crash or corrupt: on a call outside a context or a stray access. */
+ * It aborts where a real driver would crash or corrupt: on a call outside a context or a stray access.
+ * Contexts, resets, stream capture and fork behave as the comments in cuda.h and the programming guide say. */
 #define _GNU_SOURCE
 #include "fault.h"
 
@@ -8,15 +9,22 @@
 #include <stdint.h>
 #include <unistd.h>
 
-enum { INVALID_VALUE = 1, FAILURE = 999, MOST_BLOCKS = 256 };
+enum { INVALID_VALUE = 1, NOT_INITIALIZED = 3, INVALID_HANDLE = 400, FAILURE = 999, MOST_BLOCKS = 256, RELAXED = 2 };
+enum { CAPTURE_UNSUPPORTED = 900, CAPTURE_INVALIDATED = 901, CAPTURE_IMPLICIT = 906 };
+
+typedef struct { int resets; } context;
 
 typedef struct {
     int (*run)(void *thread, void **parameters, const unsigned *ids);
-    int bytes, most_threads;
+    int bytes, most_threads, resets;
+    context *owner;
 } kernel;
 
-static struct { char *start; size_t bytes; } blocks[MOST_BLOCKS];
-static __thread int depth;
+static struct { char *start; size_t bytes; context *owner; } blocks[MOST_BLOCKS];
+static context primary, *capturing;
+static int capture_error;
+static __thread context *stack[8];
+static __thread unsigned depth, capture_mode;
 static pid_t process;
 
 static void require(int condition, const char *what)
@@ -27,8 +35,10 @@ static void require(int condition, const char *what)
     }
 }
 
-#define CALL(bytes) if (fails(__func__, bytes)) return FAILURE
+#define CALL(bytes) if (getpid() != process) return NOT_INITIALIZED; if (fails(__func__, bytes)) return FAILURE
 #define IN_CONTEXT(bytes) require(depth && getpid() == process, "no context"); CALL(bytes)
+#define UNSAFE_IN_CAPTURE if (capturing && capture_mode != RELAXED) return capture_error = CAPTURE_UNSUPPORTED
+#define ON_LEGACY_STREAM if (capturing == stack[depth]) return capture_error = CAPTURE_IMPLICIT
 
 static void *allocated(uint64_t address, size_t bytes)
 {
@@ -52,7 +62,10 @@ static void end(void) { process = 0; }
 /* Drivers and the compilers in them do such things. */
 int cuInit(unsigned flags)
 {
-    CALL(flags);
+    if (fails(__func__, flags))
+        return FAILURE;
+    if (process)
+        return process == getpid() ? 0 : NOT_INITIALIZED;
     process = getpid();
     srand(process);
     signal(SIGUSR1, SIG_DFL);
@@ -61,10 +74,42 @@ int cuInit(unsigned flags)
 
 int cuGetErrorName(int code, const char **name) { *name = "CUDA_ERROR_UNKNOWN"; return code != FAILURE; }
 int cuDeviceGet(int *device, int number) { CALL(0); *device = number; return 0; }
-int cuDevicePrimaryCtxRetain(void **context, int device) { CALL(device); *context = blocks; return 0; }
-int cuCtxPushCurrent_v2(void *context) { CALL(0); require(context == blocks, "a wrong context"); depth++; return 0; }
-int cuCtxPopCurrent_v2(void **context) { IN_CONTEXT(0); *context = blocks; depth--; return 0; }
-int cuStreamSynchronize(void *stream) { IN_CONTEXT((size_t)stream); return 0; }
+int cuDevicePrimaryCtxRetain(context **it, int device) { CALL(device); *it = &primary; return 0; }
+int cuCtxPushCurrent_v2(context *it) { CALL(0); require(it && depth < 7, "a wrong context"); stack[++depth] = it; return 0; }
+int cuCtxPopCurrent_v2(context **it) { IN_CONTEXT(0); *it = stack[depth--]; return 0; }
+int cuStreamSynchronize(void *stream) { IN_CONTEXT((size_t)stream); UNSAFE_IN_CAPTURE; ON_LEGACY_STREAM; return 0; }
+
+int cuCtxCreate_v2(context **it, unsigned flags, int device)
+{
+    CALL(device);
+    UNSAFE_IN_CAPTURE;
+    *it = stack[++depth] = calloc(1, sizeof **it);
+    return 0;
+}
+
+/* This is what cudaDeviceReset does. */
+int cuDevicePrimaryCtxReset_v2(int device)
+{
+    CALL(device);
+    primary.resets++;
+    for (int at = 0; at < MOST_BLOCKS; at++)
+        if (blocks[at].owner == &primary)
+            free(blocks[at].start), memset(&blocks[at], 0, sizeof *blocks);
+    return 0;
+}
+
+/* Every capture is of a blocking stream, in the global mode. */
+int cuStreamCreate(void **stream, unsigned flags) { IN_CONTEXT(flags); *stream = stack[depth]; return 0; }
+int cuStreamBeginCapture_v2(void *stream, unsigned mode) { CALL(mode); capturing = stream, capture_error = 0; return 0; }
+int cuStreamEndCapture(void *stream, void **graph) { CALL(0); capturing = NULL; return capture_error ? CAPTURE_INVALIDATED : 0; }
+
+int cuThreadExchangeStreamCaptureMode(unsigned *mode)
+{
+    CALL(*mode);
+    unsigned old = capture_mode;
+    capture_mode = *mode, *mode = old;
+    return 0;
+}
 
 /* An A100's. */
 int cuDeviceGetAttribute(int *value, int which, int device)
@@ -78,6 +123,7 @@ int cuDeviceGetAttribute(int *value, int which, int device)
 int cuModuleLoadData(void **module, const char *ptx)
 {
     IN_CONTEXT(0);
+    UNSAFE_IN_CAPTURE;
     uint64_t hash = 0;
     for (const char *each = ptx; *each; each++)
         hash = (hash ^ *each) * 0x100000001b3;
@@ -103,19 +149,21 @@ int cuModuleGetFunction(kernel **found, void *module, const char *name)
     sprintf(bytes, "%s_bytes", name);
     sprintf(threads, "%s_threads", name);
     *found = malloc(sizeof **found);
-    **found = (kernel){ dlsym(module, run), *(int *)dlsym(module, bytes), *(int *)dlsym(module, threads) };
+    **found = (kernel){ dlsym(module, run), *(int *)dlsym(module, bytes), *(int *)dlsym(module, threads),
+                        stack[depth]->resets, stack[depth] };
     return 0;
 }
 
 int cuMemAlloc_v2(uint64_t *address, size_t bytes)
 {
     IN_CONTEXT(bytes);
+    UNSAFE_IN_CAPTURE;
     require(bytes > 0, "an empty allocation");
     int at = 0;
     while (blocks[at].start)
         at++;
     blocks[at].start = memset(aligned_alloc(256, (bytes + 255) / 256 * 256), 0xcd, bytes);
-    blocks[at].bytes = bytes;
+    blocks[at].bytes = bytes, blocks[at].owner = stack[depth];
     *address = (uint64_t)blocks[at].start;
     return 0;
 }
@@ -123,6 +171,7 @@ int cuMemAlloc_v2(uint64_t *address, size_t bytes)
 int cuMemFree_v2(uint64_t address)
 {
     IN_CONTEXT(0);
+    UNSAFE_IN_CAPTURE;
     for (int at = 0; at < MOST_BLOCKS; at++)
         if ((uint64_t)blocks[at].start == address)
             blocks[at].start = NULL, blocks[at].bytes = 0;
@@ -133,6 +182,7 @@ int cuMemFree_v2(uint64_t address)
 int cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t bytes)
 {
     IN_CONTEXT(bytes);
+    ON_LEGACY_STREAM;
     memcpy(allocated(to, bytes), from, bytes);
     return 0;
 }
@@ -142,6 +192,7 @@ int cuMemcpyDtoH_v2(void *to, uint64_t from, size_t bytes)
 {
     memcpy(to, allocated(from, bytes), bytes / 2);
     IN_CONTEXT(bytes);
+    ON_LEGACY_STREAM;
     memcpy(to, (void *)from, bytes);
     return 0;
 }
@@ -154,9 +205,12 @@ int cuLaunchKernel(kernel *it, unsigned gx, unsigned gy, unsigned gz, unsigned x
     size_t groups = (size_t)gx * gy * gz, threads = x * y * z;
     IN_CONTEXT(groups * threads);
     require(groups && threads && !stream && !extra, "a wrong launch");
+    ON_LEGACY_STREAM;
+    if (it->owner != stack[depth] || it->resets != it->owner->resets)
+        return INVALID_HANDLE;
     if (gx >> 31 || gy > 65535 || gz > 65535 || z > 64 || threads > it->most_threads || shared_bytes > 48 << 10)
         return INVALID_VALUE;
-    char *states = calloc(threads, it->bytes);
+    char *states = memset(malloc(threads * it->bytes), 0xcd, threads * it->bytes);
     while (groups--) {
         for (unsigned at = 0; at < threads; at++)
             *(int *)(states + at * it->bytes) = 0;

@@ -1,8 +1,9 @@
 """Translates the PTX that pglc emits to C, for mock_cuda.c to run: python ptx_to_c.py < in.ptx > out.c
 
 It follows the PTX manual, and is strict where a GPU is: an access must be aligned, arithmetic gives the
-canonical NaN, and floating-point arithmetic with no rounding mode, which ptxas may fuse, is refused.
-A thread that reaches an instruction which is refused, or which only libdevice uses, aborts.
+canonical NaN, conversions saturate, memory starts as rubbish, and floating-point arithmetic with no rounding
+mode, which ptxas may fuse, is refused. A thread that reaches an instruction which is refused, or which only
+libdevice uses, aborts.
 """
 
 import re
@@ -18,6 +19,16 @@ static float f32(u64 x) { return (union { u32 i; float f; }){ x }.f; }
 static double f64(u64 x) { return (union { u64 i; double f; }){ x }.f; }
 static u64 of_f32(float x) { return x != x ? 0x7fffffff : (union { float f; u32 i; }){ x }.i; }
 static u64 of_f64(double x) { return x != x ? -1ull >> 1 : (union { double f; u64 i; }){ x }.i; }
+static u64 saturated(double x, int bits, int is_signed, int is_wide) {
+    double end = __builtin_ldexp(1, bits - is_signed);
+    u64 most = -1ull >> (64 - bits + is_signed);
+    if (x != x)
+        return is_wide ? 1ull << (bits - 1) : 0;
+    return x >= end ? most : !is_signed ? (x > 0 ? (u64)x : 0) : x < -end ? ~most : (u64)(s64)x;
+}
+static double minimum(double a, double b) {
+    return a != a || b < a || (a == b && __builtin_signbit(b)) ? b : a;
+}
 static u64 prmt(u64 bytes, u32 picks) {
     u64 out = 0;
     for (int at = 0; at < 4; at++, picks >>= 4) {
@@ -26,12 +37,14 @@ static u64 prmt(u64 bytes, u32 picks) {
     }
     return out;
 }
+#define RUNS_FIRST (ids[0] + ids[1] + ids[2] + 3 == ids[6] + ids[7] + ids[8])
 void *mock_access(u64 address, int bytes, int is_global);
 """
 OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%", "and": "&", "or": "|", "xor": "^"}
 RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 IDS = [f"%{name}.{axis}" for name in ("tid", "ctaid", "ntid", "nctaid") for axis in "xyz"]
 ROUNDINGS = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
+NOT_MODELLED = set("ftz sat satfinite approx full NaN xorsign relu cc rz rm rp rna".split())
 
 
 def raw(operand):
@@ -67,6 +80,7 @@ def memory(name, modifiers, operands):
     if "param" in modifiers:
         cells = f"{type} at[{len(values)}]; memcpy(at, (char *){raw(base)} + {offset or 0}, sizeof at);"
     if name == "atom":
+        assert modifiers[-1][0] != "f"
         opcode = next(each for each in modifiers if each in (*OPERATORS, "min", "max", "cas", "exch"))
         new = arithmetic(opcode, [type], ["*at", *(read(each, type) for each in values[1:])])
         return f"{{ {cells} u64 old = *at; *at = {new}; {raw(values[0])} = old; }}"
@@ -81,8 +95,10 @@ def arithmetic(name, modifiers, a):
     type = modifiers[-1]
     if type[0] == "f":
         assert name in ("neg", "abs", "copysign", "min", "max") or modifiers[:-1] == ["rn"], (name, modifiers)
-        function = "f" * (name in ("abs", "min", "max")) + name + "f" * (type == "f32")
-        if name in ("fma", "sqrt", "abs", "copysign", "min", "max"):
+        if name in ("min", "max"):
+            return "{0}minimum({0}{1}, {0}{2})".format("-" * (name == "max"), *a)
+        function = "f" * (name == "abs") + name + "f" * (type == "f32")
+        if name in ("fma", "sqrt", "abs", "copysign"):
             return f"__builtin_{function}({', '.join(a[::-1] if name == 'copysign' else a)})"
     bits = 1 if type == "pred" else int(type[1:])
     if name in ("mul", "mad") and type[0] != "f":
@@ -113,6 +129,7 @@ def arithmetic(name, modifiers, a):
 
 def instruction(opcode, operands):
     name, *modifiers = opcode.split(".")
+    assert NOT_MODELLED.isdisjoint(modifiers)
     if name in ("ld", "st", "atom"):
         return memory(name, modifiers, operands)
     if name in ("bra", "ret", "exit"):
@@ -140,9 +157,12 @@ def instruction(opcode, operands):
         )
     a = [read(each, type) for each in sources]
     if name == "cvt":
-        assert not {"ftz", "sat"} & set(modifiers)
         value = f"__builtin_{ROUNDINGS[modifiers[0]]}({a[0]})" if modifiers[0] in ROUNDINGS else a[0]
-        return write(target, value, modifiers[-2])
+        result = modifiers[-2]
+        if type[0] == "f" and result[0] != "f":
+            is_wide = "64" in (type[1:], result[1:])
+            value = f"saturated({value}, {result[1:]}, {result[0] == 's':d}, {is_wide:d})"
+        return write(target, value, result)
     if name == "setp":
         assert len(modifiers) == 2
         test, unordered = modifiers[0], f"({a[0]} != {a[0]} || {a[1]} != {a[1]})"
@@ -203,6 +223,10 @@ def kernel(name, body):
             f"int {name}_run(struct {name} *t, void **parameters, const unsigned *ids) {{",
             *(f"static {each}" for each in shared),
             "switch (t->resume) { case 0:;",
+            *(
+                f"if (RUNS_FIRST) memset(&{at}, 0xcd, sizeof {at});"
+                for at in re.findall(r"\bg_[\w$]+", " ".join(shared))
+            ),
             *lines,
             "} abort(); }",
         ]

@@ -75,6 +75,20 @@ def test_a_calibration_that_cannot_be_read_is_ignored(faults, cuda, calibrated, 
     assert not faults.check([100000, 1]).functions_on(cuda)
 
 
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_a_program_keeps_its_own_use_of_cuda(tmp_path, mocks, cuda, calibrated, is_linked, subtests):
+    calibrated.write_text(CALIBRATION)
+    flags = ["-DLINKED", mocks / "cuda" / "libcuda.so.1"] * is_linked
+    pair = build_for_gpu(tmp_path, HERE / "own_cuda.c", ["-march=native", "-w", "-ldl", *flags])
+    for scenario in ("reset", "capture", "fork"):
+        with subtests.test(scenario):
+            assert {line.split()[1] for line in pair.expected([scenario]).stdout.splitlines()} == {"0"}
+            assert pair.check([scenario]).functions_on(cuda) == {"stir"}
+            if scenario != "fork":
+                run = pair.check([scenario], device=cuda)
+                assert ([(each.device, each.calls) for each in run.stats], run.stderr) == ([(cuda, 3)], "")
+
+
 def test_pocl_is_not_taken_for_a_gpu(tmp_path, opencl):
     (tmp_path / "start.c").write_text(
         """#include "gpu_driver.h"

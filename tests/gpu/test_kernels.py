@@ -68,6 +68,22 @@ def test_nan_and_errno_come_from_the_cpu(kernels, device):
     assert "NaN" in line
 
 
+@pytest.fixture(scope="module")
+def out_of_range(tmp_path_factory):
+    return build_for_gpu(tmp_path_factory.mktemp("ranges"), HERE / "out_of_range.c", ["-march=native", "-w"])
+
+
+def test_conversions_and_shifts_stay_on_the_device_while_they_are_in_range(out_of_range, device):
+    run = out_of_range.check(device=device)
+    assert run.functions_on(device) >= {line.split()[0] for line in run.stdout.splitlines()}
+    assert not complaints(run)
+
+
+def test_conversions_and_shifts_out_of_range_give_the_plain_builds_results(out_of_range, device):
+    (line,) = complaints(out_of_range.check(["outside"], device=device))
+    assert "out of range" in line
+
+
 def test_ptx_assembles(kernels):
     assert len(ptx_in(kernels.transformed)) >= len(KINDS)
     assemble(kernels.transformed)

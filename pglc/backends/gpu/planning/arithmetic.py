@@ -1,16 +1,17 @@
 """Keeps a kernel's arithmetic the same as the host's, bit for bit.
 
 IEEE 754 leaves the bits of a new NaN open, and a device has no errno. A kernel that would let either show
-abandons the call, which then runs on the CPU.
+abandons the call, which then runs on the CPU. So does one that uses a conversion or a shift that is out of
+range: C leaves its result undefined, and even on one CPU it depends on whether clang vectorised the loop.
 """
 
 from pglc.backends.gpu.planning.memory import status_slot
-from pglc.ir.build import FALSE, Rewriter, either, index, op, select, split_address
-from pglc.ir.expr import Const, Element, Expr, Load, Op, const, is_op, nodes, var
+from pglc.ir.build import FALSE, Rewriter, either, index, op, real, select, split_address
+from pglc.ir.expr import Const, Element, Expr, Load, Op, const, is_op, nodes, ordered, var
 from pglc.ir.gpu import ABANDONED, Shared
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Assign, Block, Call, If, Local, Stmt, Store, While, rewrite, transform, walk
-from pglc.ir.types import BOOL
+from pglc.ir.types import BOOL, I32
 
 _ROOTS = ("sqrt", "sqrtf")
 _NO_DEVICE_FUNCTION = ("lrint", "llrint", "lround", "llround", "scalbn")
@@ -54,9 +55,33 @@ def _may_be_new_nan(value: Expr) -> bool:
     return value.type.kind == "float" and not is_copied
 
 
+def _out_of_range(node: Expr) -> Expr:
+    if is_op(node, "shl", "lshr", "ashr"):
+        return op("uge", node.args[1], const(node.type.bits, node.type))
+    if not is_op(node, "fptosi", "fptoui"):
+        return FALSE
+    (value,), is_signed = node.args, is_op(node, "fptosi")
+    end = 2 ** (node.type.bits - is_signed)
+    least = real(-end * is_signed, value.type)
+    below = real(-end * is_signed - 1, value.type)  # which may round to the least
+    too_low = op("fult", value, least) if below is least else op("fule", value, below)
+    return either(too_low, op("foge", value, real(end, value.type)))
+
+
+def _undefined(values: tuple[Expr, ...]) -> Expr:
+    """Whether any of the values depends on such a result. What a select passes over does not count."""
+    found: dict[Expr, Expr] = {}
+    for node in ordered(nodes(*values)):
+        causes = [found[each] for each in node.args]
+        if is_op(node, "select"):
+            causes[1:] = [select(node.args[0], *causes[1:])]
+        found[node] = either(*causes, _out_of_range(node))
+    return either(*(found[each] for each in values))
+
+
 def with_host_arithmetic(body: Block, is_exact: bool) -> Block:
     """Unless it `is_exact`, the user's flags allow other results."""
-    doubt = var("doubt", BOOL)
+    doubt, undefined = var("doubt", BOOL), var("undefined", BOOL)
     shared = {stmt.target for stmt in walk(body) if isinstance(stmt, Shared)}
 
     def visit(stmt: Stmt) -> Block:
@@ -66,14 +91,15 @@ def with_host_arithmetic(body: Block, is_exact: bool) -> Block:
         if isinstance(stmt, Store) and split_address(stmt.address)[0] not in shared:
             shown.append(stmt.value)
         tests = [op("funo", each, each) for each in shown if is_exact and _may_be_new_nan(each)]
-        if not tests:
-            return (stmt,)
-        note = Assign(doubt, either(doubt, *tests))
-        if isinstance(stmt, While):
-            return (While((*stmt.head, note), stmt.condition, stmt.tail, stmt.location),)
-        return note, stmt
+        causes = {doubt: either(*tests), undefined: _undefined(stmt.values)}
+        notes = [Assign(flag, either(flag, cause)) for flag, cause in causes.items() if cause is not FALSE]
+        if notes and isinstance(stmt, While):
+            return (While((*stmt.head, *notes), stmt.condition, stmt.tail, stmt.location),)
+        return *notes, stmt
 
     body = transform(rewrite(body, Rewriter(after=_as_on_host)), visit)
-    if not any(doubt in stmt.assigns for stmt in body):
-        return body
-    return Assign(doubt, FALSE), *body, If(doubt, (Store(status_slot(ABANDONED), index(1), 8),))
+    for flag, offset in ((doubt, 0), (undefined, 4)):
+        if any(flag in stmt.assigns for stmt in body):
+            report = Store(op("ptradd", status_slot(ABANDONED), index(offset)), const(1, I32), 4)
+            body = Assign(flag, FALSE), *body, If(flag, (report,))
+    return body

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Runs the programs beside this file on each device, compares their outputs and writes results.json.
 
-It needs only Python 3.8. The exit status is 1 if an output differs, or if no program ran on a GPU.
+It needs only Python 3.8. The exit status is 1 if an output differs, if a GPU fails and leaves its work to the
+CPU, or if no program ran on a GPU.
 """
 
 import argparse
@@ -16,6 +17,16 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 GPUS = ("cuda", "opencl")
+# What a program says of a call that it keeps from a GPU that works. Any other reason is a fault.
+BY_DESIGN = (
+    "differ between devices",
+    "differs between devices",
+    "set errno",
+    "no double precision",
+    "without PTX",
+)
+# And of a driver or a device that this machine lacks.
+ABSENT = ("cannot open shared object", "cuInit failed", "clGetPlatformIDs failed", "no OpenCL device")
 CLOSE_ENOUGH = 1.1
 PEDANTIC_MATH = 2  # cuBLAS's mode without tensor cores
 
@@ -36,6 +47,11 @@ def run(name, args, device=None, counts=True):
     return (done.returncode, done.stdout), seconds, used, done.stderr.decode(errors="replace").strip()
 
 
+def is_fault(complaints):
+    lines = (line for line in complaints.splitlines() if line.startswith("pglc: PGLC_DEVICE="))
+    return any(not any(reason in line for reason in BY_DESIGN) for line in lines)
+
+
 def check(name, args, devices, repeats):
     """The first run on a device fills its driver's cache and shows what ran there. The rest are timed."""
     expected = run(f"{name}.reference", args)[0]
@@ -45,6 +61,7 @@ def check(name, args, devices, repeats):
         timed = [run(name, args, device, counts=False) for _ in range(repeats)]
         runs[device or "chosen"] = {
             "identical": all(each == expected for each in (output, *(each[0] for each in timed))),
+            "faulted": any(map(is_fault, (complaint, *(each[3] for each in timed)))),
             "seconds": min(each[1] for each in timed),
             "ran_on": used,
             "stderr": complaint,
@@ -118,10 +135,12 @@ def main():
     parser.add_argument("--quick", action="store_true", help="small sizes, which check only the outputs")
     parser.add_argument("--device", choices=GPUS, action="append", help="the default is all that work")
     options = parser.parse_args()
-    gpus = []
+    gpus, broken = [], []
     for device in options.device or GPUS:
         _, _, used, complaint = run("sgemm", ["16"], device)
         gpus += [device] * (device in used)
+        if device not in used and (options.device or not any(reason in complaint for reason in ABSENT)):
+            broken.append(device)
         print(f"{device}: {'found' if device in used else complaint}", file=sys.stderr)
     programs = []
     for name, small in json.loads((HERE / "programs.json").read_text()).items():
@@ -130,12 +149,15 @@ def main():
         )
         cells = (
             f"{device} {each['seconds']:.3f} s{'' if each['identical'] else ' DIFFERS'}"
+            f"{' FAULTED' if each['faulted'] else ''}"
             for device, each in programs[-1]["runs"].items()
         )
         print(f"{name:<24}{'   '.join(cells)}", flush=True)
     summary = {
         "programs": len(programs),
         "identical": sum(all(each["identical"] for each in one["runs"].values()) for one in programs),
+        "faulted": sum(any(each["faulted"] for each in one["runs"].values()) for one in programs),
+        "broken_devices": broken,
         "offloaded": {gpu: sum(gpu in one["runs"][gpu]["ran_on"] for one in programs) for gpu in gpus},
         "chose_within_10_percent": sum(one["chose_well"] for one in programs),
         "products": {gpu: product(48 if options.quick else 4096, gpu) for gpu in gpus},
@@ -144,7 +166,13 @@ def main():
         json.dumps({"version": 1, "summary": summary, "programs": programs}, indent=1)
     )
     print(json.dumps(summary, indent=1))
-    return int(summary["identical"] < len(programs) or not any(summary["offloaded"].values()))
+    faults = (
+        broken
+        or summary["faulted"]
+        or any("seconds_with_copies" not in each for each in summary["products"].values())
+    )
+    is_offloaded = gpus and all(summary["offloaded"].values())
+    return int(bool(summary["identical"] < len(programs) or faults or not is_offloaded))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ def test_a_generated_program_matches(tmp_path, cuda):
     )
 
 
-def test_the_gpu_check_runs_by_itself(tmp_path, cuda):
+def test_the_gpu_check_runs_by_itself(tmp_path, cuda, monkeypatch):
     folder = tmp_path / "a check"
     build = [sys.executable, "-m", "benchmarks.gpu_check", folder, EXAMPLES / "kernels" / "jacobi2d.c"]
     subprocess.run(build, cwd=HERE.parents[1], check=True)
@@ -24,6 +24,13 @@ def test_the_gpu_check_runs_by_itself(tmp_path, cuda):
     assert subprocess.run(run).returncode == 0
     summary = json.loads((folder / "results.json").read_text())["summary"]
     assert (summary["identical"], summary["offloaded"]) == (1, {"cuda": 1})
+    with monkeypatch.context() as patch:
+        patch.setenv("MOCK_FAIL", "cuStreamSynchronize:2")  # once each program's first call is done
+        assert subprocess.run(run).returncode == 1
+        summary = json.loads((folder / "results.json").read_text())["summary"]
+        assert (summary["identical"], summary["offloaded"], summary["faulted"]) == (1, {"cuda": 1}, 1)
+        patch.setenv("MOCK_FAIL", "cuLaunchKernel:1")
+        assert subprocess.run(run).returncode == 1
     (folder / "jacobi2d.reference").write_text("#!/bin/sh\necho another result")
     assert subprocess.run(run).returncode == 1
 

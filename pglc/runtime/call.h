@@ -6,6 +6,7 @@
 #include "settings.h"
 
 #include <errno.h>
+#include <pthread.h>
 
 typedef struct __attribute__((may_alias)) pglc_math_event {
     int64_t code; /* 0 if there has been none */
@@ -17,8 +18,9 @@ typedef struct __attribute__((may_alias)) pglc_call_state {
     pglc_lane *lanes; /* of the team that is running */
     void *workspace;
     struct pglc_bucket *bucket; /* null unless the policy wants this call's time */
-    int64_t cycles, started_ns, threads_used;
-    bool sets_errno, recurses;
+    int64_t cycles, started_ns, threads_used, stats_weight;
+    struct _pthread_cleanup_buffer *cleanup; /* in a frame that any jump out of the call passes over */
+    bool sets_errno, has_pool;
     pglc_math_event last_error;
 } pglc_call_state;
 

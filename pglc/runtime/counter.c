@@ -1,6 +1,9 @@
 #include "counter.h"
 #include "system.h"
 
+#include <errno.h>
+#include <time.h>
+
 enum { FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE = 129, POLLS_PER_CLOCK_READ = 64 };
 
 static void wake_sleepers(pglc_counter *counter)
@@ -30,7 +33,7 @@ static void relax(void)
 #endif
 }
 
-int64_t pglc_counter_await(pglc_counter *counter, int64_t target, int64_t spin_ns)
+int64_t pglc_counter_wait(pglc_counter *counter, int64_t target, int64_t spin_ns, int64_t sleep_ns)
 {
     int64_t value;
     /* No sched_yield: beside another process, it gives the CPU away for milliseconds. */
@@ -46,10 +49,12 @@ int64_t pglc_counter_await(pglc_counter *counter, int64_t target, int64_t spin_n
         if (now_ns >= deadline_ns)
             break;
     }
-    while ((value = atomic_load(&counter->value)) < target) {
+    const struct timespec limit = { sleep_ns / 1000000000, sleep_ns % 1000000000 };
+    for (long outcome = 0; (value = atomic_load(&counter->value)) < target && outcome != -ETIMEDOUT;) {
         atomic_store(&counter->has_sleepers, 1);
         if (atomic_load(&counter->value) < target)
-            pglc_syscall(SYS_futex, (long)&counter->has_sleepers, FUTEX_WAIT_PRIVATE, 1, 0);
+            outcome = pglc_syscall(SYS_futex, (long)&counter->has_sleepers, FUTEX_WAIT_PRIVATE, 1,
+                                   sleep_ns == PGLC_FOR_EVER ? 0 : (long)&limit);
     }
     return value;
 }

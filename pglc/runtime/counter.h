@@ -12,7 +12,9 @@ typedef struct pglc_counter {
 PGLC_HIDDEN void pglc_counter_increment(pglc_counter *counter);
 PGLC_HIDDEN void pglc_counter_publish(pglc_counter *counter, int64_t value);
 
-/* Returns the value once it is at least `target`. */
-PGLC_HIDDEN int64_t pglc_counter_await(pglc_counter *counter, int64_t target, int64_t spin_ns);
+enum { PGLC_FOR_EVER = 0 };
+
+/* Returns the value once it is at least `target`, or sooner if it has slept for `sleep_ns`. */
+PGLC_HIDDEN int64_t pglc_counter_wait(pglc_counter *counter, int64_t target, int64_t spin_ns, int64_t sleep_ns);
 
 #endif

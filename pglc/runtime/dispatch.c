@@ -2,9 +2,9 @@
 #include "call.h"
 #include "float_state.h"
 #include "history.h"
-#include "scratch.h"
 #include "stats.h"
 #include "system.h"
+#include "team.h"
 
 static pglc_decision decide(pglc_region *region, void *frame, pglc_call_state *state)
 {
@@ -28,26 +28,30 @@ static bool run_version(const pglc_region *region, void *frame, pglc_call *call)
     state->workspace = NULL;
     state->last_error.code = 0;
     state->sets_errno = region->flags & PGLC_REGION_SETS_ERRNO;
-    state->recurses = region->flags & PGLC_REGION_RECURSES;
+    struct _pthread_cleanup_buffer cleanup;
+    state->cleanup = &cleanup;
+    state->has_pool = false;
     int *error = &errno, saved_errno = *error;
     uint32_t flags = pglc_float_flags();
     pglc_hand_over(state->sets_errno);
 
     bool ran = region->cpu[pglc_region_isa(region, state->settings)](frame, call);
 
-    if (state->workspace)
-        pglc_return_scratch(state->workspace);
+    if (state->has_pool || state->workspace)
+        pglc_end_call(call);
+    state->cleanup = NULL;
     if (!ran)
         pglc_set_float_flags(flags);
     *error = ran && state->last_error.code ? (int)state->last_error.code : saved_errno;
     return ran;
 }
 
-static bool is_timed(const pglc_call_state *state) { return state->bucket || state->settings.stats; }
+static bool is_timed(const pglc_call_state *state) { return state->bucket || state->stats_weight; }
 
 static pglc_sample sample_of(const pglc_call_state *state, enum pglc_choice choice)
 {
-    return (pglc_sample){ choice, state->cycles, pglc_now_ns() - state->started_ns, state->threads_used };
+    int64_t ns = is_timed(state) ? pglc_now_ns() - state->started_ns : 0;
+    return (pglc_sample){ choice, state->cycles, ns, state->threads_used };
 }
 
 static void record(pglc_region *region, const pglc_call_state *state, enum pglc_choice choice)
@@ -56,7 +60,8 @@ static void record(pglc_region *region, const pglc_call_state *state, enum pglc_
     if (state->bucket)
         pglc_report(state->bucket, sample, false);
     if (state->settings.stats)
-        pglc_count_call(region, choice == PGLC_ORIGINAL ? PGLC_DEVICE_ORIGINAL : PGLC_DEVICE_CPU, sample.ns, sample.threads);
+        pglc_count_call(region, choice == PGLC_ORIGINAL ? PGLC_DEVICE_ORIGINAL : PGLC_DEVICE_CPU,
+                        pglc_weighted_ns(region, state->cycles, state->stats_weight, sample.ns), sample.threads);
 }
 
 int32_t pglc_enter(pglc_region *region, void *frame, pglc_call *call)
@@ -70,12 +75,13 @@ int32_t pglc_enter(pglc_region *region, void *frame, pglc_call *call)
     pglc_decision decision = decide(region, frame, state);
     call->threads = decision.choice == PGLC_THREADED ? state->settings.threads : 1;
     state->bucket = decision.timed ? decision.bucket : NULL;
+    state->stats_weight = state->settings.stats ? pglc_stats_weight(region, state->cycles) : 0;
     if (is_timed(state))
         state->started_ns = pglc_now_ns();
 
     if (decision.choice != PGLC_ORIGINAL) {
         if (run_version(region, frame, call)) {
-            if (is_timed(state))
+            if (state->bucket || state->settings.stats)
                 record(region, state, decision.choice);
             return PGLC_DONE;
         }
@@ -86,7 +92,11 @@ int32_t pglc_enter(pglc_region *region, void *frame, pglc_call *call)
         state->bucket = NULL;
         state->threads_used = 1;
     }
-    return is_timed(state) ? PGLC_RUN_ORIGINAL_TIMED : PGLC_RUN_ORIGINAL;
+    if (is_timed(state))
+        return PGLC_RUN_ORIGINAL_TIMED;
+    if (state->settings.stats)
+        record(region, state, PGLC_ORIGINAL);
+    return PGLC_RUN_ORIGINAL;
 }
 
 void pglc_leave(pglc_region *region, pglc_call *call)

@@ -17,6 +17,7 @@ typedef struct pglc_history {
     struct pglc_history *next;
     pglc_tally tallies[PGLC_DEVICE_COUNT];
     pglc_bucket *_Atomic buckets[PGLC_WHOLE_BITS];
+    _Atomic int64_t brief_calls; /* in a row, for PGLC_STATS */
 } pglc_history;
 
 typedef struct pglc_decision {

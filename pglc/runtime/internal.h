@@ -1,9 +1,12 @@
 /* Included first by every file of the runtime. Its names stay out of the dynamic symbol table, so a
  * program never comes to depend on the copy inside one of its libraries.
  *
- * Two rules hold throughout. Nothing on the way into a region takes a blocking lock or calls malloc,
- * since the caller may be a signal handler or a forked child. Nothing computes in floating point, since
- * the program can read the exception flags. */
+ * Two rules hold throughout. Nothing on the way into a region takes a blocking lock or calls malloc
+ * while the caller may be a signal handler. Nothing computes in floating point, since
+ * the program can read the exception flags.
+ *
+ * Objects of different releases may each bring a weak copy of the runtime to one link, so a function that
+ * changes its parameters must change its name too. */
 #ifndef PGLC_INTERNAL_H
 #define PGLC_INTERNAL_H
 

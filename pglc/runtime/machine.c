@@ -1,7 +1,6 @@
 #include "machine.h"
 #include "system.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #if defined(__x86_64__)
@@ -31,41 +30,45 @@ enum pglc_isa pglc_machine_isa(void)
 enum pglc_isa pglc_machine_isa(void) { return PGLC_ISA_PLAIN; }
 #endif
 
-enum { PATH_BYTES = 512, NUMBER_BYTES = 48 };
+enum { NAME_BYTES = 32, NUMBER_BYTES = 48 };
 
-static void read_control(const char *directory, const char *name, char text[NUMBER_BYTES])
+/* `directory` has room for the name after it. */
+static void read_control(char *directory, const char *name, char text[NUMBER_BYTES])
 {
-    char path[PATH_BYTES + 32];
-    snprintf(path, sizeof path, "%s/%s", directory, name);
-    pglc_read_text(path, text, NUMBER_BYTES);
+    char *end = directory + strlen(directory);
+    strcpy(end, name);
+    pglc_read_text(directory, text, NUMBER_BYTES);
+    *end = '\0';
 }
 
 /* Version 2 writes "QUOTA PERIOD" or "max PERIOD". Version 1 has a file for each, and -1 for no quota. */
-static int64_t group_quota(const char *directory, bool version2)
+static int64_t group_quota(char *directory, bool version2)
 {
     char text[NUMBER_BYTES], *rest;
-    read_control(directory, version2 ? "cpu.max" : "cpu.cfs_quota_us", text);
+    read_control(directory, version2 ? "/cpu.max" : "/cpu.cfs_quota_us", text);
     long quota = strtol(text, &rest, 10);
     if (quota <= 0)
         return PGLC_MAX_THREADS;
     if (!version2)
-        read_control(directory, "cpu.cfs_period_us", rest = text);
+        read_control(directory, "/cpu.cfs_period_us", rest = text);
     long period = strtol(rest, NULL, 10);
     return period > 0 ? pglc_ceil_div(quota, period) : PGLC_MAX_THREADS;
 }
 
 static int64_t inherited_quota(const char *mount, const char *group, bool version2)
 {
-    char directory[PATH_BYTES];
-    snprintf(directory, sizeof directory, "%s%s%s", mount, version2 ? "" : "/cpu", strcmp(group, "/") ? group : "");
+    size_t bytes = strlen(mount) + strlen(group) + NAME_BYTES;
+    char *directory = pglc_map(bytes);
     int64_t cpus = PGLC_MAX_THREADS;
-    for (;;) {
+    if (!directory)
+        return cpus;
+    strcat(strcat(strcpy(directory, mount), version2 ? "" : "/cpu"), strcmp(group, "/") ? group : "");
+    for (char *end = directory + strlen(directory); end && end >= directory + strlen(mount); end = strrchr(directory, '/')) {
+        *end = '\0';
         cpus = pglc_min(cpus, group_quota(directory, version2));
-        char *slash = strrchr(directory, '/');
-        if (!slash || (size_t)(slash - directory) < strlen(mount))
-            return cpus;
-        *slash = '\0';
     }
+    pglc_unmap(directory, bytes);
+    return cpus;
 }
 
 static bool lists_cpu(char *controllers)
@@ -78,11 +81,12 @@ static bool lists_cpu(char *controllers)
 
 int pglc_quota_cpus(const char *membership, const char *mount)
 {
-    char text[2048];
-    pglc_read_text(membership, text, sizeof text);
+    pglc_text groups = pglc_read_file(membership);
     int64_t cpus = PGLC_MAX_THREADS;
+    if (!groups.text)
+        return (int)cpus;
     /* Each line is ID:CONTROLLERS:GROUP. */
-    for (char *rest, *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+    for (char *rest, *line = strtok_r(groups.text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         char *controllers = strchr(line, ':');
         char *group = controllers ? strchr(++controllers, ':') : NULL;
         if (!group)
@@ -92,6 +96,7 @@ int pglc_quota_cpus(const char *membership, const char *mount)
         if (version2 || lists_cpu(controllers))
             cpus = pglc_min(cpus, inherited_quota(mount, group, version2));
     }
+    pglc_free_text(groups);
     return (int)cpus;
 }
 

@@ -26,7 +26,7 @@ static uint64_t pack_units(int64_t front, int64_t back) { return (uint64_t)front
 static void drain_share(const sweep *job, int64_t owner, int64_t worker)
 {
     _Atomic uint64_t *unclaimed = &pglc_member_of(job->team.lanes, owner)->unclaimed;
-    for (;;) {
+    while (worker == 0 || !atomic_load_explicit(job->team.dismissed, memory_order_relaxed)) {
         uint64_t seen = atomic_load_explicit(unclaimed, memory_order_relaxed);
         int64_t front = (int64_t)(seen >> 32), back = (uint32_t)seen;
         if (front == back)

@@ -22,8 +22,6 @@ enum pglc_region_flags {
     PGLC_REGION_PINNED = 1,
     /* The region calls pglc_math_error. */
     PGLC_REGION_SETS_ERRNO = 2,
-    /* The region calls recursive functions, so a worker needs as much stack as the caller has. */
-    PGLC_REGION_RECURSES = 4,
 };
 
 /* Checks the guard, then runs the region. Returns 0, having changed nothing, if the guard fails. */

@@ -1,9 +1,11 @@
 #include "pool.h"
-#include "counter.h"
 #include "float_state.h"
 #include "machine.h"
+#include "modules.h"
+#include "stack.h"
 #include "start_thread.h"
 #include "system.h"
+#include "workers.h"
 
 #include <sched.h>
 
@@ -11,67 +13,90 @@ enum {
     IDLE_SPIN_NS = 100000,
     MOVE_INTERVAL_NS = 20000000,
     FAN_OUT = 8,          /* invitations that one thread sends */
-    GATE_SIZE_SHIFT = 32, /* the gate holds the team's size, above the number of workers that came in */
+    GATE_SIZE_SHIFT = 48, /* the gate holds the team's size, above the number of entries so far */
     RETRY_AFTER_HIRES = 256,
-    ADVICE_WIPE_ON_FORK = 18,
+    /* Idle workers are kept for this long each, which is a few hundred times what one costs to replace. */
+    LINGER_NS = 20000000,
+    /* A program's first calls can afford to replace them sooner. */
+    EARLY_CALLS = 8,
+    EARLY_LINGER_NS = 500000,
+    LINGER_PER_STOP_TIME = 100,
+    GRACE_NS = 2000000, /* for the workers of an abandoned job to leave it by themselves */
+    LONG_JOB_CYCLES = 1 << 22, /* beside which a few system calls cost nothing */
 };
 
-typedef struct worker {
-    _Alignas(128) pglc_counter invitations;
-    pthread_t thread;
-    bool has_own_cpu;
-    int64_t next_move_ns;
-} worker;
+static struct {
+    _Alignas(128) const void *_Atomic hirer;
+    _Atomic pthread_t hirers_thread;
+    int64_t size, hires_until_retry, calls, released_ns, stop_ns;
+    size_t callers_stack_bytes;
+    _Atomic bool job_is_running;
+    bool is_unloaded, has_handlers, recovers_from_faults;
+    pglc_modules modules;
 
-/* All zeros is a pool with no threads. The kernel zeroes it in a forked child, so no fork handler is
- * needed, and none is left behind by dlclose. */
-typedef struct pool_state {
-    _Alignas(128) _Atomic bool hired;
-    long process;
-    int64_t workers, size, hires_until_retry;
+    int64_t entries; /* when the last job ended */
 
-    _Alignas(128) _Atomic int64_t gate; /* 0 when shut */
+    _Alignas(128) _Atomic int64_t gate;
     pglc_job job;
     void *argument;
     uint32_t float_modes, float_flags;
     _Atomic int caller_cpu;
-    _Atomic bool stopping;
+
+    _Alignas(128) _Atomic bool dismissed;
+    _Atomic int64_t linger_ns;
 
     _Alignas(128) pglc_counter finished;
     _Atomic uint32_t raised_flags;
 
-    worker worker[PGLC_MAX_THREADS];
+    pglc_workers workers;
     pglc_lane lanes[PGLC_MAX_THREADS];
-} pool_state;
+} pool;
 
-static pool_state *_Atomic shared_state;
-static _Atomic bool survives_fork, unloaded;
+static bool take(const void *hirer)
+{
+    return atomic_compare_exchange_strong(&pool.hirer, &(const void *){ NULL }, hirer);
+}
 
-static void invite(pool_state *pool, int64_t sender, int64_t size)
+static void give_back(void)
+{
+    atomic_store_explicit(&pool.hirers_thread, 0, memory_order_relaxed);
+    atomic_store_explicit(&pool.hirer, NULL, memory_order_release);
+}
+
+static bool this_thread_is_hirer(void) { return atomic_load(&pool.hirers_thread) == pthread_self(); }
+
+static void invite(int64_t sender, int64_t size)
 {
     for (int64_t i = sender * FAN_OUT + 1; i < size && i <= (sender + 1) * FAN_OUT; i++)
-        pglc_counter_increment(&pool->worker[i].invitations);
+        pglc_counter_increment(&pool.workers.each[i].invitations);
 }
 
 /* Returns the team's size, or 0 if the job is over or does not need this worker. */
-static int64_t pass_gate(pool_state *pool, int64_t number)
+static int64_t pass_gate(int64_t number)
 {
-    int64_t gate = atomic_load(&pool->gate);
+    int64_t gate = atomic_load(&pool.gate);
     while (number < gate >> GATE_SIZE_SHIFT)
-        if (atomic_compare_exchange_weak(&pool->gate, &gate, gate + 1))
+        if (atomic_compare_exchange_weak(&pool.gate, &gate, gate + 1))
             return gate >> GATE_SIZE_SHIFT;
     return 0;
 }
 
-static bool crowds_caller(pool_state *pool)
+/* Returns what `finished` will be once every worker has left. A signal handler may repeat it at any point. */
+static int64_t shut_gate(void)
+{
+    const int64_t entries = (INT64_C(1) << GATE_SIZE_SHIFT) - 1;
+    return atomic_fetch_and(&pool.gate, entries) & entries;
+}
+
+static bool crowds_caller(void)
 {
     int cpu = sched_getcpu();
-    return cpu >= 0 && cpu == atomic_load_explicit(&pool->caller_cpu, memory_order_relaxed);
+    return cpu >= 0 && cpu == atomic_load_explicit(&pool.caller_cpu, memory_order_relaxed);
 }
 
 /* Linux may wake a thread on its waker's CPU though another is idle, above all in a virtual machine, and
  * short jobs end before the load balancer notices. */
-static void move_away(worker *self)
+static void move_away(pglc_worker *self)
 {
     int64_t now_ns = pglc_now_ns();
     if (now_ns >= self->next_move_ns) {
@@ -80,144 +105,219 @@ static void move_away(worker *self)
     }
 }
 
-static void *serve(void *argument)
+static void attend(int64_t number, int64_t size)
 {
-    pool_state *pool = atomic_load(&shared_state);
-    worker *self = argument;
-    int64_t number = self - pool->worker;
-    for (int64_t seen = 0;;) {
-        bool may_spin = self->has_own_cpu && !crowds_caller(pool);
-        seen = pglc_counter_await(&self->invitations, seen + 1, may_spin ? IDLE_SPIN_NS : 0);
-        if (self->has_own_cpu && crowds_caller(pool))
+    invite(number, size);
+    uint32_t inherited_flags = pool.float_flags;
+    pglc_adopt_float_state(pool.float_modes, inherited_flags);
+    pool.job(pool.argument, number);
+    uint32_t raised = (pglc_float_flags() | pglc_long_double_flags()) & ~inherited_flags;
+    if (raised)
+        atomic_fetch_or(&pool.raised_flags, raised);
+    pglc_counter_increment(&pool.finished);
+}
+
+/* The first worker is in every team, so it is the one to notice that the pool has fallen out of use. */
+static void serve(pglc_worker *self)
+{
+    int64_t number = self - pool.workers.each;
+    for (int64_t seen = 0; !atomic_load(&pool.workers.stopping);) {
+        int64_t spin_ns = self->has_own_cpu && !crowds_caller() ? IDLE_SPIN_NS : 0;
+        int64_t sleep_ns = number == 1 ? atomic_load_explicit(&pool.linger_ns, memory_order_relaxed) : PGLC_FOR_EVER;
+        int64_t invitations = pglc_counter_wait(&self->invitations, seen + 1, spin_ns, sleep_ns), size;
+        if (invitations == seen && take(self)) {
+            pglc_ask_workers_to_stop(&pool.workers);
+            give_back();
+        }
+        seen = invitations;
+        if (self->has_own_cpu && crowds_caller())
             move_away(self);
-        int64_t size = pass_gate(pool, number);
-        if (!size) {
-            if (atomic_load(&pool->stopping))
-                return NULL;
-            continue;
-        }
-        invite(pool, number, size);
-        uint32_t inherited_flags = pool->float_flags;
-        pglc_adopt_float_state(pool->float_modes, inherited_flags);
-        pool->job(pool->argument, number);
-        uint32_t raised = (pglc_float_flags() | pglc_long_double_flags()) & ~inherited_flags;
-        if (raised)
-            atomic_fetch_or(&pool->raised_flags, raised);
-        pglc_counter_increment(&pool->finished);
+        if ((size = pass_gate(number)))
+            attend(number, size);
     }
 }
 
-static pool_state *get_state(void)
+static void forget_entries(void)
 {
-    pool_state *pool = atomic_load(&shared_state), *winner = NULL;
-    if (pool || !(pool = pglc_map(sizeof *pool)))
-        return pool;
-    if (pglc_syscall(SYS_madvise, (long)pool, sizeof *pool, ADVICE_WIPE_ON_FORK, 0) != 0)
-        atomic_store(&survives_fork, true);
-    if (atomic_compare_exchange_strong(&shared_state, &winner, pool))
-        return pool;
-    pglc_unmap(pool, sizeof *pool);
-    return winner;
+    pool.entries = 0;
+    atomic_store(&pool.job_is_running, false);
+    atomic_store(&pool.gate, 0);
+    atomic_store(&pool.finished.value, 0);
+    atomic_store(&pool.raised_flags, 0);
 }
 
-/* For kernels and emulators that do not wipe the pool. */
-static void forget_parents_workers(pool_state *pool)
+static void stop_workers(void)
 {
-    long process = pglc_syscall(SYS_getpid, 0, 0, 0, 0);
-    if (pool->process != process) {
-        memset(pool->worker, 0, (size_t)(pool->workers + 1) * sizeof *pool->worker);
-        pool->workers = 0;
-        pool->process = process;
-    }
+    pglc_shield shield = pglc_raise_shield();
+    int64_t started_ns = pglc_now_ns(), entries = shut_gate();
+    atomic_store(&pool.dismissed, true);
+    bool are_busy = pglc_counter_wait(&pool.finished, entries, 0, GRACE_NS) < entries;
+    pglc_stop_workers(&pool.workers, are_busy);
+    forget_entries();
+    pool.stop_ns = are_busy ? 0 : pglc_now_ns() - started_ns;
+    pglc_lower_shield(&shield);
 }
 
-static void start_workers(pool_state *pool, int64_t count, int64_t cpus)
+static bool job_is_running(void) { return atomic_load_explicit(&pool.job_is_running, memory_order_relaxed); }
+
+/* Some system calls fail in a process with several threads, so workers outlive a call only if calls come too
+ * fast to replace them, and nothing in the process is known to make such a system call. */
+static void release(const pglc_call *call)
 {
-    if (pool->hires_until_retry > 0) {
-        pool->hires_until_retry--;
+    if (atomic_load_explicit(&pool.hirer, memory_order_relaxed) != call)
         return;
+    int64_t now_ns = pglc_now_ns();
+    int64_t each_ns = pool.calls++ < EARLY_CALLS ? EARLY_LINGER_NS : LINGER_NS;
+    int64_t linger_ns = pglc_max(each_ns * pool.workers.count, LINGER_PER_STOP_TIME * pool.stop_ns);
+    if (job_is_running() || pool.modules.may_need_one_thread || now_ns - pool.released_ns >= linger_ns) {
+        stop_workers();
+        now_ns = pglc_now_ns();
     }
-    if (pglc_may_be_in_signal_handler())
+    pool.released_ns = now_ns;
+    give_back();
+}
+
+/* The thread of a running job can only reach exit or fork through a signal handler. */
+static void before_exit(void *unused)
+{
+    (void)unused;
+    if (this_thread_is_hirer() && job_is_running())
+        stop_workers();
+}
+
+/* The child may return into the job, and cannot finish a piece of it that another thread has begun. */
+static void before_fork(void)
+{
+    if (this_thread_is_hirer() && pglc_workers_are_running(&pool.workers)) {
+        atomic_store(&pool.dismissed, true);
+        pglc_counter_wait(&pool.finished, shut_gate(), 0, PGLC_FOR_EVER);
+    }
+}
+
+static void in_child(void)
+{
+    pglc_forget_workers(&pool.workers);
+    if (!this_thread_is_hirer()) {
+        forget_entries();
+        give_back();
+    }
+}
+
+extern int __cxa_atexit(void (*function)(void *), void *argument, void *owner);
+extern void __cxa_finalize(void *owner);
+
+/* Exit handlers run newest first, and the program's may free what the workers are writing. */
+static void become_newest_exit_handler(void)
+{
+    __cxa_finalize(&pool);
+    __cxa_atexit(before_exit, NULL, &pool);
+}
+
+static bool stacks_suffice(void) { return pool.workers.stack_bytes >= pool.callers_stack_bytes; }
+
+static void start_workers(int64_t count, int64_t cpus)
+{
+    if (!stacks_suffice())
+        stop_workers();
+    atomic_store_explicit(&pool.linger_ns, LINGER_NS * count, memory_order_relaxed);
+    if (!pglc_start_workers(&pool.workers, count, cpus, pool.callers_stack_bytes, pool.modules.thread_local_bytes, serve))
+        pool.hires_until_retry = RETRY_AFTER_HIRES;
+}
+
+static int64_t usable_workers(void)
+{
+    bool are_fit = stacks_suffice() && !pool.recovers_from_faults;
+    return are_fit && !atomic_load(&pool.workers.stopping) ? pool.workers.count : 0;
+}
+
+/* All of this may call malloc or take a lock. */
+static void prepare(int64_t count, int64_t cpus, bool is_long)
+{
+    bool starts = usable_workers() < count && pool.hires_until_retry-- <= 0;
+    if (!(starts || is_long) || pool.is_unloaded || pglc_may_be_in_signal_handler())
         return;
-    forget_parents_workers(pool);
-    while (pool->workers < count) {
-        worker *next = &pool->worker[pool->workers + 1];
-        next->has_own_cpu = pool->workers + 1 < cpus;
-        if (!pglc_start_thread(&next->thread, serve, next)) {
-            pool->hires_until_retry = RETRY_AFTER_HIRES;
-            return;
-        }
-        pool->workers++;
+    pglc_shield shield = pglc_raise_shield();
+    if (!pool.has_handlers)
+        pthread_atfork(before_fork, NULL, in_child);
+    pool.has_handlers = true;
+    become_newest_exit_handler();
+    pool.modules = pglc_survey_modules();
+    /* A fault's handler runs on the thread at fault, and must not jump from there to the caller's stack. */
+    pool.recovers_from_faults = pool.modules.may_jump && pglc_handles_faults();
+    if (pool.recovers_from_faults)
+        pool.hires_until_retry = RETRY_AFTER_HIRES;
+    else if (starts)
+        start_workers(count, cpus);
+    pglc_lower_shield(&shield);
+}
+
+static pglc_team hire(const pglc_call *call, int64_t size, int64_t cpus, int64_t cycles)
+{
+    const pglc_team alone = { .size = 1 };
+    bool is_first = atomic_load_explicit(&pool.hirer, memory_order_relaxed) != call, is_long = cycles >= LONG_JOB_CYCLES;
+    if (is_first) {
+        if (!take(call))
+            return alone;
+        atomic_store_explicit(&pool.hirers_thread, pthread_self(), memory_order_relaxed);
+        pool.callers_stack_bytes = pglc_stack_for_workers(is_long || !usable_workers() || pool.modules.may_change_stacks);
     }
-}
-
-static void release(void)
-{
-    atomic_store_explicit(&atomic_load(&shared_state)->hired, false, memory_order_release);
-}
-
-static pglc_team hire(int64_t size, int64_t cpus)
-{
-    const pglc_team alone = { 1, NULL };
-    pool_state *pool = get_state();
-    if (!pool || atomic_exchange(&pool->hired, true))
-        return alone;
-    if (atomic_load(&survives_fork))
-        forget_parents_workers(pool);
-    if (pool->workers < size - 1 && !atomic_load(&unloaded))
-        start_workers(pool, size - 1, cpus);
-    pool->size = pglc_min(size, pool->workers + 1);
-    if (pool->size > 1)
-        return (pglc_team){ pool->size, pool->lanes };
-    release();
+    if (pool.callers_stack_bytes) {
+        prepare(size - 1, cpus, is_first && is_long);
+        pool.size = pglc_min(size, usable_workers() + 1);
+        if (pool.size > 1)
+            return (pglc_team){ pool.size, pool.lanes, &pool.dismissed };
+    }
+    if (is_first)
+        give_back();
     return alone;
 }
 
 static void run(pglc_job job, void *argument, int64_t spin_ns)
 {
-    pool_state *pool = atomic_load(&shared_state);
-    atomic_store_explicit(&pool->finished.value, 0, memory_order_relaxed);
-    atomic_store_explicit(&pool->raised_flags, 0, memory_order_relaxed);
-    atomic_store_explicit(&pool->caller_cpu, sched_getcpu(), memory_order_relaxed);
-    pool->job = job;
-    pool->argument = argument;
-    pool->float_modes = pglc_float_modes();
-    pool->float_flags = pglc_float_flags();
-    atomic_store_explicit(&pool->gate, pool->size << GATE_SIZE_SHIFT, memory_order_release);
-    invite(pool, 0, pool->size);
+    if (atomic_load_explicit(&pool.dismissed, memory_order_relaxed))
+        atomic_store(&pool.dismissed, false);
+    atomic_store_explicit(&pool.caller_cpu, sched_getcpu(), memory_order_relaxed);
+    pool.job = job;
+    pool.argument = argument;
+    pool.float_modes = pglc_float_modes();
+    pool.float_flags = pglc_float_flags();
+    atomic_store_explicit(&pool.job_is_running, true, memory_order_relaxed);
+    atomic_store_explicit(&pool.gate, pool.size << GATE_SIZE_SHIFT | pool.entries, memory_order_release);
+    invite(0, pool.size);
 
     job(argument, 0);
 
-    int64_t came_in = (uint32_t)atomic_exchange(&pool->gate, 0);
-    pglc_counter_await(&pool->finished, came_in, spin_ns);
-    uint32_t raised = atomic_load_explicit(&pool->raised_flags, memory_order_relaxed);
+    pool.entries = pglc_counter_wait(&pool.finished, shut_gate(), spin_ns, PGLC_FOR_EVER);
+    atomic_store_explicit(&pool.job_is_running, false, memory_order_relaxed);
+    uint32_t raised = atomic_load_explicit(&pool.raised_flags, memory_order_relaxed);
     if (raised)
-        pglc_set_float_flags(pglc_float_flags() | raised);
+        pglc_set_float_flags(pglc_float_flags() | atomic_exchange(&pool.raised_flags, 0));
 }
 
-/* The workers must be gone before dlclose unmaps their code. A pool that is still hired means that the
+/* The workers must be gone before dlclose unmaps their code. A pool that a call still has means that the
  * process is exiting during a region, and then they are left to die with it. */
-PGLC_AT_UNLOAD static void stop_workers(void)
+PGLC_AT_UNLOAD static void unload(void)
 {
-    atomic_store(&unloaded, true);
-    pool_state *pool = atomic_load(&shared_state);
-    if (!pool || atomic_exchange(&pool->hired, true))
-        return;
-    forget_parents_workers(pool);
-    atomic_store(&pool->stopping, true);
-    for (int64_t i = 1; i <= pool->workers; i++)
-        pglc_counter_increment(&pool->worker[i].invitations);
-    for (int64_t i = 1; i <= pool->workers; i++)
-        pthread_join(pool->worker[i].thread, NULL);
-    pool->workers = 0;
-    /* Another thread may be about to look at the pool, so its pages are emptied and not unmapped. */
-    pglc_discard(pool, sizeof *pool);
+    while (!take(&pool)) {
+        const void *hirer = atomic_load(&pool.hirer);
+        if (hirer && hirer != &pool.workers.each[1])
+            return;
+        sched_yield();
+    }
+    pool.is_unloaded = true;
+    if (pool.has_handlers) {
+        pglc_shield shield = pglc_raise_shield();
+        pglc_free_workers(&pool.workers);
+        __cxa_finalize(&pool);
+        pglc_lower_shield(&shield);
+    }
+    give_back();
 }
 
 static const pglc_pool own_pool = { hire, run, release };
 
 /* The runtime's only dynamic symbol. Every module that can see an earlier definition uses that one, and
  * the dynamic linker keeps its owner loaded. */
-__attribute__((weak, visibility("default"))) const pglc_pool *pglc_shared_pool_v1 = &own_pool;
+__attribute__((weak, visibility("default"))) const pglc_pool *pglc_shared_pool_v2 = &own_pool;
 
-const pglc_pool *pglc_get_pool(void) { return pglc_shared_pool_v1; }
+const pglc_pool *pglc_get_pool(void) { return pglc_shared_pool_v2; }

@@ -1,7 +1,7 @@
-/* The worker threads. One caller at a time hires a team, runs a job on it, and releases it.
+/* The worker threads. One call of a region at a time hires them, runs jobs on them, and releases them.
  *
  * Modules built by different releases may share one pool, so any change to the types in this file needs
- * a new name for pglc_shared_pool_v1. */
+ * a new name for pglc_shared_pool_v2. */
 #ifndef PGLC_POOL_H
 #define PGLC_POOL_H
 
@@ -15,6 +15,9 @@ typedef struct pglc_lane {
 typedef struct pglc_team {
     int64_t size; /* the caller included */
     pglc_lane *lanes;
+    /* Set by a signal handler on the caller's thread. Workers must then return from the job, leaving the
+     * rest to the caller, who never sees it set while one of them is still at work. */
+    const _Atomic bool *dismissed;
 } pglc_team;
 
 /* Worker 0 is the caller, and must be able to finish the job alone: any other worker may come late, twice
@@ -22,11 +25,13 @@ typedef struct pglc_team {
 typedef void (*pglc_job)(void *argument, int64_t worker);
 
 typedef struct pglc_pool {
-    /* A team of 2 to `size`, or of 1 if the pool is busy or has no threads; do not run or release that. */
-    pglc_team (*hire)(int64_t size, int64_t cpus);
+    /* A team of 2 to `size`, whose pool is the call's until it is released. Or a team of 1, not to be run,
+     * which leaves the pool with whoever had it. */
+    pglc_team (*hire)(const pglc_call *call, int64_t size, int64_t cpus, int64_t cycles);
     /* Returns when every worker that started the job has finished it. */
     void (*run)(pglc_job job, void *argument, int64_t spin_ns);
-    void (*release)(void);
+    /* Does nothing unless the call has the pool. A job that is still running is cut short. */
+    void (*release)(const pglc_call *call);
 } pglc_pool;
 
 PGLC_HIDDEN const pglc_pool *pglc_get_pool(void);

@@ -2,13 +2,39 @@
 #include "system.h"
 
 #include <errno.h>
+#include <sys/uio.h>
 
 enum { LEAST_PAGE_BYTES = 4096, ADVICE_POPULATE_READ = 22, PAGES_WORTH_ONE_CALL = 8 };
 
-/* rt_sigprocmask copies in the new mask before it looks at `how`, so an invalid `how` changes nothing. */
+/* Valgrind's client request RUNNING_ON_VALGRIND. On a real processor the instructions do nothing. */
+static bool is_under_valgrind(void)
+{
+    static const uint64_t request[6] = { 0x1001 };
+#if defined(__x86_64__)
+    uint64_t answer = 0;
+    __asm__("rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi; xchgq %%rbx, %%rbx"
+            : "+d"(answer)
+            : "a"(request)
+            : "cc");
+#else
+    register uint64_t answer __asm__("x3") = 0;
+    register const uint64_t *arguments __asm__("x4") = request;
+    __asm__("ror x12, x12, #3; ror x12, x12, #13; ror x12, x12, #51; ror x12, x12, #61; orr x10, x10, x10"
+            : "+r"(answer)
+            : "r"(arguments));
+#endif
+    return answer;
+}
+
+/* rt_sigprocmask copies in the new mask before it looks at `how`, so an invalid `how` changes nothing. Valgrind
+ * objects to that, but not to reading a process from outside, which is several times slower. */
 static bool page_is_readable(uintptr_t page)
 {
-    return pglc_syscall(SYS_rt_sigprocmask, -1, (long)page, 0, sizeof(uint64_t)) == -EINVAL;
+    if (!is_under_valgrind())
+        return pglc_syscall(SYS_rt_sigprocmask, -1, (long)page, 0, sizeof(uint64_t)) == -EINVAL;
+    char copy;
+    struct iovec from = { (void *)page, 1 }, to = { &copy, 1 };
+    return pglc_syscall6(SYS_process_vm_readv, pglc_syscall(SYS_getpid, 0, 0, 0, 0), (long)&to, 1, (long)&from, 1, 0) == 1;
 }
 
 int32_t pglc_readable(const void *address, int64_t bytes)

@@ -1,15 +1,46 @@
 #include "stats.h"
 #include "history.h"
+#include "stats_file.h"
 #include "system.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 
-enum { PATH_BYTES = 4096, NAME_BYTES = 1024, LINE_BYTES = NAME_BYTES + 320, PROCESS_BYTES = 64 };
+enum {
+    NAME_BYTES = 1024,
+    LINE_BYTES = NAME_BYTES + 384,
+    /* Reading the clock would slow brief calls down, so after many in a row only a sample is timed. */
+    BRIEF_CYCLES = 1 << 17,
+    BRIEF_NS = 10000,
+    BRIEF_CALLS_ALL_TIMED = 1000,
+    SAMPLING_PERIOD = 251,
+};
 
-static char starting_directory[PATH_BYTES];
+/* A forced device is being measured, and its calls have no modelled cycles. */
+static pglc_history *history_if_brief(pglc_region *region, int64_t cycles)
+{
+    return cycles < BRIEF_CYCLES && pglc_get_settings().device == PGLC_DEVICE_ANY ? pglc_history_of(region) : NULL;
+}
+
+int64_t pglc_stats_weight(pglc_region *region, int64_t cycles)
+{
+    pglc_history *history = history_if_brief(region, cycles);
+    if (!history)
+        return 1;
+    int64_t calls = atomic_load_explicit(&history->brief_calls, memory_order_relaxed) + 1;
+    atomic_store_explicit(&history->brief_calls, calls, memory_order_relaxed);
+    return calls <= BRIEF_CALLS_ALL_TIMED ? 1 : calls % SAMPLING_PERIOD ? 0 : SAMPLING_PERIOD;
+}
+
+int64_t pglc_weighted_ns(pglc_region *region, int64_t cycles, int64_t weight, int64_t ns)
+{
+    pglc_history *history = ns >= BRIEF_NS ? history_if_brief(region, cycles) : NULL;
+    if (!history)
+        return weight * ns;
+    atomic_store_explicit(&history->brief_calls, 0, memory_order_relaxed);
+    return ns;
+}
 
 void pglc_count_call(pglc_region *region, enum pglc_device device, int64_t ns, int64_t threads)
 {
@@ -18,43 +49,11 @@ void pglc_count_call(pglc_region *region, enum pglc_device device, int64_t ns, i
         return;
     pglc_tally *tally = &history->tallies[device];
     atomic_fetch_add(&tally->calls, 1);
-    atomic_fetch_add(&tally->ns, ns);
+    if (ns)
+        atomic_fetch_add(&tally->ns, ns);
     int64_t most = atomic_load(&tally->most_threads);
     while (most < threads && !atomic_compare_exchange_weak(&tally->most_threads, &most, threads))
         continue;
-}
-
-/* The program may change directory before it exits. */
-PGLC_AT_LOAD static void note_directory(void)
-{
-    if (pglc_stats_variable())
-        pglc_syscall(SYS_getcwd, (long)starting_directory, sizeof starting_directory, 0, 0);
-}
-
-/* The process ID and start time, as a JSON member. Containers give every run the same ID. */
-static void describe_process(char member[PROCESS_BYTES])
-{
-    enum { START_TIME_FIELD = 22 };
-    char status[1024];
-    pglc_read_text("/proc/self/stat", status, sizeof status);
-    const char *field = strrchr(status, ')');
-    for (int number = 2; field && number < START_TIME_FIELD; number++)
-        field = strchr(field + 1, ' ');
-    snprintf(member, PROCESS_BYTES, "\"process\": \"%ld-%ld\"", pglc_syscall(SYS_getpid, 0, 0, 0, 0),
-             field ? strtol(field, NULL, 10) : 0);
-}
-
-/* Each module of a process adds its own lines, and the first replaces those of any other process. */
-static long open_stats(const char *name, const char *process)
-{
-    char path[2 * PATH_BYTES], start[LINE_BYTES] = "";
-    bool is_relative = name[0] != '/' && starting_directory[0];
-    snprintf(path, sizeof path, "%s%s%s", is_relative ? starting_directory : "", is_relative ? "/" : "", name);
-    bool is_stream = !strncmp(path, "/dev/std", 8) || !strncmp(path, "/dev/fd/", 8) || !strncmp(path, "/proc/", 6);
-    if (!is_stream)
-        pglc_read_text(path, start, sizeof start);
-    int replace = is_stream || strstr(start, process) ? 0 : O_TRUNC;
-    return pglc_syscall(SYS_openat, AT_FDCWD, (long)path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | replace, 0666);
 }
 
 static void escape_json(const char *text, char escaped[NAME_BYTES])
@@ -70,7 +69,7 @@ static void escape_json(const char *text, char escaped[NAME_BYTES])
 }
 
 /* A loop in a header or an inlined function has several regions. Their counts go on one line. */
-static long write_line(long descriptor, pglc_history *first, int device, const char *process)
+static long write_line(long descriptor, pglc_history *first, int device, const char *writer)
 {
     const pglc_region *region = first->region;
     long long calls = 0, ns = 0, threads = 0, cycles = 0;
@@ -91,8 +90,20 @@ static long write_line(long descriptor, pglc_history *first, int device, const c
              "{\"function\": \"%s\", \"line\": %lld, \"device\": \"%s\", \"calls\": %lld, \"seconds\": %lld.%09lld, "
              "\"threads\": %lld, \"isa\": \"%s\", %s%s}\n",
              name, (long long)region->line, pglc_device_names[device], calls, ns / 1000000000, ns % 1000000000, threads,
-             pglc_isa_names[isa], simulated, process);
+             pglc_isa_names[isa], simulated, writer);
     return pglc_write_text(descriptor, line);
+}
+
+static void forget_parents_calls(void)
+{
+    for (pglc_history *history = pglc_all_histories(); history; history = history->next)
+        memset(history->tallies, 0, sizeof history->tallies);
+}
+
+PGLC_AT_LOAD static void watch_forks(void)
+{
+    if (pglc_stats_variable())
+        pthread_atfork(NULL, NULL, forget_parents_calls);
 }
 
 PGLC_AT_UNLOAD static void write_stats(void)
@@ -101,13 +112,13 @@ PGLC_AT_UNLOAD static void write_stats(void)
     if (!name)
         return;
     int saved_errno = errno;
-    char process[PROCESS_BYTES];
-    describe_process(process);
-    long descriptor = open_stats(name, process), error = pglc_min(descriptor, 0);
+    char writer[PGLC_WRITER_BYTES];
+    pglc_describe_writer(writer);
+    long descriptor = pglc_open_stats(name), error = pglc_min(descriptor, 0);
     for (pglc_history *history = pglc_all_histories(); history && !error; history = history->next)
         for (int device = 0; device < PGLC_DEVICE_COUNT && !error; device++)
             if (atomic_load(&history->tallies[device].calls))
-                error = write_line(descriptor, history, device, process);
+                error = write_line(descriptor, history, device, writer);
     if (descriptor >= 0)
         pglc_syscall(SYS_close, descriptor, 0, 0, 0);
     if (error)

@@ -25,9 +25,40 @@ void pglc_unmap(void *pages, size_t bytes)
     pglc_syscall(SYS_munmap, (long)pages, (long)bytes, 0, 0);
 }
 
-void pglc_discard(void *pages, size_t bytes)
+void pglc_free_text(pglc_text file)
 {
-    pglc_syscall(SYS_madvise, (long)pages, (long)bytes, MADV_DONTNEED, 0);
+    if (file.text)
+        pglc_unmap(file.text, file.capacity);
+}
+
+static bool grow(pglc_text *file)
+{
+    enum { FIRST_BYTES = 1 << 16 };
+    pglc_text larger = { NULL, file->length, file->text ? 2 * file->capacity : FIRST_BYTES };
+    if (!(larger.text = pglc_map(larger.capacity)))
+        return false;
+    if (file->text)
+        memcpy(larger.text, file->text, file->length);
+    pglc_free_text(*file);
+    *file = larger;
+    return true;
+}
+
+pglc_text pglc_read_file(const char *path)
+{
+    pglc_text file = { 0 };
+    long descriptor = pglc_syscall(SYS_openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC | O_NONBLOCK, 0), got = 1;
+    if (descriptor < 0)
+        return file;
+    while (got > 0 && (file.length + 1 < file.capacity || grow(&file))) {
+        got = pglc_syscall(SYS_read, descriptor, (long)(file.text + file.length), (long)(file.capacity - file.length - 1), 0);
+        file.length += (size_t)pglc_max(got, 0);
+    }
+    pglc_syscall(SYS_close, descriptor, 0, 0, 0);
+    if (got == 0)
+        return file;
+    pglc_free_text(file);
+    return (pglc_text){ 0 };
 }
 
 void pglc_read_text(const char *path, char *text, size_t capacity)

@@ -44,8 +44,14 @@ PGLC_HIDDEN int64_t pglc_now_ns(void);
 PGLC_HIDDEN void *pglc_map(size_t bytes);
 PGLC_HIDDEN void pglc_unmap(void *pages, size_t bytes);
 
-/* Gives the memory back. The pages stay mapped, and read as zeros. */
-PGLC_HIDDEN void pglc_discard(void *pages, size_t bytes);
+/* A whole file as a string, in pages of its own. `text` is null if the file cannot be read. */
+typedef struct pglc_text {
+    char *text;
+    size_t length, capacity;
+} pglc_text;
+
+PGLC_HIDDEN pglc_text pglc_read_file(const char *path);
+PGLC_HIDDEN void pglc_free_text(pglc_text file);
 
 /* The start of a file as a string, which is empty if the file cannot be read. */
 PGLC_HIDDEN void pglc_read_text(const char *path, char *text, size_t capacity);

@@ -1,6 +1,6 @@
 #include "team.h"
 
-#include "start_thread.h"
+#include "scratch.h"
 
 enum {
     /* A thread with no CPU of its own costs context switches. */
@@ -17,9 +17,42 @@ static bool threads_repay_starting(int64_t cycles)
            atomic_fetch_add_explicit(&offered, cycles, memory_order_relaxed) + cycles >= CYCLES_BEFORE_FIRST_THREAD;
 }
 
+/* glibc runs a cleanup of this older kind when longjmp passes over it, as well as on cancellation and
+ * pthread_exit. So a handler that leaves a region is noticed with no system call and no delay to the signal. */
+extern void _pthread_cleanup_push(struct _pthread_cleanup_buffer *, void (*routine)(void *), void *argument);
+extern void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *, int execute);
+
+/* A second signal may run this again before it has ended. */
+static void give_back(void *call)
+{
+    pglc_get_pool()->release(call);
+    void *workspace = __atomic_exchange_n(&pglc_state_of(call)->workspace, NULL, __ATOMIC_RELAXED);
+    if (workspace)
+        pglc_return_scratch(workspace);
+}
+
+void pglc_end_call(pglc_call *call)
+{
+    give_back(call);
+    if (pglc_state_of(call)->has_pool)
+        _pthread_cleanup_pop(pglc_state_of(call)->cleanup, 0);
+}
+
+static pglc_team hire(pglc_call *call, int64_t size, int64_t cycles)
+{
+    pglc_call_state *state = pglc_state_of(call);
+    if (!state->has_pool)
+        _pthread_cleanup_push(state->cleanup, give_back, call);
+    pglc_team team = pglc_get_pool()->hire(call, size, state->settings.cpus, cycles);
+    state->has_pool |= team.size > 1;
+    if (!state->has_pool)
+        _pthread_cleanup_pop(state->cleanup, 0);
+    return team;
+}
+
 pglc_team pglc_hire_team(pglc_call *call, int64_t limit, int64_t cycles)
 {
-    const pglc_team alone = { 1, NULL };
+    const pglc_team alone = { .size = 1 };
     pglc_settings settings = pglc_state_of(call)->settings;
     int64_t size = pglc_min(call->threads, limit);
     if (settings.device != PGLC_DEVICE_CPU) {
@@ -28,9 +61,7 @@ pglc_team pglc_hire_team(pglc_call *call, int64_t limit, int64_t cycles)
         if (size > 1 && !threads_repay_starting(cycles))
             return alone;
     }
-    if (size > 1 && pglc_state_of(call)->recurses && !pglc_workers_have_callers_stack())
-        return alone;
-    return size > 1 ? pglc_get_pool()->hire(size, settings.cpus) : alone;
+    return size > 1 ? hire(call, size, cycles) : alone;
 }
 
 int64_t pglc_team_spin_ns(pglc_call *call, pglc_team team)
@@ -60,13 +91,12 @@ void pglc_math_error(pglc_call *call, int64_t worker, int32_t code, const int64_
 void pglc_run_team(pglc_call *call, pglc_team team, pglc_job job, void *argument)
 {
     pglc_call_state *state = pglc_state_of(call);
-    const pglc_pool *pool = pglc_get_pool();
     int64_t recorders = state->sets_errno ? team.size : 0;
     for (int64_t worker = 0; worker < recorders; worker++)
         pglc_member_of(team.lanes, worker)->last_error.code = 0;
     state->lanes = team.lanes;
 
-    pool->run(job, argument, pglc_team_spin_ns(call, team));
+    pglc_get_pool()->run(job, argument, pglc_team_spin_ns(call, team));
 
     state->lanes = NULL;
     state->threads_used = pglc_max(state->threads_used, team.size);
@@ -75,5 +105,4 @@ void pglc_run_team(pglc_call *call, pglc_team team, pglc_job job, void *argument
         if (event->code)
             keep_later(&state->last_error, event->code, event->stamp);
     }
-    pool->release();
 }

@@ -17,9 +17,12 @@ _Static_assert(sizeof(pglc_member) <= sizeof(pglc_lane), "a member fits in a lan
 static inline pglc_member *pglc_member_of(pglc_lane *lanes, int64_t worker) { return (pglc_member *)&lanes[worker]; }
 
 /* A team of at most `limit` that suits `cycles` of work. One of size 1 is just the caller, who then does
- * the work directly. Any other must be passed to pglc_run_team. */
+ * the work directly. */
 PGLC_HIDDEN pglc_team pglc_hire_team(pglc_call *call, int64_t limit, int64_t cycles);
 PGLC_HIDDEN void pglc_run_team(pglc_call *call, pglc_team team, pglc_job job, void *argument);
+
+/* Gives back the pool and the workspace. */
+PGLC_HIDDEN void pglc_end_call(pglc_call *call);
 
 /* How long one member should spin while it waits for another. */
 PGLC_HIDDEN int64_t pglc_team_spin_ns(pglc_call *call, pglc_team team);

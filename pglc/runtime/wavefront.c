@@ -4,6 +4,8 @@
  * are under way, so a lane is reused only when its row is complete, and its number only ever grows. */
 #include "team.h"
 
+enum { DISMISSAL_POLL_NS = 10000000 };
+
 typedef struct grid {
     pglc_tile_task task;
     void *context;
@@ -18,23 +20,39 @@ static pglc_counter *progress_of(const grid *job, int64_t row)
     return &pglc_member_of(job->team.lanes, row % job->team.size)->progress;
 }
 
+static bool is_dismissed(const grid *job) { return atomic_load_explicit(job->team.dismissed, memory_order_relaxed); }
+
+static void run_tile(const grid *job, int64_t row, int64_t column, int64_t worker)
+{
+    pglc_hand_over(job->sets_errno);
+    job->task(job->context, row, column, worker);
+    pglc_counter_publish(progress_of(job, row), row * job->columns + column + 1);
+}
+
 static void run_row(const grid *job, int64_t row, int64_t worker)
 {
-    pglc_counter *own = progress_of(job, row), *above = row ? progress_of(job, row - 1) : NULL;
-    int64_t start = row * job->columns, start_above = start - job->columns, done_above = 0;
-    for (int64_t column = 0; column < job->columns; column++) {
-        if (above && done_above <= column)
-            done_above = pglc_counter_await(above, start_above + column + 1, job->spin_ns) - start_above;
-        pglc_hand_over(job->sets_errno);
-        job->task(job->context, row, column, worker);
-        pglc_counter_publish(own, start + column + 1);
+    int64_t start_above = (row - 1) * job->columns, done_above = row ? 0 : job->columns;
+    for (int64_t column = 0; column < job->columns && !is_dismissed(job);)
+        if (column < done_above)
+            run_tile(job, row, column++, worker);
+        else
+            done_above = pglc_counter_wait(progress_of(job, row - 1), start_above + column + 1, job->spin_ns,
+                                            DISMISSAL_POLL_NS) - start_above;
+}
+
+static void finish_alone(const grid *job)
+{
+    for (int64_t row = 0; row < job->rows; row++) {
+        int64_t done = atomic_load(&progress_of(job, row)->value) - row * job->columns;
+        for (int64_t column = pglc_max(done, 0); column < job->columns; column++)
+            run_tile(job, row, column, 0);
     }
 }
 
 static void work(void *argument, int64_t worker)
 {
     grid *job = argument;
-    for (int64_t row; (row = atomic_fetch_add(&job->next_row, 1)) < job->rows;)
+    for (int64_t row; !is_dismissed(job) && (row = atomic_fetch_add(&job->next_row, 1)) < job->rows;)
         run_row(job, row, worker);
 }
 
@@ -52,6 +70,8 @@ void pglc_wavefront(pglc_call *call, pglc_tile_task task, void *context, int64_t
         for (int64_t row = 0; row < job.team.size; row++)
             atomic_store_explicit(&progress_of(&job, row)->value, 0, memory_order_relaxed);
         pglc_run_team(call, job.team, work, &job);
+        if (is_dismissed(&job))
+            finish_alone(&job);
     } else if (columns > 0) {
         for (int64_t row = 0; row < rows; row++)
             for (int64_t column = 0; column < columns; column++) {

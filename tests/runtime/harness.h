@@ -16,6 +16,8 @@
 
 #define CHECK(condition) \
     ((condition) ? (void)0 : (fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition), _exit(1)))
+enum { SKIPPED = 77 };
+
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
 /* Every frame starts with its modelled cycles. */
@@ -116,6 +118,53 @@ static inline int live_threads(void)
     return count;
 }
 
+static inline void await_threads(int count)
+{
+    for (int tries = 0; live_threads() != count; tries++, usleep(1000))
+        CHECK(tries < 20000);
+}
+
+static inline void meet(void) { on_every_thread(NULL, 0); }
+
+/* Workers stay once regions come quickly. */
+static inline void linger(void)
+{
+    int visits[64];
+    for (int tries = 0; live_threads() == 1; tries++) {
+        CHECK(tries < 20000);
+        checked_sweep(visits, 64, 1e7);
+    }
+}
+
+static int counted_threads;
+
+static inline void count_threads(pglc_call *call, int64_t worker)
+{
+    if (worker == 0)
+        counted_threads = live_threads();
+}
+
+static inline int threads_in_a_region(void)
+{
+    on_every_thread(count_threads, 0);
+    return counted_threads;
+}
+
+static inline int32_t counting_version(void *context, pglc_call *call)
+{
+    sweep_version(context, call);
+    return counted_threads = live_threads();
+}
+
+/* The process's threads at the end of a sweep, which unlike a meeting needs no workers. */
+static inline int threads_in_a_sweep(void)
+{
+    static REGION(region, counting_version, 0);
+    int visits[64] = { 0 };
+    CHECK(enter(&region, &(sweep){ 1e7, 64, visits, 1 }) && visits[0] == 1 && visits[63] == 1);
+    return counted_threads;
+}
+
 static inline void in_child(void (*body)(void))
 {
     int status;
@@ -134,6 +183,10 @@ static inline void *load_and_run(const char *path, int scope)
     ((void (*)(void))dlsym(library, "run"))();
     return library;
 }
+
+extern const void *pglc_shared_pool_v2;
+
+static inline const void *pool_of(void *library) { return ((const void *(*)(void))dlsym(library, "pool"))(); }
 
 typedef struct scenario {
     const char *name;

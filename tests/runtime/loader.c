@@ -1,23 +1,15 @@
 /* A program with no regions of its own, which loads libraries that have. Run with PGLC_THREADS=3. */
 #include "harness.h"
 
-enum { THREADS = 3 };
 static char **arguments;
 
 static void nothing(void) {}
-
-/* A joined thread stays listed for a moment. */
-static void await_threads(int count)
-{
-    for (int tries = 0; live_threads() != count; tries++, usleep(1000))
-        CHECK(tries < 20000);
-}
 
 static void unloading_stops_the_workers(void)
 {
     for (int round = 0; round < 10; round++) {
         void *library = load_and_run(arguments[2], RTLD_LOCAL);
-        CHECK(live_threads() == THREADS);
+        ((void (*)(void))dlsym(library, "leave_workers"))();
         dlclose(library);
         CHECK(!dlopen(arguments[2], RTLD_NOW | RTLD_NOLOAD));
         await_threads(1);
@@ -28,7 +20,7 @@ static void unloading_stops_the_workers(void)
 static void libraries_share_a_pool(void)
 {
     void *first = load_and_run(arguments[2], RTLD_GLOBAL), *second = load_and_run(arguments[3], RTLD_LOCAL);
-    CHECK(live_threads() == THREADS);
+    CHECK(pool_of(first) == pool_of(second));
     dlclose(first);
     ((void (*)(void))dlsym(second, "run"))();
     dlclose(second);

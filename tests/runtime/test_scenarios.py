@@ -9,6 +9,8 @@ import pytest
 
 from tests.support import run_program
 
+SKIPPED = 77
+
 
 def scenarios(*names):
     texts = {name: (Path(__file__).parent / f"{name}.c").read_text() for name in names}
@@ -17,6 +19,8 @@ def scenarios(*names):
 
 def assert_passes(executable, args, **settings):
     run = run_program(executable, args, timeout_seconds=120, **settings)
+    if run.status == SKIPPED:
+        pytest.skip("this machine does not allow it")
     assert (run.status, run.stderr) == (0, "")
     return run
 
@@ -33,9 +37,40 @@ def test_threads(harness, name, scenario, threads):
     assert_passes(harness(name), [scenario], device="cpu", threads=threads, stats=None)
 
 
-@pytest.mark.parametrize(("name", "scenario"), scenarios("lifetime", "loader", "memory"))
+@pytest.mark.parametrize(("name", "scenario"), scenarios("lifetime", "loader", "memory", "leaving", "stacks"))
 def test_process(harness, libraries, name, scenario):
     assert_passes(harness(name), [scenario, *libraries], device="cpu", threads=3, stats=None)
+
+
+@pytest.mark.parametrize(("name", "scenario"), scenarios("leaving", "stacks"))
+def test_static_process(harness, name, scenario):
+    assert_passes(harness(name, "-static"), [scenario], device="cpu", threads=3, stats=None)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["-DONLY_THREAD=unshare(CLONE_VM)"],
+        ["-DONLY_THREAD=unshare(CLONE_VM)", "-static"],
+        ["-DONLY_THREAD=unshare(CLONE_VM)", "-DWITH_LIBRARY", "-fno-plt"],
+        ["-DONLY_THREAD=syscall(SYS_unshare, CLONE_VM)"],
+        ["-DONLY_THREAD=(setns(-1, 0), live_threads() - 1)"],
+    ],
+    ids=" ".join,
+)
+def test_one_thread_straight_after_every_region(harness, libraries, flags):
+    assert_passes(harness("alone", *flags), libraries[:1], device="cpu", threads=3, stats=None)
+
+
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="needs valgrind")
+@pytest.mark.parametrize(
+    ("name", "scenario"), [("memory", "readable_finds_holes"), ("lifetime", "a_lone_region_leaves_no_thread")]
+)
+def test_valgrind_is_silent(harness, tmp_path, name, scenario):
+    script = tmp_path / "checked"
+    script.write_text('#!/bin/sh\nexec valgrind -q --leak-check=full "$@"\n')
+    script.chmod(0o755)
+    assert_passes(script, [harness(name), scenario], device="cpu", threads=3)
 
 
 @pytest.mark.parametrize("sanitizer", ["thread", "address,undefined"])
@@ -58,4 +93,4 @@ def test_every_library_adds_its_stats(harness, libraries):
 @pytest.mark.skipif(not shutil.which("nm"), reason="needs nm")
 def test_a_library_exports_only_the_pool(libraries):
     symbols = subprocess.run(["nm", "-D", libraries[0]], capture_output=True, text=True, check=True).stdout
-    assert re.findall(r"pglc\w*", symbols) == ["pglc_shared_pool_v1"]
+    assert re.findall(r"pglc\w*", symbols) == ["pglc_shared_pool_v2"]

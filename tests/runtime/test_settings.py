@@ -3,6 +3,8 @@
 import json
 import os
 import platform
+import shutil
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,6 +13,7 @@ import pytest
 from tests.support import read_stats, run_program
 
 PINNED = 1
+DEEP = "/".join(["slice" * 40] * 12)
 
 
 @pytest.fixture
@@ -31,7 +34,7 @@ def probe(harness, monkeypatch):
 )
 def test_first_call_follows_the_model(probe, cycles, speedup, flags, done):
     result = probe(cycles, speedup, flags=flags, threads=2)
-    assert (result.done, result.live_threads) == (done, 1)
+    assert (result.done, result.live_threads) == (done, done)
 
 
 def test_one_thread_needs_a_serial_gain(probe):
@@ -115,6 +118,40 @@ def test_stats_replace_an_earlier_run_in_the_starting_directory(probe, harness):
     assert [stat.calls for stat in read_stats(harness("probe").with_name("my stats"))] == [3]
 
 
+def calls_in(path):
+    return sorted(stat.calls for stat in read_stats(path))
+
+
+def test_stats_of_processes_that_overlap_are_all_kept(probe, harness, tmp_path):
+    stats = tmp_path / "stats"
+    variables = os.environ | {"PGLC_STATS": str(stats)}
+    probe(calls=9, stats=stats, device="cpu")
+    command, pipe = [harness("probe"), "wait", "1"], subprocess.PIPE
+    with subprocess.Popen(command, env=variables, stdin=pipe, stdout=pipe) as longest:
+        longest.stdout.read(1)
+        for calls in (2, 3):
+            probe(calls=calls, stats=stats, device="cpu")
+    assert calls_in(stats) == [1, 2, 3]
+
+
+def test_stats_of_forked_children_count_each_call_once(harness):
+    run = run_program(harness("probe"), ["fork", 5])
+    assert sorted(stat.calls for stat in run.stats) == [1, 1, 1, 5]
+
+
+def test_a_rerun_replaces_only_its_own_programs_stats(harness, tmp_path):
+    stats, other = tmp_path / "stats", Path(shutil.copy(harness("probe"), tmp_path))
+    stats.write_text('{"function": "of an older release", "process": "1-1"}\n')
+    for program, calls in (harness("probe"), 1), (other, 2), (harness("probe"), 3):
+        run_program(program, [1e9, 2, calls, 1, 0], stats=stats, device="cpu")
+    assert calls_in(stats) == [2, 3]
+
+
+def test_stats_count_brief_calls_that_they_do_not_time(probe):
+    (stat,) = probe(cycles=100, calls=50_000).stats
+    assert (stat.device, stat.calls) == ("original", 50_000)
+
+
 def test_stats_can_go_to_a_stream(probe):
     assert json.loads(probe(stats="/dev/stderr").stderr)["calls"] == 1
 
@@ -139,6 +176,12 @@ def test_guard_is_always_asked_when_the_choice_is_fixed(probe, insistence):
         ("0::/hidden/by/container\n", {"cpu.max": "10000 100000\n"}, 1),
         ("3:cpu,cpuacct:/x\n", {"cpu/x/cpu.cfs_quota_us": "400\n", "cpu/x/cpu.cfs_period_us": "100\n"}, 4),
         ("3:cpuset:/x\n", {"cpu/x/cpu.cfs_quota_us": "400\n", "cpu/x/cpu.cfs_period_us": "100\n"}, 1024),
+        pytest.param(
+            f"9:memory:/{'m' * 70000}\n3:cpu:/{DEEP}\n",
+            {f"cpu/{DEEP}/cpu.cfs_quota_us": "400\n", f"cpu/{DEEP}/cpu.cfs_period_us": "100\n"},
+            4,
+            id="long",
+        ),
         ("1:cpu:/\nnonsense\n", {"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100\n"}, 1024),
     ],
 )

@@ -14,6 +14,7 @@ from pglc.frontend.outside import INDEX_ARITHMETIC, is_part_of_an_array
 from pglc.ir.build import CASTS, extend, index, never_negative, op, real, select
 from pglc.ir.expr import DIVISIONS, Const, Expr, Promise, Tag, Var, const, is_op, load, new_index, var
 from pglc.ir.llvm.layout import Layout, value_type
+from pglc.ir.llvm.mangling import demangled
 from pglc.ir.llvm.metadata import access_tag, line_of, machine_of
 from pglc.ir.llvm.module import Function, Instruction, Module, Operand
 from pglc.ir.llvm.syntax import unescape
@@ -33,7 +34,7 @@ _LARGEST_LOCAL = 1 << 16  # bytes
 def source_name(name: str) -> str:
     """`%sum.0` and `@f.sum` are both `sum`."""
     words = [word for word in unescape(name[1:].strip('"')).split(".") if word and not word.isdigit()]
-    return (words[-1] if name[0] == "@" else words[0]) if words else "t"
+    return demangled(words[-1] if name[0] == "@" else words[0]) if words else "t"
 
 
 class Translator:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pglc.ir.expr import Tag
 from pglc.ir.llvm.cfg import Flow, Loop
+from pglc.ir.llvm.mangling import demangled
 from pglc.ir.llvm.module import Function, Instruction, Module
 from pglc.ir.llvm.syntax import attachment, items, unescape
 from pglc.ir.machine import Machine
@@ -50,7 +51,7 @@ def loop_location(module: Module, flow: Flow, loop: Loop) -> Location:
     references: list[str | None] = [r for m in marks if m for r in re.findall(r"!\d+", module.metadata[m])]
     references += [each.metadata("dbg") for each in reversed(blocks[loop.header].instructions)]
     located = (location for each in references if (location := _location(module, each)))
-    return next(located, None) or Location("", 0, 0, unescape(flow.function.name[1:].strip('"')))
+    return next(located, None) or Location("", 0, 0, demangled(unescape(flow.function.name[1:].strip('"'))))
 
 
 def first_line(module: Module, function: Function) -> int:

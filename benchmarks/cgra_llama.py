@@ -12,6 +12,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+import pglc  # noqa: F401  (it turns off the hub's telemetry)
+
 EXAMPLE = Path(__file__).parent.parent / "examples" / "llama"
 
 

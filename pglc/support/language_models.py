@@ -7,9 +7,12 @@ from pglc.errors import PglcError
 
 def load_language_model(name: str, *, for_chat: bool) -> tuple[Any, Any]:
     """Its tokenizer and its network. Neither pickles nor the model's own code are loaded."""
+    import huggingface_hub.constants
     import torch
-    import transformers
+    import transformers.utils.hub
 
+    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # in a program that imported it before pglc
+    transformers.utils.hub.SESSION_ID = "none"  # which is sent even with telemetry off
     transformers.logging.disable_progress_bar()
     try:
         tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)

@@ -12,13 +12,15 @@ from pathlib import Path
 
 import pytest
 
+from pglc.toolchain.clang import SYSTEM_LLVM
+from tests.driver.tools import has_tool
 from tests.gpu.tools import find_ptxas
 from tests.support import TIMEOUT_SECONDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 _NOT_RUN = re.compile(r"^(.*?) +# (?:takes|needs) .*$", re.MULTILINE)
-_OTHER_TOOLS = ("cc", "gcc", "clang-22", "clang++-22")
+_OTHER_TOOLS = ("cc", "gcc", "clang-22", "g++", "clang-22", "clang++-22", "cmake", "meson")
 
 
 def blocks(page, language):
@@ -39,8 +41,12 @@ def test_commands(page, tmp_path):
     commands = [["bash", "-ec", each] for each in scripts(page)]
     commands += [[sys.executable, "-c", "\n".join(found)] for found in [blocks(page, "python")] if found]
     words = {word for each in commands for word in each[-1].split()}
-    if missing := [each for each in _OTHER_TOOLS if each in words and not shutil.which(each)]:
+    if missing := [each for each in _OTHER_TOOLS if each in words and not has_tool(each)]:
         pytest.skip(f"{missing[0]} is not installed")
+    if "pglc++" in words and not has_tool("g++"):
+        pytest.skip("the C++ library is not installed")
+    if "plugin)" in words and not (SYSTEM_LLVM / "include" / "llvm").exists():
+        pytest.skip("llvm-22-dev is not installed")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     for name in ("benchmarks", "pglc", "tests"):
         (tmp_path / name).symlink_to(ROOT / name)

@@ -1,9 +1,11 @@
 """What the driver's tests share: a small project with one region, and ways to run commands."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -33,8 +35,19 @@ int main(void) {
 OUTPUT = "1 1.5 2\n"
 
 
+@cache
+def has_tool(program):
+    """A compiler counts only if it can link, since its headers and libraries are other packages."""
+    if not re.fullmatch(r"(g?cc|g\+\+|clang(\+\+)?)(-\d+)?", program) or not shutil.which(program):
+        return bool(shutil.which(program))
+    language, header = ("c++", "vector") if "++" in program else ("c", "stdio.h")
+    command = [program, "-x", language, "-", "-o", os.devnull]
+    source = f"#include <{header}>\nint main() {{}}".encode()
+    return not subprocess.run(command, input=source, capture_output=True).returncode
+
+
 def needs(*programs):
-    absent = [program for program in programs if not shutil.which(program)]
+    absent = [program for program in programs if not has_tool(program)]
     return pytest.mark.skipif(bool(absent), reason=f"needs {', '.join(absent)}")
 
 

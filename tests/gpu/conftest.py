@@ -1,10 +1,10 @@
 import shlex
-import shutil
 import subprocess
 import sys
 
 import pytest
 
+from tests.driver.tools import has_tool
 from tests.gpu.tools import HERE, build_for_gpu, pocl
 
 
@@ -15,7 +15,7 @@ def no_calibration(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def mocks(tmp_path_factory):
-    if not shutil.which("gcc"):
+    if not has_tool("gcc"):
         pytest.skip("the mock drivers need gcc")
     directory = tmp_path_factory.mktemp("drivers")
     for name, library in (("cuda", "libcuda.so.1"), ("opencl", "libOpenCL.so.1")):

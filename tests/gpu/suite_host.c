@@ -1,15 +1,20 @@
 // Runs each kernel of suite.cl as pglc built it, and on PoCL. Usage: suite_host suite.cl N REPEATS [LEFT OUT]
 // Prints the kernel's name, the elements that differ, and the least CPU seconds of each. KERNELS lists them.
-#define CL_TARGET_OPENCL_VERSION 120
+#include "../../pglc/runtime/gpu_opencl_api.h"
 #include "suite.cl.h"
 
-#include <CL/cl.h>
 #include <assert.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+
+// A machine with PoCL need not have Khronos's headers.
+#define FUNCTION(result, name, parameters) result name parameters;
+#define CONSTANT(name, value) name = value,
+PGLC_OPENCL_FUNCTIONS(FUNCTION)
+enum { PGLC_OPENCL_CONSTANTS(CONSTANT) CL_MEM_COPY_HOST_PTR = 1 << 5 };
 
 static double now(void)
 {
@@ -27,7 +32,7 @@ int main(int argc, char **argv)
     assert(argc >= 4 && fread(text, 1, sizeof text, fopen(argv[1], "r")));
     cl_platform_id platform;
     cl_device_id device;
-    assert(!clGetPlatformIDs(1, &platform, NULL) && !clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
+    assert(!clGetPlatformIDs(1, &platform, NULL) && !clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &device, NULL));
     cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
     cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);

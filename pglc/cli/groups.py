@@ -5,6 +5,8 @@ import pkgutil
 
 import click
 
+from pglc.errors import PglcError
+
 
 class PackageGroup(click.Group):
     """The subcommand `gpu-op` is the `command` of the module `gpu_op` in `package`."""
@@ -20,7 +22,17 @@ class PackageGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = importlib.import_module(
-            f"{self.package}.{cmd_name.replace('-', '_')}"
-        ).command
+        try:
+            module = importlib.import_module(f"{self.package}.{cmd_name.replace('-', '_')}")
+        except PglcError as error:  # it needs an extra, and the others must still be listed
+            return _unavailable(cmd_name, error)
+        command: click.Command = module.command
         return command
+
+
+def _unavailable(name: str, error: PglcError) -> click.Command:
+    def refuse() -> None:
+        raise error
+
+    anything = {"ignore_unknown_options": True, "allow_extra_args": True}
+    return click.Command(name, anything, refuse, short_help=f"({error})", add_help_option=False)

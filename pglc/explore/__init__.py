@@ -1,1 +1,5 @@
 """Design-space search."""
+
+from pglc.support.extras import check_extra
+
+check_extra("explore", "moocore")

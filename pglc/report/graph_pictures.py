@@ -4,17 +4,20 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from pglc.costmodels.mesh.simulator import Simulation
 from pglc.ir.graph import ExecutionGraph, Integers, longest_paths
 from pglc.passes.graph.grains import grains_of
 from pglc.passes.graph.multifractal import Spectrum
 from pglc.passes.graph.partition import Partition
+from pglc.support.extras import needs_extra
 from pglc.support.files import writing
+
+with needs_extra("graph"):
+    from matplotlib import colormaps
+    from matplotlib.collections import LineCollection, PolyCollection
+    from matplotlib.figure import Figure
+    from matplotlib.patches import Patch
 
 _MOST_DOTS, _MOST_LINES, _MOST_NAMED_LOOPS = 20_000, 3000, 9
 _CPU, _GPU, _OTHER = "#1f78b4", "#e6550d", "#b0b0b0"

@@ -5,9 +5,9 @@ from collections.abc import Mapping as Parts
 from pathlib import Path
 from typing import Any
 
-from pglc.errors import PglcError
 from pglc.ir.cgra import Mapping
 from pglc.ir.decisions import worded
+from pglc.support.extras import needs_extra
 from pglc.support.files import writing
 
 _FILLS = {"alu": "#a6cee3", "mul": "#cab2d6", "fpu": "#fdbf6f", "lsu": "#b2df8a", "rf": "#d9d9d9"}
@@ -16,10 +16,8 @@ _HALF_TILE = 0.33
 
 
 def draw(mapping: Mapping, cycles: Parts[str, float], path: Path) -> None:
-    try:
+    with needs_extra("cgra"):
         from matplotlib.figure import Figure
-    except ImportError as error:
-        raise PglcError("pictures need matplotlib: pip install 'pglc[cgra]'") from error
     array, across = mapping.architecture, min(mapping.ii, _PANELS_ACROSS)
     down = -(-mapping.ii // across)
     heights = [0.8 * array.rows + 0.4] * down + [1.8]

@@ -8,27 +8,31 @@ import numpy as np
 
 from pglc.ir.graph import ExecutionGraph, Integers, Reals
 from pglc.passes.graph.grains import Quotient
+from pglc.support.extras import needs_extra
 
 _CODE_WIDTH = 8
 _TEST_NODES = 5  # an iteration with no more only finds that the loop has ended
 
 
 def kmeans(points: Reals, count: int) -> Integers:
-    from sklearn.cluster import KMeans
+    with needs_extra("graph"):
+        from sklearn.cluster import KMeans
 
     with warnings.catch_warnings(action="ignore"):  # of fewer distinct points than clusters
         return np.asarray(KMeans(min(count, len(points)), n_init=1, random_state=1).fit_predict(points))
 
 
 def hierarchical(points: Reals, count: int) -> Integers:
-    from scipy.cluster.hierarchy import fcluster, ward
+    with needs_extra("graph"):
+        from scipy.cluster.hierarchy import fcluster, ward
 
     return np.asarray(fcluster(ward(points), count, "maxclust")) if len(points) > 1 else np.zeros(1, np.int64)
 
 
 def plain_network(points: Reals, count: int) -> Integers:
     """k-means on the code of an autoencoder that sees no edges, trained on the spot."""
-    from sklearn.neural_network import MLPRegressor
+    with needs_extra("graph"):
+        from sklearn.neural_network import MLPRegressor
 
     with warnings.catch_warnings(action="ignore"):  # of stopping before convergence
         network = MLPRegressor(
@@ -43,7 +47,8 @@ def plain_network(points: Reals, count: int) -> Integers:
 
 
 def modularity(coarse: Quotient) -> Integers:
-    import networkx
+    with needs_extra("graph"):
+        import networkx
 
     graph = networkx.empty_graph(len(coarse))
     edges = (coarse.sources.tolist(), coarse.targets.tolist(), coarse.weights.tolist())
@@ -55,8 +60,9 @@ def modularity(coarse: Quotient) -> Integers:
 
 
 def metis(grains: Quotient, count: int) -> Integers:
-    import pymetis
-    from scipy.sparse import coo_array
+    with needs_extra("graph"):
+        import pymetis
+        from scipy.sparse import coo_array
 
     count = min(count, len(grains) // 4)
     if count < 2 or not len(grains.weights):

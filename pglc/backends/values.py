@@ -22,6 +22,7 @@ _OPERATIONS = {
 _INTRINSICS = {
     "ftrunc": "trunc",
     "any": "vector.reduce.or",
+    "reduce.add": "vector.reduce.add",
     "reduce.smin": "vector.reduce.smin",
     "reduce.smax": "vector.reduce.smax",
 }

@@ -9,7 +9,8 @@ from pglc.ir.build import index, op, substitution
 from pglc.ir.dataflow import fresh_copy
 from pglc.ir.expr import Array, Element, Expr, Op, Var, is_op, nodes, var
 from pglc.ir.places import unfrozen
-from pglc.ir.poly import byte_offset, canonical, less, poly
+from pglc.ir.poly import at_most, byte_offset, canonical, less, poly
+from pglc.ir.region import Require
 from pglc.ir.stmt import (
     Assign,
     Block,
@@ -32,6 +33,7 @@ from pglc.ir.types import I64
 from pglc.passes.transform.simplify import without_dead_code
 
 _FAR = 1 << 50
+_MOST_SPREAD, _FREE_TRIPS = 16, 4096  # of one pass over an index array, against the parts that the loop reads
 
 
 def inspector(body: Block, arrays: list[Array]) -> tuple[Block, dict[Array, tuple[Var, Var]]] | None:
@@ -99,10 +101,16 @@ def _with_rows_joined(block: Block, results: set[Var]) -> Block:
         )
         if not is_linear or not is_simple or not used(loop.body) & assigned(block) <= {loop.index, *results}:
             return (loop,)
-        first, end = var("first", I64), var("end", I64)
-        before.extend((Assign(first, index(_FAR)), Assign(end, index(-_FAR))))
+        first, end, trips = var("first", I64), var("end", I64), var("trips", I64)
+        before.extend((Assign(first, index(_FAR)), Assign(end, index(-_FAR)), Assign(trips, index(0))))
+        is_dense = at_most(poly(end) - first, poly(trips) * _MOST_SPREAD + _FREE_TRIPS)
+        after.append(Require(is_dense, "the parts of its index arrays lie close together"))
         after.append(replace(loop, lower=first, upper=end))
-        reach = Assign(first, op("smin", first, loop.lower)), Assign(end, op("smax", end, loop.upper))
+        reach = (
+            Assign(first, op("smin", first, loop.lower)),
+            Assign(end, op("smax", end, loop.upper)),
+            Assign(trips, op("add", trips, op("sub", loop.upper, loop.lower))),
+        )
         return when(less(loop.lower, loop.upper), reach)
 
     middle = transform(block, visit)

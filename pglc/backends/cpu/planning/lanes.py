@@ -5,23 +5,55 @@
 
 Each lane does just what its iteration did, in the same order. Where lanes disagree about a branch or a loop,
 all go through it under a mask. Code under a mask runs only if some lane is active, so whatever is the same in
-every lane can be evaluated once, as a scalar.
+every lane can be evaluated once, as a scalar. Where a loop would leave most lanes idle, those that need it
+run it one after another, so that the work stays within a small multiple of the original's.
 """
 
 from collections.abc import Set
 from dataclasses import dataclass, replace
 
-from pglc.ir.build import both, extend, index, negate, op, select, substitution
-from pglc.ir.dataflow import carried, inputs, live_after_each, live_before
-from pglc.ir.expr import Const, Element, Expr, Load, Op, Var, const, load, new_index, nodes, var
+from pglc.ir.build import both, either, extend, index, negate, op, select, substitution
+from pglc.ir.dataflow import carried, inputs, live_after_each, live_before, renamed
+from pglc.ir.expr import (
+    Const,
+    Element,
+    Expr,
+    Load,
+    Op,
+    Var,
+    const,
+    load,
+    new_index,
+    nodes,
+    ordered,
+    twin,
+    var,
+)
 from pglc.ir.machine import Machine
 from pglc.ir.poly import base_and_offset, canonical, poly
 from pglc.ir.search_counters import with_uniform_counters
-from pglc.ir.stmt import Assign, Block, Call, For, If, Local, Stmt, Store, While, loaded, walk, when
+from pglc.ir.stmt import (
+    Assign,
+    Block,
+    Call,
+    For,
+    If,
+    Local,
+    Stmt,
+    Store,
+    While,
+    assigned,
+    loaded,
+    rewrite,
+    walk,
+    when,
+)
 from pglc.ir.types import BOOL, I8, I64, PTR, Type
 from pglc.passes.transform.threads import THREADS
 
 _WIDEST_SPREAD = 4  # elements between lanes, up to which a wide access and a shuffle beat separate accesses
+_LANES_PER_BUSY_LANE = 6  # at most, for a loop to run under a mask
+_SHORT_LOOP = 16  # iterations, for which idle lanes cost less than leaving them would
 
 
 def broadcast(value: Expr, lanes: int) -> Expr:
@@ -45,6 +77,11 @@ def _any(mask: Expr) -> Expr:
     return op("any", mask, type=BOOL)
 
 
+def _has_long_loop(block: Block) -> bool:
+    trips = ((poly(each.upper) - each.lower).constant for each in walk(block) if isinstance(each, For))
+    return any(count is None or count > _SHORT_LOOP for count in trips)
+
+
 @dataclass(frozen=True)
 class Strip:
     """Lane `n` runs the iteration in which `index` is `first + n`.
@@ -59,6 +96,11 @@ class Strip:
     machine: Machine
     totals: dict[Var, Var]
     padded: frozenset[Expr] = frozenset()
+
+    @property
+    def few_lanes(self) -> int:
+        """So many are better off running a loop one after another."""
+        return self.lanes // _LANES_PER_BUSY_LANE
 
 
 def in_lanes(body: Block, strip: Strip, mask: Expr | None = None) -> Block:
@@ -279,11 +321,54 @@ class _Vectoriser:
         if isinstance(stmt, For):
             return self._ragged(stmt, mask, guarded)
         assert isinstance(stmt, While)
+        return self._search(stmt, mask, guarded)
+
+    def _search(self, loop: While, mask: Expr | None, guarded: frozenset[Var]) -> Block:
         active = var("active", BOOL.vector(self.lanes))
-        going = Assign(active, both(active, self._vector(stmt.condition, active)))
-        head, tail = (self.block(inner, active, guarded) for inner in stmt.blocks)
-        everyone = broadcast(const(1, BOOL), self.lanes)
-        return Assign(active, mask or everyone), While((*head, going), _any(active), tail)
+        start = Assign(active, mask or broadcast(const(1, BOOL), self.lanes))
+        going = Assign(active, both(active, self._vector(loop.condition, active)))
+        head, tail = (self.block(inner, active, guarded) for inner in loop.blocks)
+        together = While((*head, going), _any(active), tail)
+        is_nest = _has_long_loop((loop,))
+        gathers = any(
+            self._varies(each) and not self._spread(each.address, each.type) for each in ordered(loop.loads)
+        )
+        if not (is_nest or gathers) or not self.strip.few_lanes:
+            return start, together
+        turns = var("turns", I64)
+        is_worth_it = either(op("slt", turns, index(0 if is_nest else _SHORT_LOOP)), self._is_busy(active))
+        counted = (*tail, Assign(turns, op("add", turns, index(1))))
+        return (
+            start,
+            Assign(turns, index(0)),
+            replace(together, condition=both(_any(active), is_worth_it), tail=counted),
+            *when(_any(active), self._lane_by_lane((*loop.tail, loop), active, self.escaping[loop])),
+        )
+
+    def _is_busy(self, mask: Expr) -> Expr:
+        count = op("reduce.add", extend(mask, False, I8.vector(self.lanes)), type=I8)
+        return op("ugt", count, const(self.strip.few_lanes, I8))
+
+    def _lane_by_lane(self, block: Block, mask: Expr, results: frozenset[Var]) -> Block:
+        """The block as it was written, once for each lane of `mask`."""
+        lane, column = new_index("lane"), self.strip.index
+        needed = (inputs(block) | results) - {column}
+        own = {each: twin(each) for each in ordered(needed & self.varying | assigned(block))}
+        is_this = op(
+            "eq", op("iota", type=I8.vector(self.lanes)), broadcast(op("trunc", lane, type=I8), self.lanes)
+        )
+        body = (
+            *(
+                Assign(own[each], lane_of(self._name(each), lane) if each in self.varying else each)
+                for each in ordered(needed & own.keys())
+            ),
+            *rewrite(renamed(block, own), lambda value: self._in_lane(value, lane)),
+            *(
+                self._assign(each, broadcast(own[each], self.lanes), is_this, results)
+                for each in ordered(results)
+            ),
+        )
+        return (For(lane, index(0), index(self.lanes), when(_any(both(mask, is_this)), body), final=True),)
 
     def _under(self, block: Block, condition: Expr, mask: Expr | None, guarded: frozenset[Var]) -> Block:
         if not block:
@@ -309,11 +394,15 @@ class _Vectoriser:
 
     def _branches(self, stmt: If, mask: Expr | None, guarded: frozenset[Var]) -> Block:
         taken = var("taken", BOOL.vector(self.lanes))
-        return (
-            Assign(taken, self._vector(stmt.condition, mask)),
-            *self._under(stmt.then, taken, mask, guarded),
-            *self._under(stmt.otherwise, negate(taken), mask, guarded),
-        )
+        result: Block = (Assign(taken, self._vector(stmt.condition, mask)),)
+        for branch, condition in zip(stmt.blocks, (taken, negate(taken)), strict=True):
+            together = self._under(branch, condition, mask, guarded)
+            if _has_long_loop(branch) and self.strip.few_lanes:
+                active = both(mask, condition) if mask else condition
+                apart = self._lane_by_lane(branch, active, self.escaping[stmt] & assigned(branch))
+                together = when(self._is_busy(active), together, when(_any(active), apart))
+            result += together
+        return result
 
     def _ragged(self, loop: For, mask: Expr | None, guarded: frozenset[Var]) -> Block:
         """The loop runs over every index that any lane needs, so that the index stays a scalar."""
@@ -329,10 +418,18 @@ class _Vectoriser:
         tests = [op("sle", lower, here)] * self._varies(loop.lower) + [op("slt", here, upper)] * self._varies(
             loop.upper
         )
-        return (
-            *bounds,
-            replace(loop, lower=least, upper=most, body=self._under(loop.body, both(*tests), mask, guarded)),
+        together = replace(
+            loop, lower=least, upper=most, body=self._under(loop.body, both(*tests), mask, guarded)
         )
+        steps = (self._step(bound) if self._varies(bound) else index(0) for bound in loop.values)
+        if all(isinstance(step, Const) and abs(step.value) <= 1 for step in steps):
+            return (*bounds, together)  # a triangle or a band, where no lane waits for long
+        trips = op(
+            "reduce.add", select(runs, op("sub", upper, lower), broadcast(index(0), self.lanes)), type=I64
+        )
+        offered = op("mul", op("sub", most, least), index(max(self.lanes, _LANES_PER_BUSY_LANE)))
+        is_busy = op("sle", offered, op("mul", trips, index(_LANES_PER_BUSY_LANE)))
+        return (*bounds, *when(is_busy, [together], self._lane_by_lane((loop,), runs, self.escaping[loop])))
 
     def _call(self, call: Call, mask: Expr | None, guarded: Set[Var]) -> Block:
         """One call for each active lane, through memory."""

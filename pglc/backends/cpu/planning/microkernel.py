@@ -22,12 +22,12 @@ from pglc.backends.cpu.planning.lanes import (
     lane_of,
 )
 from pglc.backends.cpu.planning.packing import Packer
-from pglc.backends.cpu.planning.plan import Context
+from pglc.backends.cpu.planning.plan import TILE_CYCLES, Context
 from pglc.ir.build import TRUE, both, index, op, substitution
-from pglc.ir.dataflow import in_sequence
-from pglc.ir.expr import Expr, Load, Var, new_index, var
+from pglc.ir.dataflow import carried, in_sequence
+from pglc.ir.expr import Expr, Load, Var, new_index, ordered, var
 from pglc.ir.poly import at_most, canonical, largest, less, poly, smallest
-from pglc.ir.stmt import Assign, Block, For, Stmt, loaded, when
+from pglc.ir.stmt import Assign, Block, For, Stmt, loaded, walk, when
 from pglc.passes.legality.reductions import Fold
 from pglc.passes.transform.band import Band, Polytope
 from pglc.passes.transform.jam import jammed
@@ -116,8 +116,10 @@ class _Builder:
         is_fixed = any(fold.rounds for fold in self.folds)
         wanted = index(MOST_PARTS // 2) if is_fixed else canonical(poly(THREADS) * _TASKS_PER_THREAD)
         axes: dict[Var, _Axis] = {}
+        tile_sizes: dict[Var, int] = {}
 
         def add(name: Var, multiple: int, most: int) -> None:
+            tile_sizes[name] = most
             lower, upper = self.band.domain.bounds(name, ())
             lower = self._held("lower", lower)
             extent = self._held("extent", largest(poly(upper) - lower, 0))
@@ -151,7 +153,24 @@ class _Builder:
                 kernel.lanes * (1 if kernel.lanes > 1 else min(16, kernel.width // 2)),
                 kernel.width,
             )
+        self._limit_empty_space(tile_sizes)
         return [axes[name] for name in (*kernel.outer, *kernel.inner[:1], kernel.column) if name in axes]
+
+    def _limit_empty_space(self, tile_sizes: dict[Var, int]) -> None:
+        """Tiles and moved loops cover the box around the nest, of which a narrow band fills little."""
+        loops, kernel = self.band.loops, self.kernel
+        names = {loop.index for loop in loops}
+        sliding = {loop.index for loop in loops if all(names & bound.variables for bound in loop.values)}
+        if not (moved := sliding & {*kernel.outer, *kernel.inner, kernel.column}):
+            return
+        ends = {name: self.band.domain.bounds(name, ()) for name in ordered(moved | tile_sizes.keys())}
+        extents = {name: largest(poly(upper) - lower, 0) for name, (lower, upper) in ends.items()}
+        cycles = poly(TILE_CYCLES)
+        for name, size in tile_sizes.items():
+            cycles *= quotient_up(extents[name], index(size))
+        for name in ordered(moved):
+            cycles += extents[name]
+        self.context.limit_overhead(loops[:1], cycles.expr())
 
     def _task(self) -> Block:
         kernel, outer = self.kernel, self.kernel.outer
@@ -247,19 +266,13 @@ class _Builder:
         start, count = new_index("strip"), new_index("count")
         setup = Assign(start, first), Assign(count, smallest(poly(end) - start, self.kernel.lanes))
         is_slow = not is_copy and is_mostly_strided(body, self.kernel.column)
+        apart = (For(self.kernel.column, start, canonical(poly(start) + count), body, final=True),)
         if is_slow or not self._can_mask(body):
-            return (*setup, For(self.kernel.column, start, canonical(poly(start) + count), body, final=True))
-        return (
-            *setup,
-            *when(
-                less(0, count),
-                in_lanes(
-                    body,
-                    self._strip(start, {} if is_copy else self.totals),
-                    first_lanes(count, self.kernel.lanes),
-                ),
-            ),
-        )
+            return (*setup, *apart)
+        strip = self._strip(start, {} if is_copy else self.totals)
+        together = in_lanes(body, strip, first_lanes(count, self.kernel.lanes))
+        few = 0 if self.kernel.packed or not _llvm_vectorises(body) else strip.few_lanes
+        return (*setup, *when(less(few, count), together, apart if few else ()))
 
     def _strips(self, body: Block, lower: Expr, upper: Expr) -> Block:
         kernel, context = self.kernel, self.context
@@ -302,6 +315,13 @@ class _Builder:
         parts = {total: lane_of(vector, lane) for total, vector in self.totals.items()}
         merges = tuple(stmt for fold in self.folds for stmt in in_sequence(fold.merged(parts)))
         return (*starts, *body, For(lane, index(0), index(self.kernel.lanes), merges))
+
+
+def _llvm_vectorises(body: Block) -> bool:
+    """Whether some inner loop only sums integers, and so fills the lanes by itself in the plain build."""
+    return any(
+        isinstance(loop, For) and {each.type.kind for each in carried(loop)} == {"int"} for loop in walk(body)
+    )
 
 
 def _product(axes: list[_Axis]) -> Expr:

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from pglc.costmodels.cpu.caches import Level
 from pglc.costmodels.cpu.formula import cycles_formula
 from pglc.costmodels.cpu.nest import NestModel
+from pglc.ir.build import TRUE, op, substitution
 from pglc.ir.decisions import Decision, Technique, decided
 from pglc.ir.expr import Expr, Var
 from pglc.ir.machine import Machine
 from pglc.ir.places import OUTSIDE, Place
+from pglc.ir.poly import canonical, floordiv, poly
 from pglc.ir.region import Version
 from pglc.ir.stmt import Block, For
 from pglc.passes.legality.facts import Facts
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 # Schedules are ranked for this many cores, so that the output does not depend on the building machine.
 MODELLED_THREADS = 4
 LAUNCH_CYCLES = 4000.0
+TILE_CYCLES = 20  # to find that a tile is empty
+_MOST_OVERHEAD, _FREE_OVERHEAD_CYCLES = 2, 10_000  # the first in multiples of the original's cycles
 
 
 class ModelledMicrokernel(NamedTuple):
@@ -99,6 +103,24 @@ class Context:
             LAUNCH_CYCLES * self.runs if self.levels else 0
         )
         return cycles if self.may_thread and cycles < 0.9 * serial_cycles else None
+
+    def limit_overhead(self, block: Block, overhead_cycles: Expr) -> None:
+        """Have the guard give up a call whose tiles, copies or checks would cost far more than the block.
+
+        Both are taken half-way through the loops around it.
+        """
+        plain = self.model.plain(self.levels, block) / self.runs
+        cycles = cycles_formula(block, plain, self.model.guess).whole_cycles
+        most = canonical(poly(cycles) * _MOST_OVERHEAD + _FREE_OVERHEAD_CYCLES)
+        condition = op("ule", overhead_cycles, most)
+        for name in reversed(self.place.indices):
+            if loop := self.model.guess.loops.get(name):
+                condition = substitution({name: floordiv(poly(loop.lower) + loop.upper, 2).expr()})(condition)
+        if self.facts.is_constant(condition) and condition is not TRUE:  # first, to spare the other checks
+            self.facts.required = {
+                condition: "it has enough work to pay for setting up",
+                **self.facts.required,
+            }
 
     def formula(self, loop: For, serial_cycles: float) -> Expr:
         """The cycles of one execution of a loop, at its run-time sizes."""

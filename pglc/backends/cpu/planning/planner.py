@@ -276,6 +276,8 @@ class LoopPlanner:
                     else f"{name} is small enough to copy"
                 )
                 context.facts.insist(each.condition, reason)
+                if isinstance(each, PrivateCopy) and each.bins:
+                    context.limit_overhead((loop,), each.bins)
             body = (Assign(loop.index, canonical(poly(task) + loop.lower)), *body)
             count, formula = largest(poly(loop.upper) - loop.lower, 0), context.formula(loop, serial.cycles)
             work = on_threads(task, count, body, formula, self.scalars.reductions)

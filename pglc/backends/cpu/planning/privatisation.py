@@ -28,6 +28,7 @@ class PrivateCopy:
     enter: Block
     after: Block = ()
     condition: Expr = TRUE  # for the guard
+    bins: Expr | None = None  # that each thread's copy has, to be cleared and merged
 
     def applied(self, body: Block) -> Block:
         """The body is scheduled, so some of its addresses may be plain pointer arithmetic by now."""
@@ -142,4 +143,5 @@ def private_copy(dependences: Dependences, array: Array, place: Place) -> Privat
         ),
         (Assign(base, op("ptradd", copy, canonical(poly(row) * WORKER - first))),),
         (for_each_bin(merge),),
+        bins=bins,
     )

@@ -8,7 +8,7 @@ from math import ceil, prod
 
 import islpy as isl
 
-from pglc.backends.cpu.planning.plan import Context, Plan
+from pglc.backends.cpu.planning.plan import TILE_CYCLES, Context, Plan
 from pglc.backends.cpu.planning.scanning import scanned
 from pglc.costmodels.cpu.caches import CACHES, Level
 from pglc.costmodels.cpu.sizes import Guess
@@ -193,6 +193,8 @@ class _Tiler:
             breadth = new_index("width")
             down, across = cuts
             extents = [largest(poly(cut.upper) - cut.lower, 0) for cut in cuts]
+            tiles = poly(quotient_up(extents[0], index(height))) * quotient_up(extents[1], index(width))
+            self.context.limit_overhead((self.loop,), canonical(tiles * TILE_CYCLES))
             # Lower tiles make enough rows to keep the threads busy, and rows in a multiple of their number.
             rounds = quotient_up(quotient_up(extents[0], index(height)), THREADS)
             share = quotient_up(extents[0], largest(poly(rounds) * THREADS, 1)) if threaded else index(height)

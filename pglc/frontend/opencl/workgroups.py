@@ -203,10 +203,10 @@ def cut_at_barriers(text: str, name: str) -> tuple[str, Pieces]:
     function = demoted(plain)
     blocks = _cut(function, [] if arrays else _Variation(function, arrays).lockstep_loops())
     pieces = [label for label in blocks if label.startswith("__piece")]
-    in_turn = any(map(_is_ordered, bare.instructions))
+    is_serial = any(map(_is_ordered, bare.instructions))
     if not pieces:
         return module.edited({original: function_text(original, plain)}), Pieces(
-            1, 0, 0, not (arrays or in_turn)
+            1, 0, 0, not (arrays or is_serial)
         )
 
     function = demoted(blocks)
@@ -263,5 +263,5 @@ def cut_at_barriers(text: str, name: str) -> tuple[str, Pieces]:
         restores = copies(f"%__restore{number}", ((types[e], homes[e][0], e) for e in needed))
         blocks[f"__resume{number}"] = [*restores, f"  br label %{piece}"]
     return module.edited({original: function_text(original, blocks)}), Pieces(
-        len(pieces) + 1, item_bytes, len(uniform), not in_turn, may_part
+        len(pieces) + 1, item_bytes, len(uniform), not is_serial, may_part
     )

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from pglc.backends.cpu.planning.microkernel import Microkernel
-from pglc.backends.cpu.planning.plan import Plan
+from pglc.backends.cpu.planning.plan import Microkernel, Plan
 from pglc.ir.decisions import worded
 
 

@@ -22,10 +22,10 @@ from pglc.backends.cpu.planning.lanes import (
     lane_of,
 )
 from pglc.backends.cpu.planning.packing import Packer
-from pglc.backends.cpu.planning.plan import TILE_CYCLES, Context
+from pglc.backends.cpu.planning.plan import TILE_CYCLES, Context, Microkernel
 from pglc.ir.build import TRUE, both, index, op, substitution
 from pglc.ir.dataflow import carried, in_sequence
-from pglc.ir.expr import Expr, Load, Var, new_index, ordered, var
+from pglc.ir.expr import Expr, Var, new_index, ordered, var
 from pglc.ir.poly import at_most, canonical, largest, less, poly, smallest
 from pglc.ir.stmt import Assign, Block, For, Stmt, loaded, walk, when
 from pglc.passes.legality.reductions import Fold
@@ -40,21 +40,6 @@ _TASKS_PER_THREAD = 4
 
 
 @dataclass(frozen=True)
-class Microkernel:
-    """`width` is the most columns in a tile; `depth` is the tile of the first sequential loop, if any."""
-
-    outer: tuple[Var, ...]
-    inner: tuple[Var, ...]
-    sequential: tuple[Var, ...]
-    column: Var | None = None
-    lanes: int = 1
-    width: int = 1
-    rows: int = 1
-    depth: int | None = None
-    packed: frozenset[Load] = frozenset()
-
-
-@dataclass(frozen=True)
 class _Axis:
     """One dimension of the grid of tasks. `enter` sets up a task's part of it from the tile's number."""
 
@@ -63,7 +48,7 @@ class _Axis:
     enter: Block
 
 
-def kernel_code(
+def microkernel_code(
     kernel: Microkernel, band: Band, folds: tuple[Fold, ...], context: Context, cycles: Expr | None
 ) -> Block:
     """With `cycles`, the formula for its cost, the tasks go to threads."""

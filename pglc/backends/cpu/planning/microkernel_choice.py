@@ -1,12 +1,12 @@
-"""Lists the kernels that a perfect nest allows, and ranks them by the cost model."""
+"""Lists the microkernels that a perfect nest allows, and ranks them by the cost model."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import ceil, prod
 
-from pglc.backends.cpu.planning.microkernel import MOST_ROWS_IN_TILE, Microkernel, kernel_code
+from pglc.backends.cpu.planning.microkernel import MOST_ROWS_IN_TILE, microkernel_code
 from pglc.backends.cpu.planning.packing import reusable
-from pglc.backends.cpu.planning.plan import Context, ModelledMicrokernel, Plan
+from pglc.backends.cpu.planning.plan import Context, Microkernel, ModelledMicrokernel, Plan
 from pglc.costmodels.cpu.caches import Level
 from pglc.costmodels.cpu.nest import Shape
 from pglc.ir.dataflow import influenced
@@ -24,7 +24,9 @@ _STREAM_DEPTH, _PANEL_DEPTH = 8, 256
 _SETUP_CYCLES = 8
 
 
-def kernel_plans(band: Band, parallel: list[Var], folds: tuple[Fold, ...], context: Context) -> list[Plan]:
+def microkernel_plans(
+    band: Band, parallel: list[Var], folds: tuple[Fold, ...], context: Context
+) -> list[Plan]:
     """The best first."""
     chooser = _Chooser(band, parallel, folds, context)
     return sorted(map(chooser.plan, dict.fromkeys(chooser.kernels())), key=lambda plan: plan.cycles)
@@ -132,7 +134,7 @@ class _Chooser:
         )
 
     def _levels(self, kernel: Microkernel) -> tuple[list[Level], int]:
-        """The kernel's loops, and the position of the last one outside the copying."""
+        """The microkernel's loops, and the position of the last one outside the copying."""
         trips = dict(self.trips)
         levels = [*self.context.levels, *(Level(trips[name], {name: 1}) for name in kernel.outer)]
 
@@ -199,7 +201,7 @@ class _Chooser:
 
         def build() -> Block:
             cycles = None if threaded is None else self.context.formula(self.band.loops[0], serial)
-            return kernel_code(kernel, self.band, self.folds, self.context, cycles)
+            return microkernel_code(kernel, self.band, self.folds, self.context, cycles)
 
         decisions = tuple(self._decisions(kernel, threaded is not None))
         return Plan(

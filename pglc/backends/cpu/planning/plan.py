@@ -3,23 +3,20 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from pglc.costmodels.cpu.caches import Level
 from pglc.costmodels.cpu.formula import cycles_formula
 from pglc.costmodels.cpu.nest import NestModel
 from pglc.ir.build import TRUE, op, substitution
 from pglc.ir.decisions import Decision, Technique, decided
-from pglc.ir.expr import Expr, Var
+from pglc.ir.expr import Expr, Load, Var
 from pglc.ir.machine import Machine
 from pglc.ir.places import OUTSIDE, Place
 from pglc.ir.poly import canonical, floordiv, poly
 from pglc.ir.region import Version
 from pglc.ir.stmt import Block, For
 from pglc.passes.legality.facts import Facts
-
-if TYPE_CHECKING:
-    from pglc.backends.cpu.planning.microkernel import Microkernel
 
 # Schedules are ranked for this many cores, so that the output does not depend on the building machine.
 MODELLED_THREADS = 4
@@ -28,10 +25,28 @@ TILE_CYCLES = 20  # to find that a tile is empty
 _MOST_OVERHEAD, _FREE_OVERHEAD_CYCLES = 2, 10_000  # the first in multiples of the original's cycles
 
 
-class ModelledMicrokernel(NamedTuple):
-    """A kernel as the model saw it: `body` inside `levels`, and the parts of its cycles on one thread."""
+@dataclass(frozen=True)
+class Microkernel:
+    """The schedule of a perfect nest, which `microkernel.py` shows as loops.
 
-    kernel: "Microkernel"
+    `width` is the most columns in a tile; `depth` is the tile of the first sequential loop, if any.
+    """
+
+    outer: tuple[Var, ...]
+    inner: tuple[Var, ...]
+    sequential: tuple[Var, ...]
+    column: Var | None = None
+    lanes: int = 1
+    width: int = 1
+    rows: int = 1
+    depth: int | None = None
+    packed: frozenset[Load] = frozenset()
+
+
+class ModelledMicrokernel(NamedTuple):
+    """As the model saw it: `body` inside `levels`, and the parts of its cycles on one thread."""
+
+    kernel: Microkernel
     levels: Sequence[Level]
     body: Block
     breakdown: Mapping[str, float]

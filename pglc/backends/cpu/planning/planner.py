@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from pglc.backends.cpu.planning.decoupling import decoupled
-from pglc.backends.cpu.planning.microkernel_choice import kernel_plans
+from pglc.backends.cpu.planning.microkernel_choice import microkernel_plans
 from pglc.backends.cpu.planning.plan import Context, Plan, in_turn
 from pglc.backends.cpu.planning.privatisation import PrivateCopy, private_copy, private_window
 from pglc.backends.cpu.planning.residues import on_one_residue
@@ -143,7 +143,7 @@ class LoopPlanner:
             plans = [*affordable(self._threaded), *(() if self.is_parallel else affordable(self._decoupled))]
             return sorted(plans, key=lambda plan: plan.cycles)
         plans = [
-            *self._kernels(),
+            *self._microkernels(),
             *affordable(self._threaded),
             *affordable(self._in_lockstep),
             *self._strided(),
@@ -183,7 +183,7 @@ class LoopPlanner:
             return
         condition = self.dependences.lockstep_condition()
         if condition and self.context.model.guess.value(condition):
-            plan = kernel_plans(
+            plan = microkernel_plans(
                 Band.at(loop), [loop.index], self.folds, replace(self.context, may_thread=False)
             )[0]
 
@@ -215,7 +215,7 @@ class LoopPlanner:
         rest = replace(loop, upper=final, body=body)
         last = rewrite(fresh_copy(loop.body, context.live), substitution({loop.index: final}))
         if all(each.invariant for bound in loop.values for each in bound.loads):
-            for plan in LoopPlanner(rest, replace(context, live=live))._kernels()[:1]:
+            for plan in LoopPlanner(rest, replace(context, live=live))._microkernels()[:1]:
                 tail = when(less(loop.lower, loop.upper), last)
                 yield replace(plan, build=lambda plan=plan, tail=tail: (*plan.build(), *tail), nest=None)  # type: ignore[misc]
 
@@ -229,13 +229,13 @@ class LoopPlanner:
             whole = replace(plan, cycles=plan.cycles * 1.15, build=lambda: (*declarations, *plan.build()))
             yield whole.using(Technique.DECOUPLING)
 
-    def _kernels(self) -> list[Plan]:
+    def _microkernels(self) -> list[Plan]:
         folds = self.folds
         if folds is None:
             return []
         band = Band.at(self.loop)
         parallel = [loop.index for loop in band.loops if loop.index not in self.crossed]
-        return kernel_plans(band, parallel, folds, self.context) if parallel else []
+        return microkernel_plans(band, parallel, folds, self.context) if parallel else []
 
     def _threaded(self) -> Iterator[Plan]:
         """The iterations go to threads in their order, each around the best plan for the body."""

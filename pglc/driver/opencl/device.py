@@ -12,6 +12,7 @@ from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.layout import number_types
 from pglc.ir.llvm.metadata import machine_of
 from pglc.ir.llvm.module import Function, Module
+from pglc.ir.llvm.total import with_total_arithmetic
 from pglc.ir.types import F64
 from pglc.toolchain.clang import Job, run_tool
 
@@ -80,7 +81,7 @@ def _device_module(source: str, kernels: Sequence[Analysed], flags: Sequence[str
         *("-emit-llvm", "-disable-llvm-passes", "-x", "cl", "-"),
     ]
     module = device.in_global_memory(run_tool(command, text.encode()).decode(errors="replace"))
-    return reading.inlined(module, "sroa post_order_function_attributes")
+    return reading.inlined(with_total_arithmetic(module), "sroa post_order_function_attributes")
 
 
 def _written(function: Function) -> frozenset[int]:

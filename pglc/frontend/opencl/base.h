@@ -53,6 +53,8 @@ __PGLC_VECTORS(uint) __PGLC_VECTORS(long) __PGLC_VECTORS(ulong) __PGLC_VECTORS(f
 #define DBL_MIN_10_EXP __DBL_MIN_10_EXP__
 #define DBL_MIN_EXP __DBL_MIN_EXP__
 #define FLT_RADIX 2
+#define FP_ILOGB0 INT_MIN
+#define FP_ILOGBNAN INT_MAX
 #define MAXFLOAT FLT_MAX
 #define HUGE_VALF __builtin_inff()
 #define HUGE_VAL __builtin_inf()

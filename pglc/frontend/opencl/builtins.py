@@ -40,10 +40,15 @@ _MAGNITUDE = (
 # The whole half-turns are taken out exactly, so that the angle is small.
 _HALF_TURNS = (
     "({{ double n = __builtin_rint(a), s = __builtin_sin(M_PI * (%s)); "
-    "__builtin_fmod(n, 2) != 0 ? -s : s; }})"
+    "%s__builtin_fmod(n, 2) != 0 ? -s : s; }})"
 )
 _SMOOTH = "({{ {T} t = (c - a) / (b - a); t = t < 0 ? 0 : t > 1 ? 1 : t; t * t * (3 - 2 * t); }})"
 _SATURATED = "({{ {T} t; __builtin_%s_overflow(a, b, &t) ? (b %s 0 ? {least} : {most}) : t; }})"
+# It has the special values of exp(b * log(a)).
+_POWR = (
+    "!(a >= 0) || b != b || (b == 0 && (a == 0 || __builtin_isinf(a))) || (a == 1 && __builtin_isinf(b))"
+    " ? NAN : __builtin_pow{f}(__builtin_fabs{f}(a), b)"
+)
 _BINARY = "atan2 copysign fdim fmod hypot nextafter pow remainder"
 
 # Functions of each lane: the types, the signatures and the value. A signature is the result and then the
@@ -57,14 +62,14 @@ _LANEWISE: dict[str, list[tuple[tuple[str, ...], str, str]]] = {
     **{name: [(_FLOATS, "BTT", value)] for name, value in _COMPARISONS.items()},
     **{f"{name}pi": [(_FLOATS, "TT", f"__builtin_{name}(a) / M_PI")] for name in ("acos", "asin", "atan")},
     "atan2pi": [(_FLOATS, "TTT", "__builtin_atan2(a, b) / M_PI")],
-    "sinpi": [(_FLOATS, "TT", _HALF_TURNS % "a - n")],
-    "cospi": [(_FLOATS, "TT", _HALF_TURNS % "0.5 - __builtin_fabs(a - n)")],
+    "sinpi": [(_FLOATS, "TT", _HALF_TURNS % ("a - n", "a - n == 0 ? __builtin_copysign(0, a) : "))],
+    "cospi": [(_FLOATS, "TT", _HALF_TURNS % ("0.5 - __builtin_fabs(a - n)", ""))],
     "maxmag": [(_FLOATS, "TTT", _MAGNITUDE % (">", ">", "__builtin_fmax"))],
     "minmag": [(_FLOATS, "TTT", _MAGNITUDE % ("<", "<", "__builtin_fmin"))],
-    "ilogb": [(_FLOATS, "IT", "__builtin_ilogb{f}(a)")],
+    "ilogb": [(_FLOATS, "IT", "a == 0 ? FP_ILOGB0 : a != a ? FP_ILOGBNAN : __builtin_ilogb{f}(a)")],
     "fma": [(_FLOATS, "TTTT", "__builtin_fma{f}(a, b, c)")],
     "mad": [(_FLOATS, "TTTT", "a * b + c")],
-    "powr": [(_FLOATS, "TTT", "a < 0 ? NAN : __builtin_pow{f}(a, b)")],
+    "powr": [(_FLOATS, "TTT", _POWR)],
     "pown": [(_FLOATS, "TTI", "__builtin_pow(a, b)")],
     "ldexp": [(_FLOATS, "TTI TTJ", "__builtin_ldexp{f}(a, b)")],
     "rsqrt": [(_FLOATS, "TT", "1 / __builtin_sqrt{f}(a)")],
@@ -123,7 +128,11 @@ _LOCAL_UPDATES = {
 _PAIRS = {
     "sincos": ("T", "__builtin_cos{f}(a)", "__builtin_sin{f}(a)"),
     "modf": ("T", "__builtin_trunc{f}(a)", "__builtin_copysign{f}(__builtin_isinf(a) ? 0 : a - t, a)"),
-    "fract": ("T", "__builtin_floor{f}(a)", "__builtin_isinf(a) ? 0 : a - t >= 1 ? {below_one} : a - t"),
+    "fract": (
+        "T",
+        "__builtin_floor{f}(a)",
+        "a == 0 || __builtin_isinf(a) ? __builtin_copysign{f}(0, a) : a - t >= 1 ? {below_one} : a - t",
+    ),
     "frexp": (
         "I",
         "a != 0 && __builtin_isfinite(a) ? __builtin_ilogb{f}(a) + 1 : 0",
@@ -265,6 +274,22 @@ def _transfer(name: str, width: int, stores: bool) -> Iterator[str]:
                 yield _function(f"{type}{width}", name, place, f"return ({type}{width})({lanes});")
 
 
+def _power_of_two(type: str, exponent: int) -> str:
+    """Not a literal, which -cl-single-precision-constant would make a float."""
+    return f"0x1p{exponent}f" if type == "float" else f"__builtin_astype({1023 + exponent}ul << 52, double)"
+
+
+def _rescaling(type: str, squares: str) -> str:
+    """Multiplies `a` by a power of two that keeps its squares in range. `back` undoes that."""
+    tiny, up, down = (-100, 100, -66) if type == "float" else (-900, 600, -600)
+    factor, back = (
+        f"s < {_power_of_two(type, tiny)} ? {_power_of_two(type, sign * up)} : "
+        f"s > {_power_of_two(type, -tiny)} ? {_power_of_two(type, sign * down)} : 1"
+        for sign in (1, -1)
+    )
+    return f"{type} s = {squares}, back = {back}; a *= {factor};"
+
+
 def _geometry(name: str, plain: str) -> Iterator[str]:
     for type in _FLOATS:
         for width in (3, 4) if plain == "cross" else (1, 2, 3, 4):
@@ -273,6 +298,13 @@ def _geometry(name: str, plain: str) -> Iterator[str]:
             )
             squares = " + ".join(f"a{each} * a{each}" for each in lanes)
             norm = f"__builtin_sqrt{'f' * (type == 'float')}({squares})"
+            scale, directions = _rescaling(type, squares), ""
+            if name != plain:
+                scale = f"{type} back = 1;"
+            elif plain == "normalize":  # beside an infinity, finite lanes count as 0
+                infinite = " | ".join(f"__builtin_isinf(a{each})" for each in lanes)
+                units = (f"__builtin_isinf(a{each}) ? (a{each} > 0 ? 1 : -1) : a{each} * 0" for each in lanes)
+                directions = f"if ({infinite}) a = ({vector})({', '.join(units)});"
             result, count, body = {
                 "dot": (type, 2, f"return {' + '.join(f'a{each} * b{each}' for each in lanes)};"),
                 "cross": (
@@ -280,9 +312,13 @@ def _geometry(name: str, plain: str) -> Iterator[str]:
                     2,
                     f"return ({vector})(a.yzx * b.zxy - a.zxy * b.yzx{', 0' * (width - 3)});",
                 ),
-                "length": (type, 1, f"return {norm};"),
-                "distance": (type, 2, f"a -= b; return {norm};"),
-                "normalize": (vector, 1, f"{type} t = {norm}; return t != 0 ? a / t : a;"),
+                "length": (type, 1, f"{scale} return {norm} * back;"),
+                "distance": (type, 2, f"a -= b; {scale} return {norm} * back;"),
+                "normalize": (
+                    vector,
+                    1,
+                    f"{directions} {scale} {type} t = {norm}; return t != 0 ? a / t : a;",
+                ),
             }[plain]
             yield _function(result, name, [f"{vector} {each}" for each in "ab"[:count]], body)
 

@@ -12,6 +12,7 @@ from pglc.frontend.opencl.workgroups import cut_at_barriers
 from pglc.frontend.opencl.workload import Workload
 from pglc.ir.llvm.editing import with_variables_thread_local, without_attributes
 from pglc.ir.llvm.module import Module
+from pglc.ir.llvm.total import with_total_arithmetic
 from pglc.toolchain import llvm_passes
 from pglc.toolchain.clang import CODE_ACTIONS, Job, run_tool, unoptimised_llvm
 from pglc.toolchain.llvm_passes import run_passes
@@ -86,8 +87,10 @@ def for_cpu(job: Job, kernels: Sequence[KernelFunction]) -> tuple[str, list[Anal
     )
     module = unoptimised_llvm(reader.reading("cl", "-"), launchers.item_functions(kernels).encode())
     # Each thread has its own __local variables.
-    module = inlined(without_attributes(with_variables_thread_local(module), "convergent"), _SIMPLIFY)
-    whole, module, analysed = Module(module), run_passes(_UNROLL, module), []
+    module = without_attributes(with_variables_thread_local(module), "convergent")
+    # The cost model reads trip counts and addresses, which the tests of a divisor would hide.
+    whole, total = Module(inlined(module, _SIMPLIFY)), with_total_arithmetic(module)
+    module, analysed = run_passes(_UNROLL, whole.text if total == module else inlined(total, _SIMPLIFY)), []
     for kernel in kernels:
         module, pieces = cut_at_barriers(module, kernel.item_name)
         analysed.append(Analysed(kernel, pieces, Workload(whole, kernel)))

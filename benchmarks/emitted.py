@@ -52,6 +52,8 @@ def without_names(module: str) -> str:
 
     parts = re.findall(r"^(?:target|module asm) .*", module, re.MULTILINE)
     for name in sorted(texts, key=lambda name: (not is_exported[name], name)):
+        if texts[name].startswith("declare ") and module.count(f"{name}(") == 1:
+            continue  # nothing calls it
         if is_exported[name] or (name[0] == "@" and name not in names):
             names.setdefault(name, name)
             pending.append(name)

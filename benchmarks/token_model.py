@@ -20,6 +20,7 @@ import numpy as np
 
 from benchmarks.cgra import KERNELS, ROOT, functions_in, random_architecture
 from benchmarks.token_cases import OPERATORS, ordinary_cases, sizes_for
+from pglc.backends.cgra.planning.loop import strategy_for
 from pglc.costmodels.cgra.bounds import least_mapping
 from pglc.costmodels.cgra.description import PRESETS, read_architecture
 from pglc.costmodels.token.decoding import Decoder
@@ -30,7 +31,6 @@ from pglc.explore.cgra import Call, CgraProblem
 from pglc.explore.cgra_llama import llama_problem
 from pglc.explore.run import search
 from pglc.frontend.kernel_source import loops_of
-from pglc.pipeline.cgra import strategy_for
 from pglc.training.token.rows import STORED_LABELS, examples_of, read_rows
 from pglc.training.token.scoring import score
 

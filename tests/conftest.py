@@ -19,3 +19,9 @@ def isolated_pglc(tmp_path_factory):
         for name in _SETTINGS:
             patch.delenv(name, raising=False)
         yield
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--refresh", action="store_true", help="Write the expected listings in tests/passes anew."
+    )

@@ -1,20 +1,15 @@
 """The layouts and names that compiled code shares with the runtime. They mirror runtime/pglc_rt.h."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from pglc.ir.expr import Var
 from pglc.ir.llvm.module import Site
 from pglc.ir.machine import Isa
-from pglc.ir.region import Region, Require, Schedule
+from pglc.ir.region import Region, Schedule
 from pglc.ir.stmt import Call, Invoke, invokes, walk
-
-if TYPE_CHECKING:
-    from pglc.ir.gpu import Offload
 
 ABI_VERSION = 1
 CALL_SLOTS = 32
-GPU_CALL_SLOTS = 40
 STAMP_LENGTH = 16
 EXTENT_FIELDS = 8
 PINNED, SETS_ERRNO, RECURSES = 1, 2, 4
@@ -29,8 +24,6 @@ class Compiled:
     region: Region
     schedule: Schedule
     site: Site
-    offload: "Offload | None" = None  # with one, the schedule may have no versions
-    parts: tuple["Compiled", ...] = ()  # the CPU's side of a loop that it shares with the GPU
 
     @property
     def frame(self) -> tuple[Var, ...]:
@@ -44,12 +37,6 @@ class Compiled:
         )
         recurses = any(each.recurses for each in invokes(self.region.body))
         return PINNED * self.region.reassociates | SETS_ERRNO * sets_errno | RECURSES * recurses
-
-    @property
-    def checks(self) -> tuple[str, ...]:
-        """What the guard of the CPU versions makes sure of, in words."""
-        guard = (*self.region.guard, *self.schedule.versions[-1].guard)
-        return tuple(dict.fromkeys(each.reason for each in guard if isinstance(each, Require)))
 
     def version_symbol(self, isa: Isa) -> str:
         return f"{self.symbol}.{isa.name.lower()}"

@@ -29,6 +29,7 @@ Options:
   --target=cgra          Run the loops that map on a simulated CGRA. --emit=cgra writes their mappings.
   --cgra FILE            Its architecture, or scalar, vector or large. --cgra-exact adds CP-SAT.
   --cgra-model=MODEL     Rank its unrolling and tiles too: analytic maps each, and token only the best.
+  --print-passes         List the passes. --print-after=PASS prints each region after one of them.
   -Rpass=pglc            A remark for each optimised loop.
   -Rpass-missed=pglc     A remark for each loop left as it was.
   --mapper=FILE|none     Pick the first device with a mapper from `pglc train mapper`, or with none.

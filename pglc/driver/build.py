@@ -8,22 +8,24 @@ import sys
 import tempfile
 from pathlib import Path
 
-from pglc.driver.compile import compile_source, deliver
-from pglc.driver.decisions import decide
+from pglc.driver.compile import compile_source
+from pglc.driver.emit import emit, passes_for
 from pglc.driver.request import Request
 from pglc.errors import PglcError
-from pglc.ir.remarks import Remark
-from pglc.report.remarks import requested
 from pglc.toolchain import clang, link
 from pglc.toolchain.clang import Job
-from pglc.toolchain.eligibility import exclusion
 
 
 def build(request: Request) -> int:
     """Do what a command line asks, and return the exit status."""
+    if request.print_passes or request.options.print_after is not None:
+        names = passes_for(request.options)
+        if request.print_passes:
+            print(*names, sep="\n")
+            return 0
     request = request.with_profile()
     if request.emit:
-        _emit(request)
+        emit(request, request.emit)
         return 0
     with tempfile.TemporaryDirectory(prefix="pglc-", ignore_cleanup_errors=True) as scratch:
         colour = ["-fcolor-diagnostics"] if sys.stderr.isatty() and not os.environ.get("NO_COLOR") else []
@@ -91,58 +93,3 @@ def _link(job: Job, sources: list[str]) -> int:
         )
     sys.stderr.write(diagnostics)
     return result.returncode
-
-
-def _emit(request: Request) -> None:
-    """Write one file's IR to -o, or else to standard output."""
-    jobs = clang.compile_jobs(["-S", "-o", "-", *request.arguments])
-    (job,) = jobs  # clang refuses one -o for several files
-    if job.language == "cl":
-        from pglc.driver.opencl.compile import emitted_kernels
-
-        deliver(emitted_kernels(job, request.emit or "").encode(), job.value("-o") or "-")
-        return
-    llvm = clang.unoptimised_llvm(job, sys.stdin.buffer.read() if job.source == "-" else b"")
-    text = None
-    remarks: tuple[Remark, ...] = ()
-    if request.emit in ("ptx", "opencl"):
-        _emit_kernels(job, llvm, request, request.emit)
-        return
-    if request.emit == "cgra":
-        _emit_configurations(job, llvm, request)
-        return
-    if request.enabled and (excluded := exclusion(job)):
-        remarks = (excluded,)
-    elif request.enabled:
-        remarks, text = decide(
-            job.source,
-            llvm,
-            request.options,
-            lambda it: it.linked_llvm() if request.emit == "llvm" else it.mlir(),
-        )
-    deliver((text or (llvm if request.emit == "llvm" else "module {\n}\n")).encode(), job.value("-o") or "-")
-    sys.stderr.write(requested(job.words, remarks))
-
-
-def _emit_configurations(job: Job, llvm: str, request: Request) -> None:
-    from pglc.pipeline.cgra import configurations
-
-    excluded = exclusion(job)
-    remarks: tuple[Remark, ...] = (excluded,) if excluded else ()
-    analysis = None
-    if request.enabled and not excluded:
-        remarks, analysis = decide(job.source, llvm, request.options, lambda it: it)
-    deliver(configurations(analysis).encode(), job.value("-o") or "-")
-    sys.stderr.write(requested(job.words, remarks))
-
-
-def _emit_kernels(job: Job, llvm: str, request: Request, form: str) -> None:
-    from pglc.backends.gpu.host import emitted
-
-    excluded = exclusion(job)
-    remarks: tuple[Remark, ...] = (excluded,) if excluded else ()
-    found = None
-    if request.enabled and not excluded:
-        remarks, found = decide(job.source, llvm, request.options, lambda it: it.regions)
-    deliver(emitted(found or (), form).encode(), job.value("-o") or "-")
-    sys.stderr.write(requested(job.words, remarks))

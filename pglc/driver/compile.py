@@ -12,19 +12,22 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pglc.driver import region_cache
-from pglc.driver.decisions import decide, for_module
+from pglc.driver.decisions import decide, emitted, for_module
 from pglc.driver.region_cache import Products
 from pglc.driver.request import Request
 from pglc.errors import PglcError
 from pglc.ir.remarks import Remark
-from pglc.pipeline.analysis import Analysis
 from pglc.pipeline.deadline import FILE_SECONDS, start_file_deadline
 from pglc.report import remarks as reporting
 from pglc.support.files import replacing
 from pglc.toolchain.clang import Job, run, run_tool, unoptimised_llvm, zig
 from pglc.toolchain.eligibility import exclusion
+
+if TYPE_CHECKING:
+    from pglc.pipeline.analysis import Analysis
 
 _HOST, _OUTPUT, _SPLIT_DWARF = "host.o", "output", "output.dwo"
 _REMARKS, _FAILURE, _HOST_FAILURE = "remarks.json", "failure.txt", "host-failure.txt"
@@ -99,7 +102,7 @@ def report(job: Job, remarks: Sequence[Remark]) -> None:
 
 def _transform(job: Job, request: Request, stdin: bytes, scratch: Path) -> None:
     """Leave the remarks in `scratch`, and the output too if there are regions."""
-    if not (request.options.tune or request.options.cgra_exact):  # which have limits of their own
+    if request.options.has_deadlines:
         start_file_deadline()
     llvm = unoptimised_llvm(job, stdin)
     backend = job.quiet().reading("ir", "-").with_value("-split-dwarf-output", str(scratch / _SPLIT_DWARF))
@@ -113,7 +116,7 @@ def _transform(job: Job, request: Request, stdin: bytes, scratch: Path) -> None:
         if products.host_llvm:
             _merge(products.objects, scratch)
     else:
-        remarks, linked = decide(job.source, llvm, request.options, lambda analysis: analysis.linked_llvm())
+        remarks, linked = decide(job.source, llvm, request.options, lambda it: emitted(it).linked_llvm())
         if linked:
             compile_llvm(linked, _OUTPUT)
     (scratch / _REMARKS).write_text(reporting.dump_remarks(remarks))
@@ -131,21 +134,23 @@ def _products(
             compile_host(products.host_llvm)
         return products
 
-    def generate(analysis: Analysis) -> Products:
+    def generate(analysis: "Analysis") -> Products:
+        emission = emitted(analysis)
+
         def host_side() -> None:
             """It has the GPU's kernels, which take as long as the CPU's versions."""
-            text.write_text(analysis.host_llvm(), encoding="utf-8")
+            text.write_text(emission.host_llvm(), encoding="utf-8")
             compile_host(text.read_text(encoding="utf-8"))
 
         text = scratch / "host.ll"
         with _in_child(host_side, scratch / _HOST_FAILURE) as wait:
-            objects = tuple(analysis.region_objects())
+            objects = tuple(emission.region_objects())
             if failure := wait():
                 raise PglcError(failure)
-        return Products(analysis.remarks, text.read_text(encoding="utf-8"), objects)
+        return Products((), text.read_text(encoding="utf-8"), objects)
 
     remarks, products = decide(name, llvm, request.options, generate)
-    products = products or Products(remarks)
+    products = replace(products, remarks=remarks) if products else Products(remarks)
     if entry and remarks:
         region_cache.store(entry, products)
     return products

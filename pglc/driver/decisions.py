@@ -3,12 +3,18 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
+from pglc.driver.targets import targets_for
 from pglc.ir.remarks import Remark
-from pglc.pipeline.analysis import Analysis, Options, analyse
+from pglc.pipeline.options import Options
 from pglc.report.remarks import internal_error
 from pglc.toolchain.eligibility import module_exclusion
+
+if TYPE_CHECKING:
+    from pglc.pipeline.analysis import Analysis
+    from pglc.pipeline.emission import Emission
 
 Form = TypeVar("Form")
 
@@ -16,7 +22,7 @@ _LABELS = re.compile(r'\n(?:define |([-\w.$]+|"[^"]*"):)|label %([-\w.$]+|"[^"]*
 
 
 def decide(
-    name: str, llvm: str, options: Options, render: Callable[[Analysis], Form]
+    name: str, llvm: str, options: Options, render: Callable[["Analysis"], Form]
 ) -> tuple[tuple[Remark, ...], Form | None]:
     """The remarks on a module, and what `render` makes of its regions. None means that it has none."""
     if excluded := module_exclusion(name, llvm):
@@ -24,12 +30,21 @@ def decide(
     if not _branches_backwards(llvm):  # so it has no loop, and need not wait for the pipeline's imports
         return (), None
     try:
-        analysis = analyse(llvm, for_module(options, name, llvm))
-        return analysis.remarks, render(analysis) if analysis.has_regions else None
+        from pglc.pipeline.analysis import analyse
+        from pglc.report.wording import remarks_on
+
+        analysis = analyse(llvm, for_module(options, name, llvm), partial(targets_for, options))
+        return remarks_on(analysis.outcomes), render(analysis) if analysis.regions else None
     except Exception as error:
         if options.strict:
             raise
         return (internal_error(name, f"{error!r:.300}"),), None
+
+
+def emitted(analysis: "Analysis") -> "Emission":
+    from pglc.pipeline.emission import Emission  # which loads MLIR
+
+    return Emission(analysis)
 
 
 def for_module(options: Options, name: str, llvm: str) -> Options:

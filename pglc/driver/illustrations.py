@@ -6,15 +6,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pglc.backends.abi import Compiled
 from pglc.backends.cgra import picture
+from pglc.backends.target import Candidate
 from pglc.costmodels.cgra.cycles import launch_cost
-from pglc.costmodels.cgra.host import CPU_HZ, guessed_sizes
-from pglc.costmodels.cpu.nest import NestModel
+from pglc.costmodels.cgra.host import guessed_sizes
+from pglc.costmodels.cpu.nest import original_seconds
 from pglc.costmodels.cpu.sizes import guess_for
-from pglc.costmodels.gpu.kernel import evaluated, rates_of
 from pglc.driver.explanation import analysed
-from pglc.driver.gpu_cost import DEVICE
 from pglc.driver.profiling.graphs import alone
 from pglc.driver.profiling.profiles import warn
 from pglc.driver.request import Request, parse
@@ -24,7 +22,6 @@ from pglc.ir.remarks import Remark
 from pglc.passes.graph.multifractal import graph_spectrum
 from pglc.passes.graph.partition import Partitioner
 from pglc.pipeline.analysis import Analysis
-from pglc.pipeline.cgra import CgraAnalysis
 from pglc.report import graph_pictures
 from pglc.report.page import Illustrations, Picture, Prediction
 from pglc.tuning.workload import integers
@@ -41,28 +38,18 @@ def illustrated(command_line: Sequence[str]) -> tuple[list[Remark], Illustration
         request = request.with_profile()
     found = list(analysed(request))
     analyses = [analysis for _, analysis in found if analysis]
-    predictions = {each.region.location: _prediction(each, it) for it in analyses for each in it.regions}
+    predictions = {each.region.location: _prediction(each) for it in analyses for each in it.regions}
     pictures = [*_graph_picture(request, graph), *(each for it in analyses for each in _cgra_pictures(it))]
     remarks = [remark for remarks, _ in found for remark in remarks]
     return remarks, Illustrations(predictions, pictures, request.options.profile)
 
 
-def _prediction(compiled: Compiled, analysis: Analysis) -> Prediction:
-    region, schedule = compiled.region, compiled.schedule
-    guess = guess_for(region)
-    machine = (
-        schedule.versions[0].machine if schedule.versions else compiled.offload and compiled.offload.machine
-    )
-    assert machine
-    original = NestModel(machine, guess).plain((), region.body) / CPU_HZ
-    seconds = {"original": original}
-    if schedule.versions and schedule.decisions:
-        seconds["cpu, one thread"] = original / schedule.serial_speedup
-    if compiled.offload:
-        seconds["gpu (A100), with copies"] = evaluated(compiled.offload.seconds, guess, rates_of(DEVICE))
-    for owner, version in analysis.offloads if isinstance(analysis, CgraAnalysis) else ():
-        if owner.symbol == compiled.symbol:
-            seconds["cgra"] = original / version.speedup
+def _prediction(placed: Candidate) -> Prediction:
+    region, guess = placed.region, guess_for(placed.region)
+    seconds = {"original": original_seconds(region, placed.source.machine)}
+    for target, plan in placed.plans.items():
+        cost = target.cost(plan)
+        seconds[", ".join((target.device.name, *cost.notes))] = cost.value
     sizes = (f"{name}={guess.value(found[0])}" for name, found in integers(region).items())
     return Prediction(seconds, ", ".join(sizes))
 
@@ -87,7 +74,7 @@ def _graph_picture(request: Request, profiled: ExecutionGraph | None) -> Iterato
 
 
 def _cgra_pictures(analysis: Analysis) -> Iterator[Picture]:
-    versions = [version for _, version in analysis.offloads] if isinstance(analysis, CgraAnalysis) else []
+    versions = [each.offloaded for each in analysis.plans("cgra")]
     for version, mapping in [(it, each) for it in versions for each in it.mappings][:_MOST_MAPPINGS]:
         cycles = launch_cost(mapping, guessed_sizes(mapping.kernel, guess_for(version.region))).cycles
         place = mapping.kernel.location

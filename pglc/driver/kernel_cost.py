@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from pglc.backends.cgra.picture import draw
 from pglc.backends.cgra.planning.choices import MappingChoice, Strategy
+from pglc.backends.cgra.planning.loop import CgraLoop, strategy_for
 from pglc.backends.cgra.simulator import simulated_cycles
 from pglc.backends.cpu.planning.phases import scheduled
 from pglc.costmodels.cgra.cycles import PARTS, launch_cost
@@ -36,7 +37,6 @@ from pglc.ir.remarks import Location, Obstacle, Refusal
 from pglc.ir.stmt import Assign, Block, walk
 from pglc.passes.legality.facts import MOST_OPERATIONS, isl_budget
 from pglc.passes.normalise.phases import normalised
-from pglc.pipeline.cgra import CgraLoop, strategy_for
 
 _CPU_INSTRUCTIONS_PER_CYCLE = 4
 
@@ -149,7 +149,7 @@ class _Part(NamedTuple):
 def _parts_of(loop: SourceLoop, depth: int = 0) -> tuple[_Part, ...]:
     with costing(loop):
         try:
-            return (_Part(loop, depth, CgraLoop(loop)),)
+            return (_Part(loop, depth, CgraLoop.of(loop)),)
         except Refusal as refusal:
             if refusal.obstacle is not Obstacle.UNCOUNTED:
                 raise

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import llvmlite.binding as llvm
 
-from pglc.driver.decisions import decide
+from pglc.driver.decisions import decide, emitted
 from pglc.errors import PglcError
 from pglc.ir.remarks import Remark
-from pglc.pipeline.analysis import Options
+from pglc.pipeline.options import Options
 from pglc.toolchain.clang import LLVM_MAJOR
 from pglc.toolchain.llvm_passes import parsed
 
@@ -28,7 +28,9 @@ def transform(content: bytes, name: str, options: Options, bitcode: bool = False
         raise PglcError(
             f"{name} is not a valid module for LLVM {LLVM_MAJOR}: {str(error).strip()}"
         ) from error
-    remarks, linked = decide(name, str(module), options, lambda it: _parse(it.linked_llvm().encode()))
+    remarks, linked = decide(
+        name, str(module), options, lambda it: _parse(emitted(it).linked_llvm().encode())
+    )
     if linked is not None:
         module = linked
     return Transformed(module.as_bitcode() if bitcode else str(module).encode(), remarks)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pglc.ir.remarks import Obstacle, Remark
-from pglc.pipeline.analysis import Options
+from pglc.pipeline.options import Options
 from pglc.report.remarks import dump_remarks, load_remarks
 from pglc.support.files import cache_directory, replacing
 from pglc.toolchain.cache import PACKAGE, digest

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pglc.driver.targets import TARGETS
 from pglc.errors import PglcError
-from pglc.pipeline.analysis import CGRA_MODELS, TUNING_METHODS, Options
+from pglc.pipeline.options import CGRA_MODELS, TUNING_METHODS, Options
 
 if TYPE_CHECKING:
     from pglc.driver.profiling.profiles import Profiling
 
-TARGETS = ("hetero", "cpu", "gpu", "cgra")
 FORMS = ("llvm", "mlir", "ptx", "opencl", "cgra")
 _PROFILE_FLAGS = ("--profile", "--profile-save", "--profile-use", "--profile-limit")
 _DEEPEST_RESPONSE_FILES = 32
@@ -22,14 +22,14 @@ _DEEPEST_RESPONSE_FILES = 32
 
 @dataclass(frozen=True)
 class Request:
-    """`arguments` are clang's. `embed_runtime` is for objects that another compiler will link unaided."""
+    """`arguments` are clang's."""
 
     arguments: tuple[str, ...]
     options: Options
     emit: str | None = None
+    print_passes: bool = False
     enabled: bool = True
     cached: bool = True
-    embed_runtime: bool = False
     profiling: "Profiling | None" = None
 
     def with_profile(self) -> "Request":
@@ -45,7 +45,7 @@ def parse(command_line: Sequence[str]) -> Request:
     words = _expanded(command_line)
     cgra = None
     for word in words:
-        if word in ("--target", "--emit", "--cgra", "--cgra-model", "--mapper"):
+        if word in ("--target", "--emit", "--cgra", "--cgra-model", "--mapper", "--print-after"):
             word = f"{word}={next(words, '')}"
         name, _, value = word.partition("=")
         if name in _PROFILE_FLAGS:
@@ -58,6 +58,10 @@ def parse(command_line: Sequence[str]) -> Request:
             if value not in FORMS:
                 raise PglcError(f"--emit takes one of {', '.join(FORMS)}, not '{value}'")
             request = replace(request, emit=value)
+        elif word == "--print-passes":
+            request = replace(request, print_passes=True)
+        elif name == "--print-after":
+            request = replace(request, cached=False, options=replace(request.options, print_after=value))
         elif name == "--cgra":
             cgra = value
         elif name == "--cgra-model":

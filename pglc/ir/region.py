@@ -51,6 +51,10 @@ class Require(Stmt):
     reason: str
 
 
+def guard_reasons(guard: Block) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each.reason for each in guard if isinstance(each, Require)))
+
+
 @dataclass(frozen=True)
 class Region:
     """Runs `prologue`, `guard` and `body` in turn. Only the body writes the program's memory.
@@ -95,10 +99,11 @@ class Schedule:
     there if the host can also work out the cost itself, as a 64-bit integer.
     """
 
+    machine: Machine
     versions: tuple[Version, ...]
     cycles_prologue: Block
     cycles: Expr
     is_large: Expr
     serial_speedup: float
-    decisions: tuple[Decision, ...]
+    decisions: tuple[Decision, ...] = ()
     host_cycles: Expr | None = None

@@ -1,5 +1,6 @@
 """What pglc did with each loop, or why it did nothing."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 
@@ -47,13 +48,17 @@ class Remark:
 
 
 class Refusal(Exception):
-    """Raised by any phase to leave the loop at hand as it was."""
+    """Raised by any phase to leave the loop at hand as it was. `inner` are those of loops inside it."""
 
-    def __init__(self, obstacle: Obstacle, reason: str, hint: str | None = None) -> None:
+    def __init__(
+        self,
+        obstacle: Obstacle,
+        reason: str,
+        hint: str | None = None,
+        inner: Mapping[Location, "Refusal"] | None = None,
+    ) -> None:
         super().__init__(reason)
         self.obstacle = obstacle
         self.reason = reason
         self.hint = hint
-
-    def remark(self, location: Location) -> Remark:
-        return Remark(location, (), self.reason, self.obstacle, self.hint)
+        self.inner = inner or {}

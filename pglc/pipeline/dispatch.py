@@ -3,42 +3,54 @@
 if ((large enough || always) && pglc_enter(...) == PGLC_DONE) take the results; else the original loop
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from pglc.backends import abi
 from pglc.backends.abi import Compiled
 from pglc.backends.builder import Builder
-from pglc.backends.cpu.functions import write_gate
-from pglc.ir.build import real
+from pglc.backends.descriptor import REGION_TYPE, descriptor, write_gate
+from pglc.backends.target import Chooser, Code
 from pglc.ir.llvm.module import Function, Module, SequenceSite, function_text
-from pglc.ir.machine import Isa
 from pglc.pipeline.sequences import close, renamed, split_at_ends
 from pglc.toolchain.mlir import to_llvm
 
-_RUNTIME = {
-    "@pglc_enter": "declare i32 @pglc_enter(ptr, ptr, ptr) nounwind",
-    "@pglc_leave": "declare void @pglc_leave(ptr, ptr) nounwind",
-    "@pglc_enter_always": "@pglc_enter_always = external global i32",
-}
-_REGION = f"{{ i32, i32, ptr, i64, ptr, ptr, double, [{len(Isa)} x ptr], i64 }}"
 _SELDOM = '!prof !{!"branch_weights", i32 1, i32 64}'
 
 
-def with_dispatch(module: Module, regions: Sequence[Compiled]) -> str:
-    by_function: dict[Function, list[Compiled]] = {}
-    for compiled in regions:
-        by_function.setdefault(compiled.site.function, []).append(compiled)
-    text = module.edited({function: _edited(function, own) for function, own in by_function.items()})
-    declared = module.declarations.keys() | module.globals.keys()
-    additions = [line for name, line in _RUNTIME.items() if name not in declared]
-    additions += dict.fromkeys(thunk for each in regions for thunk in each.site.thunks)
-    if offloaded := [each for each in regions if each.offload]:
-        from pglc.backends.gpu.host import descriptors
+@dataclass(frozen=True)
+class Dispatch:
+    """A region and each target's code for it. Regions of one `kind` never run inside each other."""
 
-        additions += descriptors(offloaded)
-        additions += (_descriptor(part) for each in offloaded for part in each.parts)
-    return "\n".join([text, *additions, *map(_descriptor, regions), *_gates(regions), ""])
+    compiled: Compiled
+    codes: tuple[Code, ...]
+    kind: Hashable = None
+
+    @property
+    def chooser(self) -> Chooser | None:
+        return next((each.chooser for each in reversed(self.codes) if each.chooser), None)
+
+
+def with_dispatch(module: Module, dispatches: Sequence[Dispatch]) -> str:
+    by_function: dict[Function, list[Dispatch]] = {}
+    for each in dispatches:
+        by_function.setdefault(each.compiled.site.function, []).append(each)
+    text = module.edited({function: _edited(function, own) for function, own in by_function.items()})
+    additions = dict.fromkeys(line for each in dispatches for line in _definitions(each))
+    gates = _gates([each.compiled for each in dispatches])
+    return "\n".join([text, "@pglc_enter_always = external global i32", *additions, *gates, ""])
+
+
+def _definitions(dispatch: Dispatch) -> Iterator[str]:
+    if chooser := dispatch.chooser:
+        yield f"declare i32 @{chooser.enter}(ptr, ptr, ptr{', ptr' * len(chooser.descriptors)}) nounwind"
+        yield f"declare void @{chooser.leave}(ptr, ptr) nounwind"
+    yield from dispatch.compiled.site.thunks
+    for code in dispatch.codes:
+        if code.offer:
+            yield f"declare i32 @{code.offer.function}(ptr, ptr, ptr) nounwind"
+        yield from code.definitions()
+    yield descriptor(dispatch.compiled)
 
 
 def _gates(regions: Sequence[Compiled]) -> list[str]:
@@ -49,48 +61,22 @@ def _gates(regions: Sequence[Compiled]) -> list[str]:
     return [each.text.replace(" {\n", " alwaysinline nounwind {\n", 1) for each in functions]
 
 
-def _descriptor(compiled: Compiled) -> str:
-    name = compiled.region.location.function.encode() + b"\0"
-    spelled = "".join(f"\\{byte:02X}" for byte in name)
-    symbols = {
-        each.machine.isa: compiled.version_symbol(each.machine.isa) for each in compiled.schedule.versions
-    }
-    versions = ", ".join(f"ptr @{symbols[isa]}" if isa in symbols else "ptr null" for isa in Isa)
-    fields = [
-        f"i32 {abi.ABI_VERSION}",
-        f"i32 {compiled.flags}",
-        f"ptr @{compiled.symbol}.name",
-        f"i64 {compiled.region.location.line}",
-        "ptr null",
-        f"ptr @{compiled.cycles_symbol}",
-        f"double 0x{real(compiled.schedule.serial_speedup).unsigned:016X}",
-        f"[{len(Isa)} x ptr] [{versions}]",
-        "i64 0",
-    ]
-    return "\n".join([
-        f'@{compiled.symbol}.name = private unnamed_addr constant [{len(name)} x i8] c"{spelled}"',
-        f"@{compiled.symbol} = internal global {_REGION} {{ {', '.join(fields)} }}",
-        f"declare hidden double @{compiled.cycles_symbol}(ptr)",
-        *(f"declare hidden i32 @{symbol}(ptr, ptr)" for symbol in symbols.values()),
-    ])  # fmt: skip
-
-
-def _edited(function: Function, regions: Sequence[Compiled]) -> str:
-    """Regions of one kind never run inside each other, so they share a frame. Each sequence has its own."""
+def _edited(function: Function, dispatches: Sequence[Dispatch]) -> str:
+    """Regions of one kind share a frame. Each sequence has its own."""
     blocks = {label: list(block.lines) for label, block in function.blocks.items()}
-    sites = split_at_ends(blocks, {each.symbol: each.site for each in regions})
-    slots = max(len(each.frame) for each in regions) + 2
+    sites = split_at_ends(blocks, {each.compiled.symbol: each.compiled.site for each in dispatches})
+    slots = max(len(each.compiled.frame) for each in dispatches) + 2
+    owners: dict[Hashable, str] = {}
     memories: dict[str, int] = {}
-    for compiled in sorted(
-        regions, key=lambda each: each.site.size if isinstance(each.site, SequenceSite) else 0
-    ):
-        kind = ".gpu" * bool(compiled.offload) + ".only" * (not compiled.schedule.versions)
-        site, memory = sites[compiled.symbol], f"%{regions[0].symbol}{kind}"
+    for each in sorted(dispatches, key=lambda each: getattr(each.compiled.site, "size", 0)):
+        symbol = each.compiled.symbol
+        site = sites[symbol]
         if isinstance(site, SequenceSite):
-            close(blocks, site, compiled.symbol)
-            memory = f"%{compiled.symbol}.own"
-        memories[memory] = abi.GPU_CALL_SLOTS if compiled.offload else abi.CALL_SLOTS
-        _insert(blocks, replace(compiled, site=site), f"{memory}.frame", f"{memory}.call")
+            close(blocks, site, symbol)
+        memory = "%" + (symbol if isinstance(site, SequenceSite) else owners.setdefault(each.kind, symbol))
+        memories[memory] = (each.chooser or Chooser()).call_slots
+        placed = replace(each, compiled=replace(each.compiled, site=site))
+        _insert(blocks, placed, f"{memory}.frame", f"{memory}.call")
     for memory, call_slots in memories.items():
         next(iter(blocks.values()))[:0] = [
             f"  {memory}.frame = alloca [{slots} x i64], align 8",
@@ -99,9 +85,9 @@ def _edited(function: Function, regions: Sequence[Compiled]) -> str:
     return function_text(function, blocks)
 
 
-def _insert(blocks: dict[str, list[str]], compiled: Compiled, frame: str, call: str) -> None:
+def _insert(blocks: dict[str, list[str]], dispatch: Dispatch, frame: str, call: str) -> None:
+    compiled, chooser = dispatch.compiled, dispatch.chooser
     site, region, own = compiled.site, compiled.region, compiled.symbol
-    runtime, offload = ("@pglc_gpu", f", ptr @{own}.gpu") if compiled.offload else ("@pglc", "")
 
     def reroute(source: str, target: str, first: str, last: str) -> None:
         """The edge now leaves for the block `first`, and arrives from the block `last`."""
@@ -132,7 +118,7 @@ def _insert(blocks: dict[str, list[str]], compiled: Compiled, frame: str, call: 
             for each in values
             if each in site.thread_locals
         ),
-        f"  %{own}.field = getelementptr inbounds {_REGION}, ptr @{own}, i32 0, i32 8",
+        f"  %{own}.field = getelementptr inbounds {REGION_TYPE}, ptr @{own}, i32 0, i32 8",
         f"  %{own}.settled = load atomic i64, ptr %{own}.field unordered, align 8",
         f"  %{own}.large = call i1 @{compiled.gate_symbol}({arguments})",
         # Where inlining shows that the loop is small, the whole dispatch folds away.
@@ -149,7 +135,22 @@ def _insert(blocks: dict[str, list[str]], compiled: Compiled, frame: str, call: 
             f"  store {each.type} {value}, ptr %{own}.slot{at}, align 8"
             for at, (each, value) in enumerate(values.items())
         ),
-        f"  %{own}.outcome = call i32 {runtime}_enter(ptr @{own}, ptr {frame}, ptr {call}{offload})",
+    ]
+    asking = f"{own}.enter"
+    for at, offer in enumerate(each.offer for each in dispatch.codes if each.offer):
+        offered = f"@{offer.function}(ptr @{offer.descriptor}, ptr {frame}, ptr {call})"
+        blocks[asking] += [
+            f"  %{own}.answer{at} = call i32 {offered}",
+            f"  %{own}.ran{at} = icmp ne i32 %{own}.answer{at}, 0",
+            f"  br i1 %{own}.ran{at}, label %{own}.done, label %{own}.declined{at}",
+        ]
+        blocks[asking := f"{own}.declined{at}"] = []
+    outcome = f"freeze i32 {abi.RUN_ORIGINAL}"
+    if chooser:
+        descriptors = "".join(f", ptr @{each}" for each in chooser.descriptors)
+        outcome = f"call i32 @{chooser.enter}(ptr @{own}, ptr {frame}, ptr {call}{descriptors})"
+    blocks[asking] += [
+        f"  %{own}.outcome = {outcome}",
         f"  %{own}.wants_time = icmp eq i32 %{own}.outcome, {abi.RUN_ORIGINAL_TIMED}",
         f"  %{own}.is_done = icmp eq i32 %{own}.outcome, {abi.DONE}",
         f"  br i1 %{own}.is_done, label %{own}.done, label %{own}.original",
@@ -162,12 +163,12 @@ def _insert(blocks: dict[str, list[str]], compiled: Compiled, frame: str, call: 
         f"  br label %{site.exit}",
     ]
     blocks[f"{own}.original"] = [
-        f"  %{own}.timed = phi i1 [ false, %{own}.gate ], [ %{own}.wants_time, %{own}.enter ]",
+        f"  %{own}.timed = phi i1 [ false, %{own}.gate ], [ %{own}.wants_time, %{asking} ]",
         f"  br label %{site.header}",
     ]
     blocks[f"{own}.end"] = [f"  br i1 %{own}.timed, label %{own}.leave, label %{own}.ended, {_SELDOM}"]
     blocks[f"{own}.leave"] = [
-        f"  call void {runtime}_leave(ptr @{own}, ptr {call})",
+        *([f"  call void @{chooser.leave}(ptr @{own}, ptr {call})"] if chooser else []),
         f"  br label %{own}.ended",
     ]
     blocks[f"{own}.ended"] = [f"  br label %{site.exit}"]

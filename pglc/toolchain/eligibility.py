@@ -66,7 +66,7 @@ def module_exclusion(name: str, llvm: str) -> Remark | None:
     triple = re.search(r'^target triple = "(.+)"', llvm, re.MULTILINE)
     if triple and not is_host_triple(triple[1]):
         return left_alone(name, _FOREIGN.format(triple[1]))
-    if re.search(r"\ndeclare .*@pglc_enter\(", llvm):
+    if "\n@pglc_enter_always = external " in llvm:
         return left_alone(name, "pglc has already given this module its regions")
     if re.search(r"\nattributes #.* sanitize_\w+ ", llvm):
         return left_alone(name, *_INSTRUMENTED)

@@ -11,9 +11,9 @@ from functools import lru_cache
 from numbers import Integral
 from pathlib import Path
 
-from pglc.backends.abi import Compiled
-from pglc.backends.cpu.codegen import linked
 from pglc.backends.cpu.planning.phases import scheduled
+from pglc.backends.cpu.target import Cpu
+from pglc.backends.target import Candidate
 from pglc.costmodels.cpu.sizes import guess_for
 from pglc.costmodels.estimate import Estimate
 from pglc.errors import PglcError
@@ -24,8 +24,9 @@ from pglc.ir.region import Provenance, Region
 from pglc.ir.region import Schedule as RegionSchedule
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.legality.facts import MOST_OPERATIONS, isl_budget
-from pglc.passes.normalise.phases import guarded, normalised
-from pglc.pipeline.dispatch import with_dispatch
+from pglc.passes.normalise.phases import normalised
+from pglc.pipeline.analysis import Analysis
+from pglc.pipeline.emission import Emission
 from pglc.support.files import writing
 from pglc.toolchain.clang import compile_jobs, run_tool, unoptimised_llvm
 from pglc.tuning.schedules import Schedule, schedule_of
@@ -127,9 +128,12 @@ class KernelModel:
         planned, module = self._at(sizes), self._loop.module
         chosen = planned.space.applied({planned.choice: planned.position(schedule)}, planned.own)
         content = hashlib.sha256(f"{self._llvm}{self._loop.location}{sizes}{schedule}".encode()).hexdigest()
-        region = guarded(planned.region, planned.space.facts)
-        regions = [Compiled(f"__pglc.{content[:16]}.0", region, chosen, planned.site)]
-        llvm = linked(with_dispatch(module, regions), regions, module.triple)
+        region = Candidate(
+            self._loop, f"__pglc.{content[:16]}.0", planned.region, planned.space.facts, planned.site
+        )
+        cpu = Cpu(lambda *_: chosen)
+        region.plans[cpu] = cpu.plan(region)
+        llvm = Emission(Analysis((), module, (region,))).linked_llvm()
         code = run_tool(self._job.quiet().reading("ir", "-").with_value("-o", "-").words, llvm.encode())
         with writing(Path(output)) as draft:
             draft.write_bytes(code)

@@ -9,7 +9,6 @@ from pglc.backends.cpu.planning.phases import scheduled
 from pglc.backends.cpu.planning.plan import Plan
 from pglc.ir.decisions import Decision, Technique, decided
 from pglc.ir.machine import Machine
-from pglc.ir.printer import listing
 from pglc.ir.region import Region, Schedule
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import invokes
@@ -161,7 +160,7 @@ def _record_path(region: Region, space: Space, workload: Workload, choices: list
     """An edit elsewhere in the file keeps a region's record, and other plans or sizes do not."""
     machine = space.machine
     return records.path_for([
-        listing(region.body),
+        records.outline(region.body),
         repr(workload),
         *(machine.triple, machine.cpu, *sorted(machine.features)),
         binding.get_host_cpu_name(),

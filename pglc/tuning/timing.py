@@ -8,14 +8,16 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import cast
 
 from llvmlite import binding
 
 from pglc.backends.abi import Compiled
-from pglc.backends.cpu.codegen import object_files
+from pglc.backends.codegen import object_file
 from pglc.backends.cpu.planning.plan import MODELLED_THREADS
+from pglc.backends.cpu.target import write_versions
 from pglc.ir.build import TRUE, real
 from pglc.ir.llvm.module import Site
 from pglc.ir.machine import Machine
@@ -58,9 +60,10 @@ def runnable(machine: Machine) -> Machine | None:
 def object_code(region: Region, version: Version, symbol: str) -> bytes:
     """A version as a function of the region's constants, which makes only the checks in its own guard."""
     alone = replace(region, parameters=constants_of(region), prologue=(), guard=())
-    schedule = Schedule((version,), (), real(0), TRUE, 1, ())
-    (code,) = object_files([Compiled(symbol, alone, schedule, cast(Site, None))], version.machine.triple)
-    return code
+    compiled = Compiled(
+        symbol, alone, Schedule(version.machine, (version,), (), real(0), TRUE, 1), cast(Site, None)
+    )
+    return object_file(partial(write_versions, compiled), version.machine.triple)
 
 
 def symbol_for(number: int) -> str:

@@ -5,21 +5,25 @@ import weakref
 
 import pytest
 
-from pglc.backends.cpu.planning import phases
+from pglc.backends.cpu.target import Cpu
 from pglc.ir.remarks import Obstacle
 from pglc.passes.legality import facts
-from pglc.pipeline import analysis as pipeline
 from pglc.pipeline import deadline
+from pglc.pipeline.analysis import analyse
+from pglc.pipeline.options import Options
+from pglc.report.wording import remarks_on
 from pglc.toolchain.clang import source_to_llvm
 from pglc.toolchain.llvm_passes import parsed
 
 SCALE = "void scale(int n, double *a, const double *b) { for (int i = 0; i < n; i++) a[i] = b[i] / 3; }\n"
 
 
-def remarks(tmp_path, source, flags=(), strict=True):
+def remarks(tmp_path, source, flags=(), strict=True, cpu=None):
     (tmp_path / "loops.c").write_text(source)
-    analysis = pipeline.analyse(source_to_llvm(tmp_path / "loops.c", flags), pipeline.Options(strict=strict))
-    return [(each.location.function, each.obstacle) for each in analysis.remarks]
+    analysis = analyse(
+        source_to_llvm(tmp_path / "loops.c", flags), Options(strict=strict), lambda: [cpu or Cpu()]
+    )
+    return [(each.location.function, each.obstacle) for each in remarks_on(analysis.outcomes)]
 
 
 @pytest.mark.parametrize(
@@ -55,8 +59,7 @@ def test_analysis_that_never_ends_leaves_the_loop(tmp_path, monkeypatch):
             pass
 
     monkeypatch.setattr(deadline, "LOOP_SECONDS", 0.2)
-    monkeypatch.setattr(phases, "scheduled", spin)
-    assert remarks(tmp_path, SCALE) == [("scale", Obstacle.BUDGET)]
+    assert remarks(tmp_path, SCALE, cpu=Cpu(spin)) == [("scale", Obstacle.BUDGET)]
 
 
 def test_a_module_in_a_garbage_cycle_is_freed_before_its_context():
@@ -71,8 +74,8 @@ def test_a_module_in_a_garbage_cycle_is_freed_before_its_context():
     assert order == ["module", "context"]
 
 
-def test_an_internal_error_is_a_remark_unless_strict(tmp_path, monkeypatch):
-    monkeypatch.setattr(phases, "scheduled", lambda *_: 1 / 0)
-    assert remarks(tmp_path, SCALE, strict=False) == [("scale", Obstacle.INTERNAL)]
+def test_an_internal_error_is_a_remark_unless_strict(tmp_path):
+    broken = Cpu(lambda *_: 1 / 0)
+    assert remarks(tmp_path, SCALE, strict=False, cpu=broken) == [("scale", Obstacle.INTERNAL)]
     with pytest.raises(ZeroDivisionError):
-        remarks(tmp_path, SCALE)
+        remarks(tmp_path, SCALE, cpu=broken)

@@ -12,7 +12,7 @@ from pglc.driver.region_cache import entry_for
 from pglc.driver.request import parse
 from pglc.errors import PglcError
 from pglc.ir.remarks import Location
-from pglc.pipeline.analysis import Options
+from pglc.pipeline.options import Options
 from pglc.toolchain.clang import source_to_llvm
 from tests.support import Pair, pglc, run_program, sampled
 from tests.test_traps import TRAPS, directive

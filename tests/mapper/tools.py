@@ -5,20 +5,23 @@ from pglc.costmodels.mapper.regions import kernel_of
 from pglc.driver.opencl.compile import kernels_in
 from pglc.driver.opencl.graph import opencl_kernel
 from pglc.driver.opencl.launch import launch_sizes
-from pglc.pipeline.analysis import Options, analyse
+from pglc.driver.targets import targets_for
+from pglc.pipeline.analysis import analyse
+from pglc.pipeline.options import Options
 from pglc.toolchain.clang import compile_jobs, source_to_llvm
 
 HERE = Path(__file__).parent
 
 
 def regions_in(path, mapper="none"):
-    analysis = analyse(source_to_llvm(path, ["-march=x86-64-v3"]), Options(strict=True, mapper=mapper))
-    return {each.region.location.function: each for each in analysis.regions if each.offload}
+    options = Options(strict=True, mapper=mapper)
+    analysis = analyse(source_to_llvm(path, ["-march=x86-64-v3"]), options, lambda: targets_for(options))
+    return {each.offload.region.location.function: each for each in analysis.plans("gpu")}
 
 
-def sized_region(compiled, **sizes):
-    kernel = kernel_of(compiled.offload, compiled.schedule)
-    likely = {each: sizes[each.name] for each in compiled.offload.region.constants if each.name in sizes}
+def sized_region(plan, **sizes):
+    kernel = kernel_of(plan.offload, plan.compiled.schedule)
+    likely = {each: sizes[each.name] for each in plan.offload.region.constants if each.name in sizes}
     return kernel.graph, kernel.sizes_at(Guess(None, likely))
 
 

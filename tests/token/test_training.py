@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from benchmarks.cgra import KERNELS
 from benchmarks.token_model import DYNAMIC
+from pglc.backends.cgra.planning.loop import strategy_for
 from pglc.cli.train.token import command
 from pglc.costmodels.cgra.description import parse_architecture
 from pglc.costmodels.token.decoding import Decoder
@@ -18,7 +19,6 @@ from pglc.driver.kernel_cost import MappedFunction
 from pglc.driver.token_cost import MappingChoice, Query, TokenModel
 from pglc.driver.token_prompts import Prompter
 from pglc.errors import PglcError
-from pglc.pipeline.cgra import strategy_for
 from pglc.toolchain.clang import SYSTEM_RESOURCES
 from pglc.training.token.calibration import CalibratedTokenModel, TorchTokenModel
 from pglc.training.token.compact import CompactNetwork

@@ -1,11 +1,14 @@
 """The host's side of a region on the CGRA. The layouts mirror runtime/cgra_enter.c."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
 
-from pglc.backends.abi import DONE, Compiled
+from pglc.backends.abi import Compiled
 from pglc.backends.cgra.configuration import Configuration
+from pglc.backends.cpu.target import write_versions
+from pglc.backends.target import Chooser, Code, Offer
 from pglc.ir.build import TRUE, index, op, real
 from pglc.ir.cgra import Launch, Mapping
 from pglc.ir.cgra_architecture import MOST_LANES
@@ -14,6 +17,9 @@ from pglc.ir.machine import Isa, Machine
 from pglc.ir.region import Region, Schedule, Version
 from pglc.ir.stmt import Block, Call, Local, Stmt, Store, transform, walk
 from pglc.ir.types import I32, I64, PTR
+
+if TYPE_CHECKING:
+    from pglc.backends.builder import Builder
 
 _DESCRIPTOR = "{ ptr, ptr, ptr, i64, i64, i64, i64, double }"
 
@@ -32,7 +38,21 @@ class Offloaded:
         return [stmt.mapping for stmt in walk(self.body) if isinstance(stmt, Launch)]
 
 
-def host_version(compiled: Compiled, offloaded: Offloaded) -> Compiled:
+def host_code(compiled: Compiled, offloaded: Offloaded, always: bool) -> Code:
+    """The array is offered each call first. If it `always` is, no other target writes the CPU's version."""
+
+    def write(builder: "Builder") -> None:
+        write_versions(_host_version(compiled, offloaded), builder)
+        if always:
+            write_versions(compiled, builder)
+
+    definitions = partial(_definitions, compiled, offloaded, always)
+    return Code(
+        write, definitions, Chooser() if always else None, Offer("pglc_cgra_enter", f"{compiled.symbol}.cgra")
+    )
+
+
+def _host_version(compiled: Compiled, offloaded: Offloaded) -> Compiled:
     """The guard and the code between launches, as a region for the CPU's code generator."""
     session = var("session", PTR)
     numbers = {id(each): at for at, each in enumerate(offloaded.mappings)}
@@ -46,7 +66,10 @@ def host_version(compiled: Compiled, offloaded: Offloaded) -> Compiled:
     region = replace(offloaded.region, parameters=(session, *offloaded.region.parameters))
     version = Version(offloaded.machine, (), transform(offloaded.body, lowered))
     return Compiled(
-        f"{compiled.symbol}.cgra", region, Schedule((version,), (), real(0), TRUE, 1.0, ()), compiled.site
+        f"{compiled.symbol}.cgra",
+        region,
+        Schedule(offloaded.machine, (version,), (), real(0), TRUE, 1.0),
+        compiled.site,
     )
 
 
@@ -69,49 +92,25 @@ def _word(value: Expr) -> Expr:
     return value if value.type == PTR else op("sext", value, type=I64)
 
 
-def _entry(name: str, usual: str, count: int) -> str:
-    """Its arguments are those of the `usual` entry: the region, the frame, the call and perhaps more."""
-    arguments = ", ".join(f"ptr %a{at}" for at in range(count))
-    return f"""define internal i32 {name}.enter({arguments}) nounwind {{
-  %ran = call i32 @pglc_cgra_enter(ptr {name}, ptr %a1, ptr %a2)
-  %declined = icmp eq i32 %ran, 0
-  br i1 %declined, label %others, label %done
-others:
-  %outcome = call i32 {usual}({arguments})
-  ret i32 %outcome
-done:
-  ret i32 {DONE}
-}}"""
-
-
-def with_cgra_entries(host: str, regions: Sequence[tuple[Compiled, Offloaded]], always: bool) -> str:
-    """Sends each region's dispatch through the CGRA's entry, which falls back on the usual one."""
-    lines = [
-        "declare i32 @pglc_cgra_enter(ptr, ptr, ptr) nounwind",
-        "@pglc_has_cgra = weak_odr hidden constant i8 1",
+def _definitions(compiled: Compiled, offloaded: Offloaded, always: bool) -> Iterator[str]:
+    """For the host module: the region's `pglc_cgra_region`."""
+    yield "@pglc_has_cgra = weak_odr hidden constant i8 1"
+    name, mappings = f"@{compiled.symbol}.cgra", offloaded.mappings
+    for at, mapping in enumerate(mappings):
+        words = [f"i32 {word}" for word in Configuration(mapping).words()]
+        yield f"{name}.{at} = private constant [{len(words)} x i32] [{', '.join(words)}]"
+    table = ", ".join(f"ptr {name}.{at}" for at in range(len(mappings)))
+    version = f"{name}.{Isa.PLAIN.name.lower()}"
+    numbers = (len(mappings), len(compiled.frame), mappings[0].architecture.clock_mhz, int(always))
+    fields = [
+        f"ptr @{compiled.symbol}",
+        f"ptr {version}",
+        f"ptr {name}.configs",
+        *(f"i64 {n}" for n in numbers),
     ]
-    for compiled, offloaded in regions:
-        name, mappings = f"@{compiled.symbol}.cgra", offloaded.mappings
-        entry = re.search(rf"(@\w+_enter)\(ptr @{re.escape(compiled.symbol)},(.*)\)", host)
-        assert entry
-        host = host.replace(entry[0], entry[0].replace(entry[1], f"{name}.enter"))
-        lines.append(_entry(name, entry[1], entry[2].count("ptr ") + 1))
-        for at, mapping in enumerate(mappings):
-            words = [f"i32 {word}" for word in Configuration(mapping).words()]
-            lines.append(f"{name}.{at} = private constant [{len(words)} x i32] [{', '.join(words)}]")
-        table = ", ".join(f"ptr {name}.{at}" for at in range(len(mappings)))
-        version = f"{name}.{Isa.PLAIN.name.lower()}"
-        numbers = (len(mappings), len(compiled.frame), mappings[0].architecture.clock_mhz, int(always))
-        fields = [
-            f"ptr @{compiled.symbol}",
-            f"ptr {version}",
-            f"ptr {name}.configs",
-            *(f"i64 {n}" for n in numbers),
-        ]
-        fields.append(f"double 0x{real(offloaded.speedup).unsigned:016X}")
-        lines += [
-            f"{name}.configs = private constant [{len(mappings)} x ptr] [{table}]",
-            f"{name} = internal constant {_DESCRIPTOR} {{ {', '.join(fields)} }}",
-            f"declare hidden i32 {version}(ptr, ptr)",
-        ]
-    return "\n".join([host, *lines, ""])
+    fields.append(f"double 0x{real(offloaded.speedup).unsigned:016X}")
+    yield from [
+        f"{name}.configs = private constant [{len(mappings)} x ptr] [{table}]",
+        f"{name} = internal constant {_DESCRIPTOR} {{ {', '.join(fields)} }}",
+        f"declare hidden i32 {version}(ptr, ptr)",
+    ]

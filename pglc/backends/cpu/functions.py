@@ -7,17 +7,16 @@ from typing import Any
 from pglc.backends.abi import Compiled
 from pglc.backends.builder import Builder
 from pglc.backends.cpu.statements import FunctionWriter
-from pglc.ir.build import TRUE, both, op
 from pglc.ir.dataflow import inputs, surely_assigned
-from pglc.ir.expr import Array, Element, Var, new_index, nodes, ordered, var
+from pglc.ir.expr import Array, Element, Var, new_index, nodes, ordered
 from pglc.ir.machine import Machine
 from pglc.ir.region import Version
 from pglc.ir.stmt import Block, For, Parallel, Wavefront, assigned, walk
-from pglc.ir.types import BOOL, F64, I32, I64, PTR, Type
+from pglc.ir.types import I32, I64, PTR, Type
 from pglc.toolchain.mlir import Value
 
 _MOST_SCOPES = 32
-_INTERNAL = {"linkage": "#llvm.linkage<internal>"}
+INTERNAL = {"linkage": "#llvm.linkage<internal>"}
 # Weak, since two files with the same contents have the same symbols.
 EXPORTED = {"linkage": "#llvm.linkage<weak_odr>", "visibility_": "1 : i64"}
 
@@ -51,32 +50,6 @@ def target_attributes(machine: Machine) -> dict[str, str]:
 def load_parameters(writer: FunctionWriter, compiled: Compiled, frame: Value) -> None:
     for at, parameter in enumerate(compiled.region.parameters):
         writer.bind(parameter, writer.builder.load(parameter.type, writer.builder.slot(frame, at), 8))
-
-
-def write_gate(builder: Builder, compiled: Compiled) -> None:
-    """Whether a call looks large enough to be worth asking the runtime. It is inlined into the host.
-
-    Its last parameter is the region's `settled_cycles`.
-    """
-    schedule, settled = compiled.schedule, var("settled", I64)
-    parameters = (*compiled.region.parameters, settled)
-    is_open = op("uge", schedule.host_cycles, settled) if schedule.host_cycles else TRUE
-    with function_body(
-        builder, compiled.gate_symbol, BOOL, [each.type for each in parameters], **_INTERNAL
-    ) as entry:
-        writer = FunctionWriter(builder, entry)
-        for parameter, value in zip(parameters, entry.arguments, strict=True):
-            writer.bind(parameter, value)
-        builder.operation("llvm.return", [writer.value(both(schedule.is_large, is_open))])
-
-
-def write_cycles(builder: Builder, compiled: Compiled) -> None:
-    target = target_attributes((compiled.offload or compiled.schedule.versions[0]).machine)
-    with function_body(builder, compiled.cycles_symbol, F64, [PTR], **EXPORTED, **target) as entry:
-        writer = FunctionWriter(builder, entry)
-        load_parameters(writer, compiled, entry.arguments[0])
-        writer.block(compiled.schedule.cycles_prologue)
-        builder.operation("llvm.return", [writer.value(compiled.schedule.cycles)])
 
 
 def _from_outside(body: Block) -> set[Var]:
@@ -156,7 +129,7 @@ class VersionWriter:
             types,
             arg_attrs=f"[{', '.join(notes)}]",
             no_inline="unit",
-            **_INTERNAL,
+            **INTERNAL,
             **self.target,
         ) as entry:
             call, worker, passed, *arguments = entry.arguments
@@ -187,7 +160,7 @@ class VersionWriter:
         captured = ordered(_from_outside(body) - set(position))
         self.count += 1
         name, builder = f"{self.symbol}.task{self.count}", self.builder
-        with function_body(builder, name, None, [PTR, I64, I64, I64], **_INTERNAL, **self.target) as entry:
+        with function_body(builder, name, None, [PTR, I64, I64, I64], **INTERNAL, **self.target) as entry:
             context, *where, worker = entry.arguments
             writer = FunctionWriter(builder, entry, self, builder.load(PTR, context, 8), worker)
             for at, each in enumerate(captured, 1):

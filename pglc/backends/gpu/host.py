@@ -1,13 +1,17 @@
 """The host's part of a GPU version: its functions and its descriptor. They mirror runtime/gpu_abi.h."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
+from functools import partial
 
 from pglc.backends.abi import Compiled
 from pglc.backends.builder import Builder
 from pglc.backends.cpu.functions import EXPORTED, function_body, load_parameters, target_attributes
 from pglc.backends.cpu.statements import FunctionWriter
+from pglc.backends.cpu.target import write_versions
+from pglc.backends.descriptor import descriptor, write_cycles
 from pglc.backends.gpu import opencl, ptx
+from pglc.backends.target import Chooser, Code
 from pglc.errors import PglcError
 from pglc.ir.build import index, op, real
 from pglc.ir.crossovers import Crossovers
@@ -17,8 +21,18 @@ from pglc.ir.stmt import Block, Call, Local, Stmt, Store, transform
 from pglc.ir.types import F64, I32, PTR
 
 _ABI_VERSION = 1
+_CALL_SLOTS = 40
 _NEEDS_FP64, _APPROXIMATES, _HAS_CROSSOVERS = 1, 2, 16
 _SESSION = var("session", PTR)
+
+
+def host_code(compiled: Compiled, offload: Offload, parts: Sequence[Compiled]) -> Code:
+    """The GPU's chooser weighs it against any CPU versions, and asks the CPU's own chooser if it loses."""
+    return Code(
+        partial(_write_functions, compiled, offload, parts),
+        partial(_definitions, compiled, offload, parts),
+        Chooser("pglc_gpu_enter", "pglc_gpu_leave", (f"{compiled.symbol}.gpu",), _CALL_SLOTS),
+    )
 
 
 def _with_record(function: str, target: Var, words: Sequence[Expr]) -> Block:
@@ -49,9 +63,12 @@ def _host_body(offload: Offload) -> Block:
     return *_with_record("pglc_gpu_begin", var("begun", I32), windows), *transform(offload.body, lowered)
 
 
-def write_functions(builder: Builder, compiled: Compiled) -> None:
-    offload = compiled.offload
-    assert offload
+def _write_functions(
+    compiled: Compiled, offload: Offload, parts: Sequence[Compiled], builder: Builder
+) -> None:
+    for part in parts:
+        write_cycles(builder, part)
+        write_versions(part, builder)
     region = offload.region
     compiled = replace(compiled, region=region)
     attributes = EXPORTED | target_attributes(offload.machine)
@@ -107,46 +124,39 @@ def _table(name: str, table: Crossovers | None) -> tuple[str, list[str]]:
     return f"ptr @{name}", [f"@{name} = private constant [{len(table.numbers)} x double] [{numbers}]"]
 
 
-def descriptors(regions: Sequence[Compiled]) -> list[str]:
-    """For the host module: each region's `pglc_offload`."""
-    lines = [
-        "@pglc_has_gpu_versions = weak_odr hidden constant i8 1",
-        "declare i32 @pglc_gpu_enter(ptr, ptr, ptr, ptr) nounwind",
-        "declare void @pglc_gpu_leave(ptr, ptr) nounwind",
+def _definitions(compiled: Compiled, offload: Offload, parts: Sequence[Compiled]) -> Iterator[str]:
+    """For the host module: the region's `pglc_offload`."""
+    yield "@pglc_has_gpu_versions = weak_odr hidden constant i8 1"
+    yield from map(descriptor, parts)
+    own, kernels = f"{compiled.symbol}.gpu", offload.kernels
+    opencl_text, has_doubles = opencl.source(kernels)
+    texts = _text(f"{own}.ptx", _ptx_if_any(kernels)), _text(f"{own}.opencl", opencl_text)
+    flags = _NEEDS_FP64 * has_doubles | _APPROXIMATES * ptx.calls_math(kernels)
+    table = _table(f"{own}.crossovers", offload.crossovers)
+    flags |= _HAS_CROSSOVERS * bool(offload.crossovers)
+    numbers = _ABI_VERSION, flags, len(kernels), len(offload.windows)
+    members = [
+        *(f"i32 {each}" for each in numbers),
+        f"ptr @{own}.run",
+        f"ptr @{own}.seconds",
+        *(operand for operand, _ in texts),
+        "ptr null",
+        *([f"ptr @{each.symbol}" for each in parts] or ["ptr null"] * 2),
+        f"i64 {len(compiled.region.parameters)}",
+        *["ptr null"] * 2,
+        table[0],
     ]
-    for compiled in regions:
-        assert compiled.offload
-        own, kernels = f"{compiled.symbol}.gpu", compiled.offload.kernels
-        opencl_text, has_doubles = opencl.source(kernels)
-        texts = _text(f"{own}.ptx", _ptx_if_any(kernels)), _text(f"{own}.opencl", opencl_text)
-        flags = _NEEDS_FP64 * has_doubles | _APPROXIMATES * ptx.calls_math(kernels)
-        table = _table(f"{own}.crossovers", compiled.offload.crossovers)
-        flags |= _HAS_CROSSOVERS * bool(compiled.offload.crossovers)
-        numbers = _ABI_VERSION, flags, len(kernels), len(compiled.offload.windows)
-        members = [
-            *(f"i32 {each}" for each in numbers),
-            f"ptr @{own}.run",
-            f"ptr @{own}.seconds",
-            *(operand for operand, _ in texts),
-            "ptr null",
-            *([f"ptr @{each.symbol}" for each in compiled.parts] or ["ptr null"] * 2),
-            f"i64 {len(compiled.region.parameters)}",
-            *["ptr null"] * 2,
-            table[0],
-        ]
-        type = ", ".join(each.split()[0] for each in members)
-        lines += [
-            *(line for _, definition in (*texts, table) for line in definition),
-            f"@{own} = internal global {{ {type} }} {{ {', '.join(members)} }}",
-            f"declare hidden i32 @{own}.run(ptr, ptr)",
-            f"declare hidden double @{own}.seconds(ptr, ptr)",
-        ]
-    return lines
+    type = ", ".join(each.split()[0] for each in members)
+    yield from [
+        *(line for _, definition in (*texts, table) for line in definition),
+        f"@{own} = internal global {{ {type} }} {{ {', '.join(members)} }}",
+        f"declare hidden i32 @{own}.run(ptr, ptr)",
+        f"declare hidden double @{own}.seconds(ptr, ptr)",
+    ]
 
 
-def emitted(regions: Sequence[Compiled], form: str) -> str:
+def emitted(kernels: Sequence[Kernel], form: str) -> str:
     """All kernels as one module of PTX or OpenCL C. They are numbered through."""
-    kernels = [kernel for each in regions if each.offload for kernel in each.offload.kernels]
     if form == "opencl":
         return opencl.source(kernels)[0]
     if (text := ptx.source(kernels)) is None:

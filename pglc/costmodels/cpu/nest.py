@@ -7,16 +7,18 @@ from math import ceil, prod
 
 from pglc.costmodels.cpu.caches import Level, Stream, memory_cycles
 from pglc.costmodels.cpu.operations import (
+    CPU_HZ,
     ISSUE_WIDTH,
     recurrence_cycles,
 )
 from pglc.costmodels.cpu.profile import Profile, Work, level_of, profile_of
-from pglc.costmodels.cpu.sizes import Guess
+from pglc.costmodels.cpu.sizes import Guess, guess_for
 from pglc.costmodels.estimate import Estimate
 from pglc.ir.dataflow import inputs
 from pglc.ir.expr import Element, Index, Load, Var
 from pglc.ir.machine import Machine
 from pglc.ir.poly import base_and_offset, poly
+from pglc.ir.region import Region
 from pglc.ir.stmt import Block, Call, For, If, Invoke, Stmt, Store, While, assigned, walk
 
 _LOOP_ENTRY_CYCLES = 6.0
@@ -311,3 +313,8 @@ def _has_unknown_distance(loop: For) -> bool:
     reads = [base_and_offset(each.address) for each in loop.loads if not each.invariant]
     writes = [base_and_offset(each.address) for each in loop.stores]
     return any(a is b and (x - y).constant is None for a, x in reads for b, y in writes)
+
+
+def original_seconds(region: Region, machine: Machine) -> float:
+    """Of one call of the loop as it is, at likely sizes."""
+    return NestModel(machine, guess_for(region)).plain((), region.body) / CPU_HZ

@@ -17,7 +17,7 @@ from pglc.frontend.opencl.launchers import Analysed, DeviceCode
 from pglc.frontend.opencl.reading import for_cpu, with_library
 from pglc.ir.decisions import worded
 from pglc.ir.remarks import Location, Remark
-from pglc.pipeline.analysis import GPU_TARGETS, Options
+from pglc.pipeline.options import GPU_TARGETS, Options
 from pglc.toolchain import clang
 from pglc.toolchain.cache import PACKAGE
 from pglc.toolchain.clang import Job, run_tool, unoptimised_llvm

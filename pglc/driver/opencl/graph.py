@@ -19,7 +19,7 @@ from pglc.ir.llvm.module import Instruction
 from pglc.ir.operations import UNKNOWN_TRIPS, OpClass
 from pglc.ir.poly import Poly
 from pglc.ir.types import F64, I64, Type
-from pglc.pipeline.analysis import Options
+from pglc.pipeline.options import Options
 
 _MOVES = {*OpClass.COPY.value, "getelementptr", "extractvalue"}
 _MOVES |= {"extractelement", "insertelement", "shufflevector"}

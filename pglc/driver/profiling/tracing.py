@@ -19,7 +19,7 @@ from pglc.ir.llvm.module import Module
 from pglc.passes.graph import instrument
 from pglc.passes.graph.code import Code
 from pglc.passes.graph.profiling import Run, digested, first_trace_word
-from pglc.pipeline.analysis import Options
+from pglc.pipeline.options import Options
 from pglc.toolchain import clang, link
 from pglc.toolchain.clang import Job, run_tool, unoptimised_llvm
 
@@ -100,7 +100,8 @@ def _build(jobs: Sequence[Job], modules: dict[Job, Module], code: Code, tracer: 
             run_tool(job.quiet().with_flags(*_UNSWITCH).reading("ir", "-").words, text.encode())
         elif job.is_link:
             try:
-                run_tool(link.completed(Job((*job.words[:-1], str(tracer), job.words[-1]))).words)
+                at = job.words.index("-lc")  # GNU ld searches a library only for what is wanted by then
+                run_tool(link.completed(Job((*job.words[:at], str(tracer), *job.words[at:]))).words)
             except PglcError as error:
                 raise NoMain("there is no `main` to run") if link.lacks_main(str(error)) else error from None
         elif job.action and job.language == "cl":

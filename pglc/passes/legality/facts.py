@@ -1,7 +1,8 @@
 """What holds throughout a region: the ranges of its values, and the checks that its guard will make."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from copy import copy
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
@@ -99,6 +100,17 @@ class Facts:
         self._ranges: dict[tuple[Poly, Place], tuple[Expr, Expr] | None] = {}
         self._maps: dict[str, isl.Map] = {}
         self._reached: dict[Place, tuple[isl.Set, Expr]] = {}
+
+    def forked(self) -> "Facts":
+        """The same facts, for a version with a guard of its own."""
+        fork = copy(self)
+        fork.required = dict(self.required)
+        return fork
+
+    def budget(self) -> AbstractContextManager[isl.Context]:
+        """A fresh one, for the next step on this region."""
+        self.context.reset_operations()
+        return isl_budget(MOST_OPERATIONS, self.context)
 
     def affordable(self, search: Callable[[], Iterable[_Found]]) -> Iterator[_Found]:
         """What an optional search finds before it passes the budget. Each finding renews the budget."""

@@ -1,6 +1,7 @@
-"""The steps from a raised loop to a guarded region of counted loops over arrays."""
+"""The passes from a raised loop to a guarded region of counted loops over arrays."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import islpy as isl
@@ -31,35 +32,141 @@ from pglc.passes.transform.simplify import coalesced, simplified, with_stores_fo
 _LARGEST_SIZE = 1 << 40
 
 
-def normalised(raised: Region, machine: Machine, context: isl.Context) -> tuple[Region, Facts]:
+@dataclass
+class _Attempt:
+    """What the passes share. They are optimistic: one that finds a guess wrong notes that and starts again.
+
+    No guard may stand behind the count of an `unchecked` loop. Unless `trusting`, pointers may overlap.
+    """
+
+    machine: Machine
+    context: isl.Context
+    unchecked: set[Location | None] = field(default_factory=set)
+    trusting: bool = True
+    hoister: Hoister = field(init=False)
+    facts: Facts = field(init=False)
+
+
+class _StartAgain(Exception):
+    pass
+
+
+def normalised(
+    raised: Region,
+    machine: Machine,
+    context: isl.Context,
+    observe: Callable[[str, Region], None] = lambda *_: None,
+) -> tuple[Region, Facts]:
     """The region with its overlap checks. `guarded` adds what is required of the facts, then or later."""
-    unchecked: set[Location | None] = set()
-    trusting = True
+    attempt = _Attempt(machine, context)
     while True:
-        region = _counted(raised, unchecked, trusting)
-        facts = Facts(context, region)
+        region, results = raised, {}
         try:
-            body = with_affine_indices(region.body, facts)
-        except UncheckableCount as doubt:
-            unchecked.add(doubt.loop)
-            continue
-        if (base := moved_wrongly(replace(region, body=body))) is None:
-            break
-        if not trusting:
-            raise Refusal(Obstacle.ALIASING, f"it reaches {show(base)} through two pointers")
-        trusting = False
-    region = replace(
-        region, body=with_arrays(with_clamped_subscripts(replace(region, body=body), facts), facts)
-    )
-    guard = with_contractions_decided(overlap_checks(region, facts), machine.fuses)
+            for name, run in PASSES.items():
+                region = results[name] = run(region, attempt)
+            return region, attempt.facts
+        except _StartAgain:
+            results.clear()
+        finally:
+            for each in results.items():
+                observe(*each)
+
+
+def _forward_stores(region: Region, _: _Attempt) -> Region:
+    return replace(region, body=with_stores_forwarded(region.body))
+
+
+def _mark_invariant_loads(region: Region, attempt: _Attempt) -> Region:
+    return with_invariant_loads(region, attempt.trusting)
+
+
+def _count_loops(region: Region, attempt: _Attempt) -> Region:
+    """Each step can make way for the others: a hoisted bound makes a loop counted, and so on inwards."""
     results = set(region.results)
-    body = simplified(
-        transform(region.body, lambda stmt: () if isinstance(stmt, Touch) else (stmt,)), results
+    hoister = attempt.hoister = Hoister(region)
+    for _ in range(6):
+        before = region.body
+        region = replace(region, body=simplified(region.body, results))
+        region = replace(region, body=simplified(with_counted_loops(region.body, attempt.unchecked), results))
+        region = replace(region, body=with_extrema_in_variables(region.body))
+        region = hoister.hoisted(replace(region, body=with_scalar_locals(with_short_loops_unrolled(region))))
+        region = hoister.hoisted(with_promoted_globals(region, hoister))
+        if region.body == before:
+            break
+    if any(isinstance(stmt, While) for stmt in region.body):
+        raise Refusal(
+            Obstacle.UNCOUNTED,
+            "its number of iterations is not known when it starts",
+            "compare a counter that moves by a fixed step with a bound that the loop does not change",
+        )
+    return region
+
+
+def _fix_bases(region: Region, attempt: _Attempt) -> Region:
+    results = set(region.results)
+    body = simplified(with_rotations_unrolled(simplified(region.body, results)), results)
+    region = _with_named_bases(with_offset_pointers(attempt.hoister.hoisted(replace(region, body=body))))
+    return replace(region, body=with_plain_bases(region.body))
+
+
+def _widen_indices(region: Region, attempt: _Attempt) -> Region:
+    attempt.facts = Facts(attempt.context, region)
+    try:
+        region = replace(region, body=with_affine_indices(region.body, attempt.facts))
+    except UncheckableCount as doubt:
+        attempt.unchecked.add(doubt.loop)
+        raise _StartAgain from None
+    if (base := moved_wrongly(region)) is None:
+        return region
+    if not attempt.trusting:
+        raise Refusal(Obstacle.ALIASING, f"it reaches {show(base)} through two pointers")
+    attempt.trusting = False
+    raise _StartAgain
+
+
+def _clamp_subscripts(region: Region, attempt: _Attempt) -> Region:
+    return replace(region, body=with_clamped_subscripts(region, attempt.facts))
+
+
+def _delinearise(region: Region, attempt: _Attempt) -> Region:
+    return replace(region, body=with_arrays(region.body, attempt.facts))
+
+
+def _guard_overlap(region: Region, attempt: _Attempt) -> Region:
+    guard = overlap_checks(region, attempt.facts)
+    body = transform(region.body, lambda stmt: () if isinstance(stmt, Touch) else (stmt,))
+    return replace(region, guard=guard, body=body)
+
+
+def _simplify(region: Region, _: _Attempt) -> Region:
+    results = set(region.results)
+    return replace(region, body=simplified(coalesced(simplified(region.body, results), results), results))
+
+
+def _contract(region: Region, attempt: _Attempt) -> Region:
+    guard, body = (
+        with_contractions_decided(each, attempt.machine.fuses) for each in (region.guard, region.body)
     )
-    body = _stamped(
-        with_contractions_decided(simplified(coalesced(body, results), results), machine.fuses), ()
-    )
-    return replace(region, guard=guard, body=body), facts
+    return replace(region, guard=guard, body=body)
+
+
+def _order_errno(region: Region, _: _Attempt) -> Region:
+    return replace(region, body=_stamped(region.body, ()))
+
+
+PASSES: dict[str, Callable[[Region, _Attempt], Region]] = {
+    "forward-stores": _forward_stores,
+    "mark-invariant-loads": _mark_invariant_loads,
+    "count-loops": _count_loops,
+    "fix-bases": _fix_bases,
+    "widen-indices": _widen_indices,
+    "clamp-subscripts": _clamp_subscripts,
+    "delinearise": _delinearise,
+    "guard-overlap": _guard_overlap,
+    "simplify": _simplify,
+    "contract": _contract,
+    "order-errno": _order_errno,
+}
 
 
 def without_outer_loop(region: Region) -> Region:
@@ -84,33 +191,6 @@ def guarded(region: Region, facts: Facts) -> Region:
     checks = [Require(modest, "no index arithmetic wraps around")] if sizes else []
     checks += [Require(*each) for each in facts.required.items()]
     return replace(region, guard=(*checks, *region.guard))
-
-
-def _counted(raised: Region, unchecked: set[Location | None], trusting: bool) -> Region:
-    """Each step can make way for the others: a hoisted bound makes a loop counted, and so on inwards."""
-    results = set(raised.results)
-    region = with_invariant_loads(replace(raised, body=with_stores_forwarded(raised.body)), trusting)
-    hoister = Hoister(region)
-    for _ in range(6):
-        before = region.body
-        region = replace(region, body=simplified(region.body, results))
-        region = replace(region, body=simplified(with_counted_loops(region.body, unchecked), results))
-        region = replace(region, body=with_extrema_in_variables(region.body))
-        region = hoister.hoisted(replace(region, body=with_scalar_locals(with_short_loops_unrolled(region))))
-        region = hoister.hoisted(with_promoted_globals(region, hoister))
-        if region.body == before:
-            break
-    if any(isinstance(stmt, While) for stmt in region.body):
-        raise Refusal(
-            Obstacle.UNCOUNTED,
-            "its number of iterations is not known when it starts",
-            "compare a counter that moves by a fixed step with a bound that the loop does not change",
-        )
-    region = replace(
-        region, body=simplified(with_rotations_unrolled(simplified(region.body, results)), results)
-    )
-    region = _with_named_bases(with_offset_pointers(hoister.hoisted(region)))
-    return replace(region, body=with_plain_bases(region.body))
 
 
 def _with_named_bases(region: Region) -> Region:

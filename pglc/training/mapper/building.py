@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from pglc.costmodels.cpu.sizes import Guess
@@ -15,12 +16,15 @@ from pglc.driver.opencl.compile import kernels_in
 from pglc.driver.opencl.graph import opencl_kernel
 from pglc.driver.opencl.launch import launch_sizes
 from pglc.driver.request import parse
+from pglc.driver.targets import targets_for
 from pglc.errors import PglcError
 from pglc.frontend.kernel_source import Settings
 from pglc.frontend.loops import outermost_loops
 from pglc.frontend.opencl.launchers import Analysed
 from pglc.ir.expr import Expr, Var
-from pglc.pipeline.analysis import Analysis, Options, analyse
+from pglc.pipeline.analysis import Analysis, analyse
+from pglc.pipeline.emission import Emission
+from pglc.pipeline.options import Options
 from pglc.support.files import replacing
 from pglc.toolchain.clang import MACHINE, compile_jobs, run_tool, unoptimised_llvm
 from pglc.training.mapper.families import FAMILIES
@@ -80,17 +84,20 @@ def built(batch: Batch, library: Path, with_gpu: bool) -> list[Labelled]:
 
 def _from_c(source: Path, flags: Sequence[str], library: Path, with_gpu: bool) -> dict[str, _Costed]:
     (job,) = compile_jobs([*flags, "-c", str(source)])
-    analysis = analyse(unoptimised_llvm(job), Options(mapper="none"))
+    options = Options(mapper="none")
+    analysis = analyse(unoptimised_llvm(job), options, partial(targets_for, options))
     costed = dict(_regions(analysis))
     if not with_gpu:
         on_cpu = (
-            replace(each, offload=None, parts=()) for each in analysis.regions if each.schedule.versions
+            replace(each, plans=dict(islice(each.plans.items(), 1)))
+            for each in analysis.regions
+            if each.takes_nest
         )
         analysis = replace(analysis, regions=tuple(on_cpu))
-    objects = [source.with_suffix(".o")]
-    host = analysis.host_llvm() if analysis.has_regions else analysis.module.text
+    objects, emission = [source.with_suffix(".o")], Emission(analysis)
+    host = emission.host_llvm()
     run_tool(job.quiet().reading("ir", "-").with_value("-o", str(objects[0])).words, host.encode())
-    for number, code in enumerate(analysis.region_objects() if analysis.has_regions else ()):
+    for number, code in enumerate(emission.region_objects()):
         objects.append(source.with_name(f"regions{number}.o"))
         objects[-1].write_bytes(code)
     link("-shared", *objects, "-o", library)
@@ -98,14 +105,16 @@ def _from_c(source: Path, flags: Sequence[str], library: Path, with_gpu: bool) -
 
 
 def _regions(analysis: Analysis) -> Iterator[tuple[str, _Costed]]:
-    by_place = {(each.site.function.name, each.site.header): each for each in analysis.regions}
+    by_place = {
+        (each.compiled.site.function.name, each.compiled.site.header): each for each in analysis.plans("gpu")
+    }
     for loop in outermost_loops(analysis.module):
         name = loop.flow.function.name
-        if len(loop.flow.loops) == 1 and (own := by_place.get((name, loop.loop.header))) and own.offload:
+        if len(loop.flow.loops) == 1 and (own := by_place.get((name, loop.loop.header))):
             guess = partial(
-                _region_guess, guesser(own.offload.region), Settings(loop, {}).parameters(own.site)
+                _region_guess, guesser(own.offload.region), Settings(loop, {}).parameters(own.compiled.site)
             )
-            yield name[1:], (kernel_of(own.offload, own.schedule), guess)
+            yield name[1:], (kernel_of(own.offload, own.compiled.schedule), guess)
 
 
 def _region_guess(

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from pglc.backends.cgra.planning.choices import MappingChoice
+from pglc.backends.cgra.planning.loop import strategy_for
 from pglc.costmodels.cgra.description import parse_architecture
 from pglc.costmodels.cgra.launches import Assumptions
 from pglc.driver.kernel_cost import MappedFunction
 from pglc.driver.token_prompts import Prompter, Query
 from pglc.errors import PglcError
 from pglc.frontend.loops import SourceLoop
-from pglc.pipeline.cgra import strategy_for
 from pglc.support.pool import WORKER_LOCK, process_pool
 from pglc.training.token.arrays import random_choice, random_description
 from pglc.training.token.mutations import mutated

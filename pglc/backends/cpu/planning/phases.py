@@ -1,5 +1,6 @@
 """From a normalised region to its CPU code for one machine."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -24,6 +25,9 @@ from pglc.passes.transform.threads import THREADS, WORKER, apart_from_next
 _WORTH_A_REGION = 0.85
 _MOST_INSPECTION = 0.5  # of the original loop's cycles
 _MOST_WORKSPACE_BYTES = 1 << 30
+_INNER_SPEEDUP = 2.0  # assumed of the CPU regions inside a loop that has none itself
+
+Scheduler = Callable[[Region, Facts, Machine], Schedule]
 
 
 def scheduled(
@@ -74,6 +78,7 @@ def scheduled(
     decisions = (*best.decisions, *([decided(Technique.INSPECTOR)] if inspection.cycles else []))
     is_large, host_cycles = _for_the_host(region, formula, plain, plain_model.guess)
     return Schedule(
+        machine,
         tuple(versions),
         without_dead_code(region.prologue, cycles.variables),
         cycles,
@@ -82,6 +87,18 @@ def scheduled(
         decisions,
         host_cycles,
     )
+
+
+def unscheduled(region: Region, machine: Machine) -> Schedule:
+    """The cost formulas of a loop that only another device takes whole."""
+    model = NestModel(machine, guess_for(region))
+    plain, parameters = model.plain((), region.body), set(region.parameters)
+    formula = cycles_formula(region.body, plain, model.guess)
+    if formula.reaches(MINIMUM_CYCLES) is FALSE:
+        raise Refusal(Obstacle.UNPROFITABLE, "it does too little work")
+    rough = cycles_formula(region.body, plain, model.guess, lambda bound: bound.variables <= parameters)
+    prologue = without_dead_code(region.prologue, formula.cycles.variables)
+    return Schedule(machine, (), prologue, formula.cycles, rough.reaches(MINIMUM_CYCLES), _INNER_SPEEDUP)
 
 
 def _version(context: Context, guard: Block, body: Block) -> Version:

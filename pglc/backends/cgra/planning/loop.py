@@ -1,0 +1,54 @@
+"""A loop that is analysed once, and can then be offloaded to any array."""
+
+from dataclasses import replace
+from functools import partial
+
+from pglc.backends.cgra.mapper import mapped
+from pglc.backends.cgra.planning.choices import Strategy
+from pglc.backends.cgra.planning.graph import Arithmetic
+from pglc.backends.cgra.planning.phases import Forms, Offloader
+from pglc.frontend.loops import SourceLoop
+from pglc.ir.cgra import Mapping
+from pglc.ir.cgra_architecture import Architecture
+from pglc.ir.llvm.module import Site
+from pglc.ir.region import Region
+from pglc.ir.remarks import Location, Refusal
+from pglc.ir.stmt import Block
+from pglc.passes.legality.facts import MOST_OPERATIONS, Facts, isl_budget
+from pglc.passes.normalise.phases import normalised
+
+Outcomes = dict[Location, Mapping | Refusal]
+
+
+class CgraLoop:
+    def __init__(self, loop: SourceLoop, region: Region, facts: Facts, site: Site) -> None:
+        self.region, self.facts, self.site = region, facts, site
+        self._forms = Forms(region, facts, Arithmetic(loop.machine.fuses, _approximates(loop)))
+
+    @classmethod
+    def of(cls, loop: SourceLoop) -> "CgraLoop":
+        raised, site = loop.raised()
+        with isl_budget(MOST_OPERATIONS) as context:
+            return cls(loop, *normalised(raised, loop.machine, context), site)
+
+    def launching(self, strategy: Strategy) -> tuple[Block, Outcomes]:
+        """The region's body with its nests on the array, of which there may be none."""
+        offloader = Offloader(self._forms, strategy)
+        with isl_budget(MOST_OPERATIONS, self.facts.context):
+            return offloader.body(), offloader.outcomes
+
+
+def strategy_for(architecture: Architecture, exact: bool = False, model: str | None = None) -> Strategy:
+    """`model` is the one that ranks mapping choices, if they are ranked."""
+    strategy = Strategy(architecture, partial(mapped, exact=exact), ranks=model is not None)
+    if model == "token":
+        from pglc.costmodels.token.ranking import predicted_cycles  # which loads onnxruntime
+
+        return replace(strategy, predictor=predicted_cycles)
+    return strategy
+
+
+def _approximates(loop: SourceLoop) -> bool:
+    """Whether every call in the loop that gives a float carries -fapprox-func's flag."""
+    calls = (each.call.prefix for each in loop.flow.instructions_of(loop.loop) if each.opcode == "call")
+    return all("afn" in each or "fast" in each for each in calls if "float" in each)

@@ -1,0 +1,65 @@
+"""What every region has, on any device: its `pglc_region`, its cost, and its test for enough work."""
+
+from pglc.backends import abi
+from pglc.backends.abi import Compiled
+from pglc.backends.builder import Builder
+from pglc.backends.cpu.functions import EXPORTED, INTERNAL, function_body, load_parameters, target_attributes
+from pglc.backends.cpu.statements import FunctionWriter
+from pglc.ir.build import TRUE, both, op, real
+from pglc.ir.expr import var
+from pglc.ir.machine import Isa
+from pglc.ir.types import BOOL, F64, I64, PTR
+
+REGION_TYPE = f"{{ i32, i32, ptr, i64, ptr, ptr, double, [{len(Isa)} x ptr], i64 }}"
+
+
+def descriptor(compiled: Compiled) -> str:
+    name = compiled.region.location.function.encode() + b"\0"
+    spelled = "".join(f"\\{byte:02X}" for byte in name)
+    symbols = {
+        each.machine.isa: compiled.version_symbol(each.machine.isa) for each in compiled.schedule.versions
+    }
+    versions = ", ".join(f"ptr @{symbols[isa]}" if isa in symbols else "ptr null" for isa in Isa)
+    fields = [
+        f"i32 {abi.ABI_VERSION}",
+        f"i32 {compiled.flags}",
+        f"ptr @{compiled.symbol}.name",
+        f"i64 {compiled.region.location.line}",
+        "ptr null",
+        f"ptr @{compiled.cycles_symbol}",
+        f"double 0x{real(compiled.schedule.serial_speedup).unsigned:016X}",
+        f"[{len(Isa)} x ptr] [{versions}]",
+        "i64 0",
+    ]
+    return "\n".join([
+        f'@{compiled.symbol}.name = private unnamed_addr constant [{len(name)} x i8] c"{spelled}"',
+        f"@{compiled.symbol} = internal global {REGION_TYPE} {{ {', '.join(fields)} }}",
+        f"declare hidden double @{compiled.cycles_symbol}(ptr)",
+        *(f"declare hidden i32 @{symbol}(ptr, ptr)" for symbol in symbols.values()),
+    ])  # fmt: skip
+
+
+def write_gate(builder: Builder, compiled: Compiled) -> None:
+    """Whether a call looks large enough to be worth asking the runtime. It is inlined into the host.
+
+    Its last parameter is the region's `settled_cycles`.
+    """
+    schedule, settled = compiled.schedule, var("settled", I64)
+    parameters = (*compiled.region.parameters, settled)
+    is_open = op("uge", schedule.host_cycles, settled) if schedule.host_cycles else TRUE
+    with function_body(
+        builder, compiled.gate_symbol, BOOL, [each.type for each in parameters], **INTERNAL
+    ) as entry:
+        writer = FunctionWriter(builder, entry)
+        for parameter, value in zip(parameters, entry.arguments, strict=True):
+            writer.bind(parameter, value)
+        builder.operation("llvm.return", [writer.value(both(schedule.is_large, is_open))])
+
+
+def write_cycles(builder: Builder, compiled: Compiled) -> None:
+    target = target_attributes(compiled.schedule.machine)
+    with function_body(builder, compiled.cycles_symbol, F64, [PTR], **EXPORTED, **target) as entry:
+        writer = FunctionWriter(builder, entry)
+        load_parameters(writer, compiled, entry.arguments[0])
+        writer.block(compiled.schedule.cycles_prologue)
+        builder.operation("llvm.return", [writer.value(compiled.schedule.cycles)])

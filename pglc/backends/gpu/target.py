@@ -1,0 +1,165 @@
+"""GPUs as a target: each kernel as PTX and as OpenCL C, with host code that the runtime may choose."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from pglc.backends.abi import Compiled
+from pglc.backends.cpu.planning.phases import only_moves_data, scheduled, unscheduled
+from pglc.backends.gpu.planning.phases import offloaded
+from pglc.backends.gpu.planning.sharing import is_worth_sharing, with_shares
+from pglc.backends.target import Candidate, Claim, Code, Neighbourhood, Plan, Target, linked
+from pglc.costmodels.cpu.sizes import guess_for
+from pglc.costmodels.estimate import Estimate
+from pglc.costmodels.gpu.devices import PRESETS
+from pglc.costmodels.gpu.kernel import evaluated, rates_of
+from pglc.costmodels.mapper.regions import region_at_scales
+from pglc.costmodels.mapper.tables import Tables
+from pglc.frontend.chains import Chain, Step
+from pglc.frontend.loops import SourceLoop
+from pglc.ir.decisions import Applied, Device, Technique, decided
+from pglc.ir.gpu import GROUP, RESULTS, THREAD, Offload
+from pglc.ir.llvm.module import SequenceSite
+from pglc.ir.region import Region, Version, guard_reasons
+from pglc.ir.remarks import Location, Obstacle, Refusal
+from pglc.passes.legality.facts import Facts
+from pglc.passes.normalise.phases import guarded
+
+DEVICE = PRESETS["a100"]  # for the costs that are shown, since the user's is not known while compiling
+_FAILURES = (Obstacle.INTERNAL, Obstacle.BUDGET)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GpuPlan(Plan):
+    """`parts` are the CPU's side of a loop that the two devices divide."""
+
+    offload: Offload
+    parts: tuple[Compiled, ...] = ()
+    claim: Claim = Claim.LOOP
+
+    def code(self) -> Mapping[str, Region]:
+        region = self.offload.region
+        host = replace(
+            region, parameters=(*region.parameters, RESULTS), guard=self.offload.guard, body=self.offload.body
+        )
+        kernels = (
+            Region(host.location, (GROUP, THREAD, *each.pointers, *each.words), (), each.body)
+            for each in self.offload.kernels
+        )
+        return {"host": host} | {f"kernel {at}": each for at, each in enumerate(kernels)}
+
+
+class Gpu(Target[GpuPlan]):
+    """With `shares`, a loop may be divided with the CPU, which takes a second set of CPU versions."""
+
+    device = Device("gpu", "a GPU")
+
+    def __init__(self, tables: Tables, shares: bool) -> None:
+        self.tables, self.shares = tables, shares
+
+    def plan(self, candidate: Candidate) -> GpuPlan | None:
+        """A loop that the CPU leaves as it is, such as a time loop, may still go to the GPU whole."""
+        if candidate.takes_nest and candidate.main:
+            plan = _planned(candidate, candidate.main.compiled)
+            if self.shares and is_worth_sharing(candidate.region, plan.offload, plan.compiled.schedule):
+                plan = next(candidate.facts.affordable(partial(_shared, plan, candidate)), plan)
+            return self._with_crossovers(plan)
+        has_failed = any(each.obstacle in _FAILURES for each in candidate.refusals.values())
+        if has_failed or self in candidate.enclosing or only_moves_data(candidate.region.body):
+            return None
+        try:
+            return self._with_crossovers(_planned(candidate, _alone(candidate)))
+        except Refusal:
+            return None
+
+    def _with_crossovers(self, plan: GpuPlan) -> GpuPlan:
+        """The mapper's table of the sizes at which to try the GPU first."""
+        table = self.tables.of(partial(region_at_scales, plan.offload, plan.compiled.schedule))
+        return replace(plan, offload=replace(plan.offload, crossovers=table))
+
+    def cost(self, plan: GpuPlan) -> Estimate:
+        seconds = evaluated(plan.offload.seconds, guess_for(plan.compiled.region), rates_of(DEVICE))
+        return Estimate(seconds, "seconds", notes=("an A100 with its copies",))
+
+    def emit(self, plan: GpuPlan, compiled: Compiled) -> Code:
+        from pglc.backends.gpu.host import host_code  # `pglc explain` need not wait for MLIR
+
+        return host_code(compiled, plan.offload, plan.parts)
+
+    def describe(self, plan: GpuPlan) -> Mapping[Location, Applied]:
+        offload = plan.offload
+        decisions = (*offload.decisions, *[decided(Technique.CPU_SHARE)] * bool(plan.parts))
+        choice = offload.crossovers.decisions if offload.crossovers else ()
+        return {offload.region.location: Applied(decisions, guard_reasons(offload.guard), choice)}
+
+    def listing(self, plans: Sequence[GpuPlan], form: str) -> str | None:
+        from pglc.backends.gpu.host import emitted
+
+        kernels = [kernel for each in plans for kernel in each.offload.kernels]
+        return emitted(kernels, form) if form in ("ptx", "opencl") else None
+
+    def join(self, chain: Chain, neighbourhood: Neighbourhood) -> None:
+        """Loops that share an array keep it on the device, unless a loop around them has seen to that."""
+
+        def may_stay(*pair: Step) -> bool:
+            first = neighbourhood.of(pair[0])
+            return bool(first and self not in first.enclosing and neighbourhood.may_share(self, *pair))
+
+        for part in linked(chain, may_stay):
+            singles = [each for each in map(neighbourhood.of, part.units) if each]
+            neighbourhood.attempt(part, self, partial(self._resident, singles), Technique.JOINED_ON_A_GPU)
+
+    def _resident(self, singles: Sequence[Candidate], candidate: Candidate) -> GpuPlan:
+        whole, site = _alone(candidate), candidate.site
+        plan = _planned(candidate, whole)
+        plans = [own for each in singles if isinstance(own := each.plans[self], GpuPlan)]
+        # Loops that see one array in different shapes are harder to analyse together than apart.
+        if set(plan.offload.decisions) != {each for own in plans for each in own.offload.decisions}:
+            raise Refusal(Obstacle.UNPROFITABLE, "together they would get other kernels")
+        speedup = max(each.compiled.schedule.serial_speedup for each in plans)
+        assert isinstance(site, SequenceSite)
+        around = replace(
+            site, size=site.size + 1
+        )  # the larger of two sequences with the same ends is outside
+        whole = replace(whole, schedule=replace(whole.schedule, serial_speedup=speedup), site=around)
+        return self._with_crossovers(replace(plan, compiled=whole))
+
+
+def _alone(candidate: Candidate) -> Compiled:
+    schedule = unscheduled(candidate.region, candidate.source.machine)
+    return Compiled(candidate.symbol, candidate.region, schedule, candidate.site)
+
+
+def _planned(candidate: Candidate, compiled: Compiled) -> GpuPlan:
+    candidate.refuse_calls()
+    return GpuPlan(compiled=compiled, offload=_offloaded(candidate.region, candidate.facts, candidate.source))
+
+
+def _offloaded(region: Region, facts: Facts, source: SourceLoop | Chain) -> Offload:
+    return offloaded(region, facts, source.machine, source.module, source.flow.function)
+
+
+def _shared(plan: GpuPlan, candidate: Candidate) -> Iterator[GpuPlan]:
+    """The region with versions that take any part of its loop, if it can have them.
+
+    Once a part is done, the original loop is of no use. So the CPU has a plain version too, with no guard.
+    """
+    whole, machine = plan.compiled, candidate.source.machine
+    if not (region := with_shares(replace(plan.offload.region, guard=()), candidate.facts)):
+        return
+    facts = Facts(candidate.facts.context, region)
+    try:
+        schedule = scheduled(region, facts, machine)
+        # The runtime never takes the original loop in place of a region that reassociates.
+        fast = replace(guarded(region, facts), reassociates=True)
+        offload = _offloaded(replace(region, guard=whole.region.guard), facts, candidate.source)
+    except Refusal:
+        return
+    plain = replace(schedule, versions=(Version(machine, (), region.body),))
+    parts = (
+        Compiled(f"{whole.symbol}.part", fast, schedule, whole.site),
+        Compiled(f"{whole.symbol}.plain.part", region, plain, whole.site),
+    )
+    yield replace(plan, offload=offload, parts=parts)

@@ -1,0 +1,48 @@
+"""The forms that follow from an analysis which has regions. Only this part of the pipeline loads MLIR."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from pglc.backends import codegen
+from pglc.backends.builder import Builder
+from pglc.backends.descriptor import write_cycles
+from pglc.backends.target import Candidate
+from pglc.pipeline.analysis import Analysis
+from pglc.pipeline.dispatch import Dispatch, with_dispatch
+
+
+def _dispatch(region: Candidate) -> Dispatch:
+    assert region.main
+    compiled = region.main.compiled
+    codes = tuple(target.emit(plan, compiled) for target, plan in region.plans.items())
+    return Dispatch(compiled, codes, (region.takes_nest, *region.plans))
+
+
+def _write(dispatches: Sequence[Dispatch], builder: Builder) -> None:
+    for each in dispatches:
+        write_cycles(builder, each.compiled)
+        for code in each.codes:
+            code.functions(builder)
+
+
+class Emission:
+    def __init__(self, analysis: Analysis) -> None:
+        self.module = analysis.module
+        self.dispatches = list(map(_dispatch, analysis.regions))
+        self.functions = partial(_write, self.dispatches)
+
+    def host_llvm(self) -> str:
+        """The unoptimised module with a dispatch before each region's loop, for clang to compile."""
+        return with_dispatch(self.module, self.dispatches)
+
+    def region_objects(self) -> list[bytes]:
+        """Position-independent objects that define the hidden symbols which the host module needs."""
+        return [codegen.object_file(self.functions, self.module.triple)]
+
+    def linked_llvm(self) -> str:
+        """The host module and the regions as one module, which needs only the runtime."""
+        return codegen.linked(self.host_llvm(), self.functions, self.module.triple)
+
+    def mlir(self) -> str:
+        """The scheduled regions, in upstream dialects."""
+        return codegen.mlir_text(self.functions)

@@ -1,0 +1,39 @@
+"""What a command line asks of the pipeline."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # every command reads its options, and most need neither of these
+    from pglc.ir.cgra_architecture import Architecture
+    from pglc.ir.profile import Profile
+
+GPU_TARGETS = ("hetero", "gpu")  # the others build no GPU versions
+CGRA_MODELS = ("analytic", "token")
+TUNING_METHODS = ("time", "blocks")
+
+
+@dataclass(frozen=True)
+class Options:
+    """`strict` verifies the IR after each pass, and makes an internal error fatal where it would otherwise
+    leave one loop as it was. `level` is that of the plain build whose results are to be matched, as in -O3.
+    """
+
+    target: str = "hetero"
+    strict: bool = False
+    level: str = "3"
+    cgra: Architecture | None = None
+    cgra_exact: bool = False
+    cgra_model: str | None = None  # one of CGRA_MODELS, to rank unrolling and tiles as well as lanes
+    tune: str | None = None  # one of TUNING_METHODS
+    tune_afresh: bool = False
+    mapper: bytes | str = "shipped"  # or "none", or the contents of a stored one
+    profile: Profile | None = None
+    graph: bool = True  # whether neighbouring loops and calls may be joined
+    print_after: str | None = None
+
+    @property
+    def has_deadlines(self) -> bool:
+        """Timing and CP-SAT have limits of their own."""
+        return not (self.tune or self.cgra_exact)

@@ -1,0 +1,137 @@
+"""Offers each loop to every target, and the loops inside it unless one of them takes the whole nest."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import count
+from typing import Any, TypeVar
+
+from pglc.backends.target import Candidate, Claim, LoopKey, Plan, Target
+from pglc.frontend.chains import Chain
+from pglc.frontend.loops import SourceLoop
+from pglc.ir.decisions import Device, Outcome, PartOf, Verdict
+from pglc.ir.llvm.module import Site
+from pglc.ir.region import Region
+from pglc.ir.remarks import Location, Obstacle, Refusal
+from pglc.pipeline.deadline import loop_deadline
+from pglc.pipeline.observer import RAISE, Observer, planning_pass
+from pglc.pipeline.options import Options
+
+_Planned = TypeVar("_Planned", bound=Plan | None)
+
+
+class Placement:
+    """`candidates` are all the loops that were normalised, and `regions` those that have a plan."""
+
+    def __init__(
+        self, options: Options, targets: Callable[[], Sequence[Target[Any]]], observer: Observer, prefix: str
+    ) -> None:
+        self.options, self.observer, self._make_targets = options, observer, targets
+        self.symbols = (f"{prefix}.{number}" for number in count())
+        self.candidates: dict[LoopKey, Candidate] = {}
+        self.regions: list[Candidate] = []
+        self.outcomes: dict[Hashable, Outcome] = {}
+
+    @cached_property
+    def targets(self) -> Sequence[Target[Any]]:
+        return self._make_targets()
+
+    def place(self, loop: SourceLoop, enclosing: frozenset[Target[Any]] = frozenset()) -> None:
+        outcome = self.outcome_of(loop)
+        try:
+            with self.contained():
+                candidate = self.normalised(loop, *loop.raised(may_invoke=True), enclosing)
+        except Refusal as refusal:
+            outcome.obstacle = refusal
+            for child in loop.children:
+                self.place(child, enclosing)
+            return
+        self.candidates[loop.flow.function, loop.loop.header] = candidate
+        self._ask_targets(loop, candidate)
+        if not candidate.takes_nest:
+            for child in loop.children:
+                self.place(child, enclosing.union(candidate.plans))
+        if candidate.plans:
+            self.regions.append(candidate)
+
+    def _ask_targets(self, loop: SourceLoop, candidate: Candidate) -> None:
+        for target in self.targets:
+            try:
+                plan = self.planned(candidate, target.plan)
+            except Refusal as refusal:
+                candidate.refusals[target] = refusal
+                continue
+            if plan:
+                candidate.plans[target] = plan
+                self.observer.after_plan(planning_pass(target), target, plan)
+                if plan.claim is Claim.SOLE:
+                    break
+        for target in self.targets:
+            plan = candidate.plans.get(target)
+            verdicts: Mapping[Location, Verdict] = {}
+            if plan and (
+                candidate.takes_nest or (plan.claim > Claim.BESIDE and target not in candidate.enclosing)
+            ):
+                verdicts = target.describe(plan)
+            elif plan:
+                del candidate.plans[target]
+                verdicts = {at: it for at, it in target.describe(plan).items() if isinstance(it, Refusal)}
+            elif why := candidate.refusals.get(target):
+                verdicts = {**why.inner, loop.location: why}
+            self._record(loop, target.device, verdicts)
+
+    def _record(
+        self,
+        loop: SourceLoop,
+        device: Device,
+        verdicts: Mapping[Location, Verdict],
+        within: PartOf | None = None,
+    ) -> None:
+        """A version of an enclosing loop still covers one that the same device refuses."""
+        own = self.outcome_of(loop).verdicts
+        verdict = within or verdicts.get(loop.location)
+        if verdict and not (isinstance(verdict, Refusal) and isinstance(own.get(device), PartOf)):
+            own.pop(device, None)  # so that the devices stay in the order of the targets
+            own[device] = verdict
+        if verdict and not isinstance(verdict, Refusal):
+            within = within or PartOf(loop.location)
+        inner = {at: each for at, each in verdicts.items() if at != loop.location}
+        for child in loop.children:
+            self._record(child, device, inner, within)
+
+    def outcome_of(self, loop: SourceLoop) -> Outcome:
+        return self.outcomes.setdefault((loop.flow.function, loop.loop.header), Outcome(loop.location))
+
+    @contextmanager
+    def contained(self) -> Iterator[None]:
+        """One phase on one loop. If it fails or runs out of time, that loop alone is refused."""
+        try:
+            with loop_deadline(self.options.has_deadlines):
+                yield
+        except Exception as error:
+            if self.options.strict or isinstance(error, Refusal):
+                raise
+            raise Refusal(Obstacle.INTERNAL, f"pglc failed on it ({error!r})") from error
+
+    def normalised(
+        self, source: SourceLoop | Chain, raised: Region, site: Site, enclosing: frozenset[Target[Any]]
+    ) -> Candidate:
+        # These load isl, which no loop has needed until now.
+        from pglc.passes.legality.facts import MOST_OPERATIONS, isl_budget
+        from pglc.passes.normalise.phases import normalised, without_outer_loop
+        from pglc.passes.profiled import check_hot, check_inspection_pays
+
+        self.observer.after(RAISE, raised)
+        profile = self.options.profile if isinstance(source, SourceLoop) else None
+        if profile:
+            check_hot(source.location, profile)
+        with isl_budget(MOST_OPERATIONS) as context:
+            region, facts = normalised(raised, source.machine, context, self.observer.after)
+            if profile:
+                check_inspection_pays(region, facts, profile)
+        region = without_outer_loop(region) if isinstance(source, Chain) else region
+        return Candidate(source, next(self.symbols), region, facts, site, enclosing)
+
+    def planned(self, candidate: Candidate, planner: Callable[[Candidate], _Planned]) -> _Planned:
+        with self.contained(), candidate.facts.budget():
+            return planner(candidate)

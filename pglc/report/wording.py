@@ -1,0 +1,52 @@
+"""Turns what became of each loop into the sentence that its remark gives."""
+
+from collections.abc import Iterable, Iterator
+
+from pglc.ir.decisions import Applied, Outcome, PartOf, worded
+from pglc.ir.remarks import Location, Refusal, Remark
+
+_HOST = "cpu"  # what is said of it needs no place, unless another device comes first
+
+
+def remarks_on(outcomes: Iterable[Outcome]) -> tuple[Remark, ...]:
+    """Inlining copies loops. What is said of a loop is the best that happened to any copy."""
+    best: dict[Location | int, Outcome] = {}
+    for at, each in enumerate(outcomes):
+        key = each.location if each.location.line else at
+        best[key] = max(best.get(key, each), each, key=lambda it: (len(it.devices), len(it.joins)))
+    return tuple(sorted(map(_remark, best.values()), key=lambda remark: remark.location))
+
+
+def _remark(outcome: Outcome) -> Remark:
+    refusals = [each for each in (outcome.obstacle, *outcome.verdicts.values()) if isinstance(each, Refusal)]
+    if outcome.devices:
+        applied = (each for each in (*outcome.verdicts.values(), *outcome.joins) if isinstance(each, Applied))
+        return Remark(
+            outcome.location,
+            tuple(each.name for each in outcome.devices),
+            "; ".join((*_done(outcome), *_not_done(outcome))),
+            guards=tuple(dict.fromkeys(guard for each in applied for guard in each.guards)),
+        )
+    cause = refusals[-1]
+    reason = cause.reason if len(refusals) == 1 else "; ".join(_not_done(outcome))
+    return Remark(outcome.location, (), reason, cause.obstacle, cause.hint)
+
+
+def _done(outcome: Outcome) -> Iterator[str]:
+    applied = {device: each for device, each in outcome.verdicts.items() if isinstance(each, Applied)}
+    for at, (device, each) in enumerate(applied.items()):
+        is_plain = at == 0 and (device.name == _HOST or len(outcome.verdicts) == 1)
+        yield f"on {device.place}: " * (not is_plain) + worded(each.decisions)
+        if each.choice:
+            yield worded(each.choice)
+    nests = (each.nest.line for each in outcome.verdicts.values() if isinstance(each, PartOf))
+    if not applied and (line := max(nests, default=None)) is not None:
+        yield f"part of the nest on line {line}"
+    yield from (worded(each.decisions) for each in outcome.joins)
+
+
+def _not_done(outcome: Outcome) -> Iterator[str]:
+    for device, each in outcome.verdicts.items():
+        if isinstance(each, Refusal) and device not in outcome.devices:
+            hint = f" ({each.hint})" if each.hint and outcome.devices else ""
+            yield f"not on {device.place}, since {each.reason}{hint}"

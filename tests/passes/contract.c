@@ -1,0 +1,27 @@
+// This CPU has fused multiply-adds, so the plain build rounds once.
+void f(long n, float *a, float x) {
+    for (long i = 0; i < n; i++) a[i] = a[i] * x + 1;
+}
+
+/* LISTINGS
+; after simplify
+region at contract.c:3:5 in f
+  parameter n: i64
+  parameter a: ptr {roots=['%a']}
+  parameter x: float
+  array %a {base=a, strides=[4]}
+body:
+  for i in 0 .. n {location=contract.c:3:5}
+    store &%a[i] {align=4, tag=!22} = fmuladd(load.float(&%a[i]) {align=4, tag=!22}, x, 1.0:float)
+
+; after contract
+region at contract.c:3:5 in f
+  parameter n: i64
+  parameter a: ptr {roots=['%a']}
+  parameter x: float
+  array %a {base=a, strides=[4]}
+body:
+  for i in 0 .. n {location=contract.c:3:5}
+    store &%a[i] {align=4, tag=!22} = fma(load.float(&%a[i]) {align=4, tag=!22}, x, 1.0:float)
+
+*/

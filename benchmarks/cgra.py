@@ -10,11 +10,11 @@ import statistics
 import time
 from pathlib import Path
 
+from pglc.backends.cgra.cost import MappedFunction
 from pglc.backends.cgra.mapper import mapped
 from pglc.backends.cgra.simulator import simulated_cycles
 from pglc.costmodels.cgra.cycles import launch_cost
 from pglc.costmodels.cgra.description import PRESETS, parse_architecture, read_architecture
-from pglc.driver.kernel_cost import MappedFunction
 from pglc.frontend.kernel_source import loops_of
 
 ROOT = Path(__file__).parent.parent

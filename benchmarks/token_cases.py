@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from benchmarks.cgra import KERNELS, ROOT, functions_in, random_architecture
+from pglc.backends.cgra.cost import MappedFunction
 from pglc.costmodels.cgra.description import PRESETS, read_architecture
 from pglc.costmodels.token.cgra_prompt import hardware_of
 from pglc.costmodels.token.tokens import Prompt
-from pglc.driver.kernel_cost import MappedFunction
 from pglc.driver.token_prompts import Prompter, Query
 from pglc.errors import PglcError
 from pglc.frontend.instructions import source_name

@@ -20,12 +20,12 @@ import numpy as np
 
 from benchmarks.cgra import KERNELS, ROOT, functions_in, random_architecture
 from benchmarks.token_cases import OPERATORS, ordinary_cases, sizes_for
+from pglc.backends.cgra.cost import MappedFunction
 from pglc.backends.cgra.planning.loop import strategy_for
 from pglc.costmodels.cgra.bounds import least_mapping
 from pglc.costmodels.cgra.description import PRESETS, read_architecture
 from pglc.costmodels.token.decoding import Decoder
 from pglc.costmodels.token.storage import SHIPPED, StoredBackbone
-from pglc.driver.kernel_cost import MappedFunction
 from pglc.driver.token_cost import Query, TokenModel
 from pglc.explore.cgra import Call, CgraProblem
 from pglc.explore.cgra_llama import llama_problem

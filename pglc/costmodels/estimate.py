@@ -27,3 +27,19 @@ class Estimate:
     def bottleneck(self) -> str | None:
         """The largest entry of the breakdown."""
         return max(self.breakdown, key=self.breakdown.__getitem__, default=None)
+
+
+@dataclass(frozen=True)
+class KernelCost:
+    """`cycles` are the device's own. The rest is the CGRA's, and `ii` and `min_ii` are its hottest loop's.
+
+    `confidence` is the token model's probability that its cycles are within 10% of the truth.
+    """
+
+    cycles: Estimate
+    seconds: float
+    ii: int | None = None
+    min_ii: int | None = None
+    energy: Estimate | None = None
+    area: Estimate | None = None
+    confidence: float | None = None

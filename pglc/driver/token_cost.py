@@ -7,12 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from pglc.backends.cgra.planning.choices import MappingChoice
-from pglc.costmodels.estimate import Estimate
+from pglc.costmodels.estimate import Estimate, KernelCost
 from pglc.costmodels.token.decoding import Answer, Backbone, Decoder
 from pglc.costmodels.token.storage import SHIPPED, Card, StoredBackbone
 from pglc.costmodels.token.tokens import METRICS, Prompt
 from pglc.costmodels.token.trends import Trend, trend_key, trends_of
-from pglc.driver.kernel_cost import KernelCost
 from pglc.driver.token_prompts import Prompter, Query
 
 __all__ = ["MappingChoice", "Query", "TokenModel"]

@@ -11,6 +11,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from pglc.backends.cgra.cost import MappedFunction
 from pglc.backends.cgra.planning.choices import MappingChoice, Strategy
 from pglc.costmodels.cgra.bounds import least_mapping
 from pglc.costmodels.cgra.description import read_architecture
@@ -19,7 +20,6 @@ from pglc.costmodels.cpu.operations import CPU_HZ
 from pglc.costmodels.token.cgra_prompt import Work, cgra_prompt, program_tokens
 from pglc.costmodels.token.text_prompt import Text, read_text, text_prompt
 from pglc.costmodels.token.tokens import ASSUMED, GUESSED, MOST_PROGRAM_TOKENS, Prompt, input_numbers
-from pglc.driver.kernel_cost import MappedFunction
 from pglc.errors import PglcError
 from pglc.frontend.instructions import source_name
 from pglc.frontend.kernel_source import loops_of

@@ -11,11 +11,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from pglc.backends.cgra.cost import MappedFunction
 from pglc.costmodels.cgra import bounds, energy
 from pglc.costmodels.cgra.cycles import PARTS
 from pglc.costmodels.cgra.description import read_architecture
-from pglc.costmodels.estimate import Estimate
-from pglc.driver.kernel_cost import KernelCost, MappedFunction
+from pglc.costmodels.estimate import Estimate, KernelCost
 from pglc.driver.token_cost import Query, TokenModel
 from pglc.errors import PglcError
 from pglc.explore.cgra_design import SPACE, design_area_mm2, params_of, resized

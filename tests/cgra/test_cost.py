@@ -6,9 +6,10 @@ import pytest
 from click.testing import CliRunner
 
 from benchmarks.cgra import KERNELS, functions_in, model_errors, random_architecture
+from pglc.backends.cgra.cost import MappedFunction
 from pglc.cli.cost.kernel import command
 from pglc.costmodels.cgra.description import parse_architecture
-from pglc.driver.kernel_cost import MappedFunction, estimate_kernel
+from pglc.driver.kernel_cost import estimate_kernel
 from pglc.errors import PglcError
 from tests.support import pglc, run_program
 

@@ -5,10 +5,10 @@ import pytest
 
 from benchmarks.cgra import random_architecture
 from pglc.backends.cgra.checker import InvalidMapping, check_mapping
+from pglc.backends.cgra.cost import MappedFunction
 from pglc.backends.cgra.exact import improved, solved
 from pglc.backends.cgra.mapper import mapped
 from pglc.costmodels.cgra.description import PRESETS, parse_architecture, read_architecture
-from pglc.driver.kernel_cost import MappedFunction
 from pglc.frontend.kernel_source import loops_of
 from pglc.ir.remarks import Refusal
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.cgra import KERNELS, random_architecture
+from pglc.backends.cgra.cost import MappedFunction
 from pglc.backends.cgra.planning.loop import strategy_for
 from pglc.costmodels.cgra.description import read_architecture
-from pglc.driver.kernel_cost import MappedFunction, estimate_kernel
+from pglc.driver.kernel_cost import estimate_kernel
 from pglc.driver.request import parse
 from pglc.driver.token_cost import MappingChoice
 from pglc.errors import PglcError

@@ -11,12 +11,13 @@ from click.testing import CliRunner
 
 from benchmarks.cgra import KERNELS, random_architecture
 from benchmarks.token_model import DYNAMIC
+from pglc.backends.cgra.cost import MappedFunction
 from pglc.cli.cost.kernel import command
 from pglc.costmodels.onnx_files import read_card
 from pglc.costmodels.token.decoding import Decoder
 from pglc.costmodels.token.storage import FORMAT, SHIPPED, Card, StoredBackbone
 from pglc.costmodels.token.tokens import digits_of, value_of
-from pglc.driver.kernel_cost import MappedFunction, estimate_kernel
+from pglc.driver.kernel_cost import estimate_kernel
 from pglc.driver.token_cost import Query, TokenModel
 from pglc.driver.token_prompts import Prompter
 from pglc.errors import PglcError

@@ -11,7 +11,7 @@ from pglc.errors import PglcError
 from pglc.support.extras import check_extra
 
 if TYPE_CHECKING:
-    from pglc.driver.kernel_cost import KernelCost
+    from pglc.costmodels.estimate import KernelCost
     from pglc.driver.token_cost import TokenModel
 
 

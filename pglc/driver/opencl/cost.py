@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from math import prod
 from pathlib import Path
 
+from pglc.backends.gpu.cost import DEVICE
 from pglc.costmodels.cpu.operations import CPU_HZ
 from pglc.costmodels.cpu.sizes import Guess
-from pglc.costmodels.estimate import Estimate
+from pglc.costmodels.estimate import Estimate, KernelCost
 from pglc.costmodels.gpu.kernel import evaluated, rates_of
-from pglc.driver.gpu_cost import DEVICE
-from pglc.driver.kernel_cost import KernelCost
 from pglc.driver.opencl.compile import kernels_in
 from pglc.driver.opencl.launch import launch_seconds, launch_sizes
 from pglc.errors import PglcError

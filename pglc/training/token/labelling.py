@@ -10,11 +10,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from pglc.backends.cgra.cost import MappedFunction
 from pglc.backends.cgra.planning.choices import MappingChoice
 from pglc.backends.cgra.planning.loop import strategy_for
 from pglc.costmodels.cgra.description import parse_architecture
 from pglc.costmodels.cgra.launches import Assumptions
-from pglc.driver.kernel_cost import MappedFunction
 from pglc.driver.token_prompts import Prompter, Query
 from pglc.errors import PglcError
 from pglc.frontend.loops import SourceLoop

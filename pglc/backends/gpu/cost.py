@@ -1,22 +1,19 @@
-"""`pglc cost kernel --device gpu`: the formula that a compiled program evaluates, at an A100's rates."""
+"""What one function costs on a GPU: the formula that a compiled program evaluates, at an A100's rates."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from pglc.backends.costing import check_names, sized
 from pglc.backends.gpu.planning.phases import offloaded
 from pglc.costmodels.cpu.operations import CPU_HZ
 from pglc.costmodels.cpu.sizes import Guess
-from pglc.costmodels.estimate import Estimate
+from pglc.costmodels.estimate import Estimate, KernelCost
 from pglc.costmodels.gpu.devices import PRESETS
 from pglc.costmodels.gpu.kernel import evaluated, rates_of
-from pglc.driver.kernel_cost import KernelCost, check_names, costing, traced
 from pglc.frontend.kernel_source import Settings
 from pglc.frontend.loops import SourceLoop
 from pglc.ir.decisions import worded
-from pglc.ir.region import Provenance
 from pglc.ir.remarks import Refusal
-from pglc.passes.legality.facts import MOST_OPERATIONS, isl_budget
-from pglc.passes.normalise.phases import normalised
 
 DEVICE = PRESETS["a100"]
 
@@ -26,17 +23,7 @@ def gpu_cost(loops: Sequence[SourceLoop], values: Mapping[str, int]) -> KernelCo
     settings, rates = Settings(loops[0], values), rates_of(DEVICE)
     seconds, notes = dict.fromkeys(("kernels", "copies", "host"), 0.0), []
     for loop in loops:
-        with costing(loop), isl_budget(MOST_OPERATIONS) as context:
-            raised, site = loop.raised()
-            region, facts = normalised(raised, loop.machine, context)
-            trace = traced(loop, region, site, settings)
-            sizes = trace.integers
-            trace.run(region.body)
-            likely = {
-                name: replace(region.provenance.get(name, Provenance()), likely=size)
-                for name, size in sizes.items()
-            }
-            region = replace(region, provenance={**region.provenance, **likely})
+        with sized(loop, settings) as (region, facts, site, sizes, trace):
             try:
                 offload = offloaded(region, facts, loop.machine, loop.module, site.function)
             except Refusal as refusal:

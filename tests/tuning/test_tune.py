@@ -1,6 +1,7 @@
 """--tune. Wherever a test needs a winner, the times are injected."""
 
 import json
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -121,6 +122,16 @@ def test_a_record_of_version_1_loads():
     assert record == records.Record(
         ("order=i,j lanes=16 rows=8 width=16 depth=0 packed=True",), 8, 0.05, 0.04
     )
+
+
+def test_records_of_version_1_are_found_under_their_keys(races, tmp_path, monkeypatch):
+    """A key holds the region's text and the names of its plans, so a change to either would lose them."""
+    stored = shutil.copytree(Path(__file__).with_name("records-v1"), tmp_path / "tuning")
+    monkeypatch.setenv("PGLC_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(search.binding, "get_host_cpu_name", lambda: "a cpu")
+    remarks = explain(stored / "kernels.c", flags=["-march=x86-64-v2", "--target=cpu", "--tune"])
+    assert sum("tuned at" in each.reason for each in remarks) == len(list(stored.glob("*.json"))) > 1
+    assert races.count == 0
 
 
 def loop(parameters, body):

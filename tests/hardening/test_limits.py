@@ -110,6 +110,8 @@ def test_a_file_whose_analysis_never_ends_is_compiled_plainly(project):
     assert Path("kernel.o").read_bytes() == Path("plain.o").read_bytes()
 
 
-@pytest.mark.skipif(not shutil.which("csmith"), reason="csmith is not installed")
+@pytest.mark.skipif(
+    not (shutil.which("csmith") and csmith.HEADERS.exists()), reason="needs csmith and its headers"
+)
 def test_csmith_programs_match_clang_and_run_regions():
     assert {"cpu"} <= set().union(*(csmith.check(csmith.generate(seed), seed) for seed in (1, 2, 3)))

@@ -78,7 +78,7 @@ def test_dask_gives_the_labels_that_one_process_does(tmp_path):
     assert (tmp_path / "dask").read_bytes() == (tmp_path / "local").read_bytes() != b""
 
 
-@pytest.mark.skipif(not SYSTEM_RESOURCES.exists(), reason="needs the sanitizers' libraries")
+@pytest.mark.skipif(not (SYSTEM_RESOURCES / "lib").exists(), reason="needs the sanitizers' libraries")
 def test_a_rewrite_must_compile_call_nothing_and_pass_the_sanitizers():
     rewrite = "int rand(void); void kernel(int n, int *a) {{ for (int i = 0; i < n; i++) {}; }}".format
     assert is_sound(rewrite("a[i] += 2"))

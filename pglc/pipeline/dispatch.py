@@ -11,6 +11,7 @@ from pglc.backends.abi import Compiled
 from pglc.backends.builder import Builder
 from pglc.backends.descriptor import REGION_TYPE, descriptor, write_gate
 from pglc.backends.target import Chooser, Code
+from pglc.ir.llvm.conventions import function_with_conventions
 from pglc.ir.llvm.module import Function, Module, SequenceSite, function_text
 from pglc.pipeline.sequences import close, renamed, split_at_ends
 from pglc.toolchain.mlir import to_llvm
@@ -37,15 +38,18 @@ def with_dispatch(module: Module, dispatches: Sequence[Dispatch]) -> str:
         by_function.setdefault(each.compiled.site.function, []).append(each)
     text = module.edited({function: _edited(function, own) for function, own in by_function.items()})
     additions = dict.fromkeys(line for each in dispatches for line in _definitions(each))
+    callers = {
+        thunk: each.compiled.site.function for each in dispatches for thunk in each.compiled.site.thunks
+    }
+    thunks = [function_with_conventions(thunk, module, caller) for thunk, caller in callers.items()]
     gates = _gates([each.compiled for each in dispatches])
-    return "\n".join([text, "@pglc_enter_always = external global i32", *additions, *gates, ""])
+    return "\n".join([text, "@pglc_enter_always = external global i32", *additions, *thunks, *gates, ""])
 
 
 def _definitions(dispatch: Dispatch) -> Iterator[str]:
     if chooser := dispatch.chooser:
         yield f"declare i32 @{chooser.enter}(ptr, ptr, ptr{', ptr' * len(chooser.descriptors)}) nounwind"
         yield f"declare void @{chooser.leave}(ptr, ptr) nounwind"
-    yield from dispatch.compiled.site.thunks
     for code in dispatch.codes:
         if code.offer:
             yield f"declare i32 @{code.offer.function}(ptr, ptr, ptr) nounwind"

@@ -7,6 +7,8 @@ from pglc.backends import codegen
 from pglc.backends.builder import Builder
 from pglc.backends.descriptor import write_cycles
 from pglc.backends.target import Candidate
+from pglc.ir.llvm.conventions import with_conventions
+from pglc.ir.llvm.module import Function
 from pglc.pipeline.analysis import Analysis
 from pglc.pipeline.dispatch import Dispatch, with_dispatch
 
@@ -37,12 +39,20 @@ class Emission:
 
     def region_objects(self) -> list[bytes]:
         """Position-independent objects that define the hidden symbols which the host module needs."""
-        return [codegen.object_file(self.functions, self.module.triple)]
+        return [codegen.object_file(self.functions, self.module.triple, self._like_host)]
 
     def linked_llvm(self) -> str:
         """The host module and the regions as one module, which needs only the runtime."""
-        return codegen.linked(self.host_llvm(), self.functions, self.module.triple)
+        return codegen.linked(self.host_llvm(), self.functions, self.module.triple, self._like_host)
 
     def mlir(self) -> str:
         """The scheduled regions, in upstream dialects."""
         return codegen.mlir_text(self.functions)
+
+    def _like_host(self, llvm: str) -> str:
+        hosts = {f"@{each.compiled.symbol}.": each.compiled.site.function for each in self.dispatches}
+
+        def host_of(name: str) -> Function:
+            return hosts[max(filter(name.startswith, hosts), key=len, default=next(iter(hosts)))]
+
+        return with_conventions(llvm, self.module, host_of)

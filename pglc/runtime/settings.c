@@ -13,9 +13,6 @@ static const char blanks[] = " \t\r\n";
 
 int32_t pglc_enter_always = 1;
 
-/* glibc's atexit needs this of the start-up files, which a link may leave out. */
-PGLC_HIDDEN __attribute__((weak)) void *__dso_handle = &__dso_handle;
-
 /* Defined by each object that has a GPU version. */
 PGLC_HIDDEN extern const char pglc_has_gpu_versions __attribute__((weak));
 /* Likewise for a CGRA version. */

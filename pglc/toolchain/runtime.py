@@ -9,6 +9,7 @@ from pglc.toolchain.clang import HOST_TRIPLE, MACHINE, compile_jobs, glibc_versi
 
 _SOURCES = PACKAGE / "runtime"
 _FLAGS = ("-c", "-O2", "-fPIC", "-std=gnu11", "-ffunction-sections", f"-ffile-prefix-map={_SOURCES}=pglc")
+_HOOKS = ("-Datexit=pglc_atexit", "-Dpthread_atfork=pglc_atfork")  # see hooks.c
 # What distributions ask of all code. It is always on, since a link need not repeat its objects' flags.
 HARDENING = (
     "-fcf-protection=full" if MACHINE == "x86_64" else "-mbranch-protection=standard",
@@ -34,7 +35,10 @@ def runtime_archive(arguments: Sequence[str] = ()) -> Path:
     flags = [word for word in arguments if _FURTHER_HARDENING.match(word)]
     sources = file_parts([Path(__file__), *_SOURCES.glob("*.[ch]"), *_SOURCES.glob("inert/*.c")])
     key = [HOST_TRIPLE, str(glibc_version()), *flags, *sources]
-    return built_once("runtime", key, lambda into: _build(into, [*_FLAGS, *HARDENING, *flags])) / _ARCHIVE
+    return (
+        built_once("runtime", key, lambda into: _build(into, [*_FLAGS, *_HOOKS, *HARDENING, *flags]))
+        / _ARCHIVE
+    )
 
 
 def inert_libraries(arguments: Sequence[str], is_program: bool) -> list[str]:
@@ -62,8 +66,9 @@ def _build(into: Path, flags: Sequence[str]) -> None:
 
     # An OpenCL kernel has no original loop to fall back on, so what launches one is left undefined.
     objects = [each for each in archive(_ARCHIVE, _SOURCES.glob("*.c")) if "ndrange" not in each.name]
-    shared = sorted(symbol for each in objects for symbol in symbols(each.read_bytes()))
-    entries = " ".join(f"X({each.name})" for each in shared if each.is_function and each.is_defined)
+    shared = [symbol for each in objects for symbol in symbols(each.read_bytes())]
+    functions = sorted(each.name for each in shared if each.is_function and each.name.startswith("pglc_"))
+    entries = " ".join(f"X({name})" for name in functions)
     for source in _SOURCES.glob("inert/*.c"):
         archive(
             f"libpglc_{source.stem}.a",

@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +15,8 @@ from pglc.frontend.opencl.kernels import ITEM_PREFIX, kernels_of
 from pglc.frontend.opencl.launchers import Analysed, DeviceCode
 from pglc.frontend.opencl.reading import for_cpu, with_library
 from pglc.ir.decisions import worded
+from pglc.ir.llvm.conventions import with_conventions
+from pglc.ir.llvm.module import Module
 from pglc.ir.remarks import Location, Remark
 from pglc.pipeline.options import GPU_TARGETS, Options
 from pglc.toolchain import clang
@@ -102,14 +103,16 @@ def compile_opencl(source: Job, options: Options, scratch: Path) -> int:
     checker = checker.with_value("-o", str(scratch / "kernels.ll")).with_flags(
         "-emit-llvm", "-disable-llvm-passes"
     )
-    with clang.within_limits(checker.words) as command:
-        if status := subprocess.run(command).returncode:
-            return status
+    if status := clang.run(checker.words).returncode:
+        return status
     kernels = kernels_of((scratch / "kernels.ll").read_text(errors="replace"))
     module, analysed = for_cpu(job, kernels)
     text = launchers.launch_functions(analysed, _for_gpu(source, analysed, options, scratch))
-    whole = parsed(module)
-    whole.link_in(parsed(_launch_functions(job, text), beside=whole))
+    whole, host = parsed(module), Module(module)
+    launching = with_conventions(
+        _launch_functions(job, text), host, lambda _: next(iter(host.functions.values()))
+    )
+    whole.link_in(parsed(launching, beside=whole))
     for each in (*whole.functions, *whole.global_variables):
         if each.name.startswith(ITEM_PREFIX):
             each.linkage = "internal"

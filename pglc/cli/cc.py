@@ -1,12 +1,14 @@
 """`pglc [cc flags] FILE...`. Builds run this for every file, so it imports little: not even click."""
 
 import os
+import re
 import shlex
+import shutil
 import tempfile
+from itertools import takewhile
 from pathlib import Path
 
 from pglc.driver.build import build
-from pglc.driver.launcher import compiler_in, launch
 from pglc.driver.request import parse
 from pglc.errors import PglcError
 from pglc.toolchain import clang, link
@@ -61,7 +63,9 @@ A compiled program reads PGLC_THREADS=N, PGLC_DEVICE=original|cpu|cuda|opencl an
 
 
 def run(arguments: list[str], mode: tuple[str, ...]) -> int:
-    if compiler := compiler_in(arguments):
+    if compiler := _compiler_in(arguments):
+        from pglc.driver.launcher import launch
+
         return launch(compiler, arguments[len(compiler) :])
     # The word after -Xlinker and its like is for another tool.
     own = [
@@ -102,3 +106,19 @@ def _linker(arguments: list[str]) -> str:
     if plan.status or not plan.jobs:
         raise PglcError(plan.diagnostics.removeprefix("pglc: error: ").rstrip())
     return link.linker_program(plan.jobs[-1])
+
+
+def _compiler_in(arguments: list[str]) -> list[str]:
+    """The programs that a command line starts with, such as `ccache gcc` or `env LANG=C cc`."""
+    if not arguments or not _is_program(arguments[0]):
+        return []
+    return list(takewhile(lambda word: _is_program(word) or re.match(r"\w+=", word), arguments))
+
+
+def _is_program(word: str) -> bool:
+    """Sources and libraries may be executable too, but they have extensions and are not sought in PATH."""
+    if word.startswith(("-", "@")) or not shutil.which(word):
+        return False
+    if "/" not in word:
+        return not Path(word).is_file()
+    return not re.search(r"\.(?!(sh|py|pl|real)$)[a-zA-Z+]+[.\d]*$", Path(word).name)

@@ -30,7 +30,9 @@ def main(*mode: str) -> None:
 
             # Unwinding removes the intermediate files and stops the children.
             signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            sys.exit(run(arguments, mode))
+            status = run(arguments, mode)
+            gc.freeze()  # or Python would look through every object once more on its way out
+            sys.exit(status)
     except PglcError as error:
         sys.exit(f"pglc: error: {error}")
     except OSError as error:

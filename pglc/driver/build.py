@@ -1,4 +1,4 @@
-"""A C compiler's command line, from start to finish."""
+"""A C compiler's command line, from start to finish. Each kind of job imports only what it needs."""
 
 import os
 import shlex
@@ -8,8 +8,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-from pglc.driver.compile import compile_source
-from pglc.driver.emit import emit, passes_for
 from pglc.driver.request import Request
 from pglc.errors import PglcError
 from pglc.toolchain import clang, link
@@ -19,12 +17,16 @@ from pglc.toolchain.clang import Job
 def build(request: Request) -> int:
     """Do what a command line asks, and return the exit status."""
     if request.print_passes or request.options.print_after is not None:
+        from pglc.driver.emit import passes_for
+
         names = passes_for(request.options)
         if request.print_passes:
             print(*names, sep="\n")
             return 0
     request = request.with_profile()
     if request.emit:
+        from pglc.driver.emit import emit
+
         emit(request, request.emit)
         return 0
     with tempfile.TemporaryDirectory(prefix="pglc-", ignore_cleanup_errors=True) as scratch:
@@ -55,8 +57,7 @@ def _run_jobs(jobs: tuple[Job, ...], request: Request, scratch: Path) -> int:
             failed.add(job.value("-o"))
             continue
         if job.is_link:
-            has_cxx = any(other.action and other.language.startswith("c++") for other in jobs)
-            job = link.completed(job, request.arguments, has_cxx)
+            job = link.completed(job, jobs, request.arguments)
         if "-v" in request.arguments or "-###" in request.arguments:
             # CMake finds the implicit libraries in the line that starts with a linker's name.
             print("", clang.quoted(job.words[job.is_bundled_link :]), file=sys.stderr, flush=True)
@@ -70,6 +71,8 @@ def _run_jobs(jobs: tuple[Job, ...], request: Request, scratch: Path) -> int:
             (scratch / str(number)).mkdir()
             status = compile_opencl(job, request.options, scratch / str(number))
         elif job.action and request.enabled:
+            from pglc.driver.compile import compile_source
+
             (scratch / str(number)).mkdir()
             status = compile_source(job, request, scratch / str(number))
         else:

@@ -14,9 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pglc.driver import region_cache
-from pglc.driver.decisions import decide, emitted, for_module
-from pglc.driver.region_cache import Products
+from pglc.driver.decisions import decide, emitted, for_module, has_loops
 from pglc.driver.request import Request
 from pglc.errors import PglcError
 from pglc.ir.remarks import Remark
@@ -27,6 +25,7 @@ from pglc.toolchain.clang import Job, run, run_tool, unoptimised_llvm, zig
 from pglc.toolchain.eligibility import exclusion
 
 if TYPE_CHECKING:
+    from pglc.driver.region_cache import Products
     from pglc.pipeline.analysis import Analysis
 
 _HOST, _OUTPUT, _SPLIT_DWARF = "host.o", "output", "output.dwo"
@@ -110,7 +109,7 @@ def _transform(job: Job, request: Request, stdin: bytes, scratch: Path) -> None:
     def compile_llvm(module: str, name: str) -> None:
         run_tool(backend.with_value("-o", str(scratch / name)).words, module.encode())
 
-    if job.action == "-emit-obj":
+    if job.action == "-emit-obj" and has_loops(llvm):
         products = _products(job.source, llvm, request, scratch, lambda host: compile_llvm(host, _HOST))
         remarks = products.remarks
         if products.host_llvm:
@@ -124,8 +123,11 @@ def _transform(job: Job, request: Request, stdin: bytes, scratch: Path) -> None:
 
 def _products(
     name: str, llvm: str, request: Request, scratch: Path, compile_host: Callable[[str], None]
-) -> Products:
+) -> "Products":
     """Run the pipeline or recall its results. A host module is compiled while its regions are."""
+    from pglc.driver import region_cache
+    from pglc.driver.region_cache import Products
+
     request = replace(request, options=for_module(request.options, name, llvm))
     is_cached = request.cached and not request.options.tune  # tuning keeps its own records, for each CPU
     entry = region_cache.entry_for(llvm, request.options) if is_cached else None

@@ -27,7 +27,7 @@ def decide(
     """The remarks on a module, and what `render` makes of its regions. None means that it has none."""
     if excluded := module_exclusion(name, llvm):
         return (excluded,), None
-    if not _branches_backwards(llvm):  # so it has no loop, and need not wait for the pipeline's imports
+    if not has_loops(llvm):  # so it need not wait for the pipeline's imports
         return (), None
     try:
         from pglc.pipeline.analysis import analyse
@@ -56,7 +56,8 @@ def for_module(options: Options, name: str, llvm: str) -> Options:
     return options if covers(options.profile, name, llvm) else replace(options, profile=None)
 
 
-def _branches_backwards(llvm: str) -> bool:
+def has_loops(llvm: str) -> bool:
+    """Whether any branch goes backwards."""
     above: set[str] = set()
     for match in _LABELS.finditer(llvm):
         block, target = match.groups()

@@ -34,6 +34,6 @@ def _analysed(job: Job, request: Request) -> tuple[Sequence[Remark], Analysis | 
     llvm = unoptimised_llvm(job)
     if not request.enabled:
         return [whole_file(job.source, Obstacle.DISABLED, "-fno-pglc turns regions off")], None
-    if excluded := exclusion(job):
+    if excluded := exclusion(job, request.arguments):
         return [excluded], None
     return decide(job.source, llvm, request.options, lambda analysis: analysis)

@@ -22,7 +22,6 @@ from pglc.ir.remarks import Remark
 from pglc.passes.graph.multifractal import graph_spectrum
 from pglc.passes.graph.partition import Partitioner
 from pglc.pipeline.analysis import Analysis
-from pglc.report import graph_pictures
 from pglc.report.page import Illustrations, Picture, Prediction
 from pglc.tuning.workload import integers
 
@@ -39,7 +38,11 @@ def illustrated(command_line: Sequence[str]) -> tuple[list[Remark], Illustration
     found = list(analysed(request))
     analyses = [analysis for _, analysis in found if analysis]
     predictions = {each.region.location: _prediction(each) for it in analyses for each in it.regions}
-    pictures = [*_graph_picture(request, graph), *(each for it in analyses for each in _cgra_pictures(it))]
+    pictures = list(_graph_picture(request, graph))
+    try:
+        pictures += (each for it in analyses for each in _cgra_pictures(it))
+    except PglcError as error:
+        warn(f"the page has no picture of the CGRA: {error}")
     remarks = [remark for remarks, _ in found for remark in remarks]
     return remarks, Illustrations(predictions, pictures, request.options.profile)
 
@@ -62,6 +65,8 @@ def _drawn(caption: str, draw: Callable[[Path], None]) -> Picture:
 
 def _graph_picture(request: Request, profiled: ExecutionGraph | None) -> Iterator[Picture]:
     try:
+        from pglc.report import graph_pictures  # which needs an extra
+
         graph = profiled or alone(request.arguments, None, _NODES)
     except PglcError as error:
         warn(f"the page has no execution graph: {error}")

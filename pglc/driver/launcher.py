@@ -8,11 +8,9 @@ knows nothing of the runtime, so the new object carries a copy.
 import ctypes
 import os
 import re
-import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
-from itertools import takewhile
 from pathlib import Path
 
 from pglc.driver.build import build
@@ -46,22 +44,6 @@ _DEFAULTS = {
 
 class _Unsuitable(Exception):
     """Why the compiler's own object stays."""
-
-
-def compiler_in(arguments: Sequence[str]) -> list[str]:
-    """The programs that a command line starts with, such as `ccache gcc` or `env LANG=C cc`."""
-    if not arguments or not _is_program(arguments[0]):
-        return []
-    return list(takewhile(lambda word: _is_program(word) or re.match(r"\w+=", word), arguments))
-
-
-def _is_program(word: str) -> bool:
-    """Sources and libraries may be executable too, but they have extensions and are not sought in PATH."""
-    if word.startswith(("-", "@")) or not shutil.which(word):
-        return False
-    if "/" not in word:
-        return not Path(word).is_file()
-    return not re.search(r"\.(?!(sh|py|pl|real)$)[a-zA-Z+]+[.\d]*$", Path(word).name)
 
 
 def launch(compiler: Sequence[str], arguments: Sequence[str]) -> int:

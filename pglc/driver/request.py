@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from pglc.driver.targets import TARGETS
 from pglc.errors import PglcError
 from pglc.pipeline.options import CGRA_MODELS, TUNING_METHODS, Options
+from pglc.support.extras import check_extra
 
 if TYPE_CHECKING:
     from pglc.driver.profiling.profiles import Profiling
@@ -71,6 +72,7 @@ def parse(command_line: Sequence[str]) -> Request:
         elif name == "--mapper":
             request = replace(request, options=replace(request.options, mapper=_mapper(value)))
         elif word == "--cgra-exact":
+            check_extra("cgra", "ortools")
             request = replace(request, options=replace(request.options, cgra_exact=True))
         elif word in ("-fpglc", "-fno-pglc"):
             request = replace(request, enabled=word == "-fpglc")
@@ -81,6 +83,7 @@ def parse(command_line: Sequence[str]) -> Request:
         elif name == "--tune":
             if (method := "time" if word == name else value) not in TUNING_METHODS:
                 raise PglcError(f"--tune takes {' or '.join(TUNING_METHODS)}, not '{value}'")
+            check_extra("block", *["iced_x86"] * (method == "blocks"))
             request = replace(request, options=replace(request.options, tune=method))
         elif word.endswith(".mlir") and not word.startswith("-") and arguments[-1:] != ["-o"]:
             from pglc.frontend.mlir_input import lowered_file

@@ -18,8 +18,10 @@ _LIBC = re.compile(r"-lc|(.*/|-l:)?libc\.(a|so(\.6)?)")
 _EXPORTS = Path(__file__).with_name("exports.list")
 
 
-def completed(job: Job, arguments: Sequence[str] = (), has_cxx: bool = False) -> Job:
-    """`arguments` are the driver's, and `has_cxx` says that they name C++ sources."""
+def completed(
+    job: Job, jobs: Sequence[Job], arguments: Sequence[str] = (), objects: Sequence[str] = ()
+) -> Job:
+    """One of the `jobs` that the driver made of `arguments`. It gets some more `objects` too."""
     if not job.is_native or {"-r", "--relocatable"} & set(job.words):
         return job
     words = [_clang_library(word) for word in job.words]
@@ -28,10 +30,11 @@ def completed(job: Job, arguments: Sequence[str] = (), has_cxx: bool = False) ->
     is_program = not {"-shared", "--shared", "-Bshareable"} & set(words)
     if libc := [at for at, word in enumerate(words) if _LIBC.fullmatch(word)]:
         # A linker that reads archives in order needs these after the user's inputs and before libc.
+        has_cxx = any(each.action and each.language.startswith("c++") for each in jobs)
         cxx_library = _cxx_library(words, arguments) if has_cxx else []
-        words[libc[-1] : libc[-1]] = [*cxx_library, *runtime_libraries(arguments)]
+        words[libc[-1] : libc[-1]] = [*objects, *cxx_library, *runtime_libraries(arguments)]
     else:
-        words += inert_libraries(arguments, is_program)
+        words += [*objects, *inert_libraries(arguments, is_program)]
     if libc and is_program and "-static" not in words:
         words.append(f"--dynamic-list={_EXPORTS}")
     return Job(tuple(_with_openmp(_with_stand_ins(words))))

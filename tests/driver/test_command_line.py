@@ -200,7 +200,7 @@ def test_a_file_without_loops_is_clangs_own_object_and_loads_nothing_heavy():
     )
     imported = {line.split()[-1].partition(".")[0] for line in done.stderr.splitlines()}
     assert "pglc" in imported
-    assert not imported & {"click", "rich", "numpy", "islpy", "llvmlite", "torch_mlir", "torch"}
+    assert not imported & {"click", "rich", "numpy", "islpy", "llvmlite", "torch_mlir", "torch", "zipfile"}
     run(PGLC, "-fno-pglc", "-c", "main.c", "-o", "plain.o")
     assert Path("main.o").read_bytes() == Path("plain.o").read_bytes()
 

@@ -100,8 +100,7 @@ def _build(jobs: Sequence[Job], modules: dict[Job, Module], code: Code, tracer: 
             run_tool(job.quiet().with_flags(*_UNSWITCH).reading("ir", "-").words, text.encode())
         elif job.is_link:
             try:
-                at = job.words.index("-lc")  # GNU ld searches a library only for what is wanted by then
-                run_tool(link.completed(Job((*job.words[:at], str(tracer), *job.words[at:]))).words)
+                run_tool(link.completed(job, jobs, objects=[str(tracer)]).words)
             except PglcError as error:
                 raise NoMain("there is no `main` to run") if link.lacks_main(str(error)) else error from None
         elif job.action and job.language == "cl":

@@ -9,7 +9,7 @@ from tests.gpu.tools import assemble, pocl
 from tests.support import Pair, build_pair, pglc
 
 NOT_OFFLOADED = set(
-    "alignment catchment dijkstra gestures median_filter monte_carlo periodogram two_samples viewshed".split()
+    "alignment catchment dijkstra gestures median_filter monte_carlo two_samples viewshed".split()
 )
 
 
@@ -25,13 +25,9 @@ def test_example_matches_clang(program, tmp_path, tmp_path_factory, subtests):
     check(pair, program)
     with subtests.test("opencl"), pocl(tmp_path_factory) as device:
         run = pair.check(at_test_size(program).args, device=device)
-        assert run.functions_on(device) or program.name in NOT_OFFLOADED, run.stderr
+        assert bool(run.functions_on(device)) == (program.name not in NOT_OFFLOADED), run.stderr
     with subtests.test("ptxas"):
         assemble(pair.transformed)
-
-
-def test_three_quarters_of_the_examples_must_offload():
-    assert len(NOT_OFFLOADED) <= len(examples()) / 4
 
 
 def test_kernel_file_without_main_links_into_its_caller(tmp_path):

@@ -6,13 +6,13 @@ from pglc.ir.expr import Var
 from pglc.ir.llvm.module import Site
 from pglc.ir.machine import Isa
 from pglc.ir.region import Region, Schedule
-from pglc.ir.stmt import Call, Invoke, invokes, walk
+from pglc.ir.stmt import Call, Invoke, walk
 
 ABI_VERSION = 1
 CALL_SLOTS = 32
 STAMP_LENGTH = 16
 EXTENT_FIELDS = 8
-PINNED, SETS_ERRNO, RECURSES = 1, 2, 4
+PINNED, SETS_ERRNO, FLOATS, INTEGERS = 1, 2, 8, 16
 RUN_ORIGINAL, RUN_ORIGINAL_TIMED, DONE = 0, 1, 2
 
 
@@ -35,8 +35,8 @@ class Compiled:
         sets_errno = any(
             isinstance(stmt, Call | Invoke) and stmt.sets_errno for stmt in walk(self.region.body)
         )
-        recurses = any(each.recurses for each in invokes(self.region.body))
-        return PINNED * self.region.reassociates | SETS_ERRNO * sets_errno | RECURSES * recurses
+        arithmetic = FLOATS if self.region.has_floats else INTEGERS
+        return PINNED * self.region.reassociates | SETS_ERRNO * sets_errno | arithmetic
 
     def version_symbol(self, isa: Isa) -> str:
         return f"{self.symbol}.{isa.name.lower()}"

@@ -12,7 +12,7 @@ from pglc.backends.abi import CALL_SLOTS, Compiled
 from pglc.frontend.chains import Chain, Step
 from pglc.frontend.loops import SourceLoop
 from pglc.ir.decisions import Applied, Device
-from pglc.ir.llvm.module import Function, Module, Site
+from pglc.ir.llvm.module import Function, Site
 from pglc.ir.region import Region
 from pglc.ir.remarks import Location, Obstacle, Refusal
 from pglc.ir.stmt import invokes
@@ -24,7 +24,6 @@ if TYPE_CHECKING:  # a file whose loops are all refused must not wait for isl or
 
 
 MOST_UNITS = 12  # loops and calls in one joined region
-_FLAG_READERS = ("@fetestexcept", "@fegetexceptflag", "@fegetenv", "@feholdexcept", "@llvm.x86.sse.stmxcsr")
 
 
 class Claim(IntEnum):
@@ -151,12 +150,6 @@ def linked(chain: Chain, are_linked: Callable[[Step, Step], bool]) -> Iterator[C
         if is_linked:
             links = list(group)[: MOST_UNITS - 1]
             yield chain.between(links[0][0], links[-1][1])
-
-
-def refuse_flag_readers(module: Module, why: str) -> None:
-    """For a device that does not raise just the floating-point flags that the loop would."""
-    if reader := next((name for name in _FLAG_READERS if name in module.declarations), None):
-        raise Refusal(Obstacle.DISABLED, f"this file calls {reader[1:]}(), and {why}")
 
 
 P = TypeVar("P", bound=Plan)

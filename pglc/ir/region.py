@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from pglc.ir.decisions import Decision
-from pglc.ir.expr import Const, Expr, Var
+from pglc.ir.expr import Const, Expr, Op, Var, nodes
 from pglc.ir.machine import Machine
 from pglc.ir.remarks import Location
-from pglc.ir.stmt import Block, Stmt, assigned
+from pglc.ir.stmt import Block, Call, Invoke, Stmt, assigned, walk
 
 MINIMUM_CYCLES = 4000  # below this a call runs the original loop, as in the runtime's header
 
@@ -80,14 +80,31 @@ class Region:
         """The variables that keep one value throughout the guard and the body."""
         return assigned(self.prologue).union(self.parameters)
 
+    @property
+    def has_floats(self) -> bool:
+        """Whether anything in it could raise a floating-point flag or follow the rounding mode."""
+        statements = list(walk((*self.prologue, *self.body)))
+        values = nodes(*(value for stmt in statements for value in stmt.values))
+        return any(isinstance(each, Call | Invoke) for each in statements) or any(
+            isinstance(each, Op) and "float" in (each.type.kind, *(arg.type.kind for arg in each.args))
+            for each in values
+        )
+
 
 @dataclass(frozen=True)
 class Version:
-    """A region's body as scheduled for one machine, and the last part of its guard."""
+    """A region's body as scheduled for one machine, and the last part of its guard.
+
+    That part has its own, scheduled form of the region's checks that it `replaces`.
+    """
 
     machine: Machine
     guard: Block
     body: Block
+    replaces: Block = ()
+
+    def whole_guard(self, region: Region) -> Block:
+        return (*(each for each in region.guard if each not in self.replaces), *self.guard)
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 from typing import Any, TypeVar
 
 from pglc.backends.target import Candidate, Claim, LoopKey, Plan, Target
 from pglc.frontend.chains import Chain
+from pglc.frontend.float_flags import flag_reader
 from pglc.frontend.loops import SourceLoop
 from pglc.ir.decisions import Device, Outcome, PartOf, Verdict
 from pglc.ir.llvm.module import Site
 from pglc.ir.region import Region
 from pglc.ir.remarks import Location, Obstacle, Refusal
+from pglc.passes.closed_forms import check_no_closed_form
 from pglc.pipeline.deadline import loop_deadline
 from pglc.pipeline.observer import RAISE, Observer, planning_pass
 from pglc.pipeline.options import Options
@@ -31,6 +33,7 @@ class Placement:
         self.candidates: dict[LoopKey, Candidate] = {}
         self.regions: list[Candidate] = []
         self.outcomes: dict[Hashable, Outcome] = {}
+        self._flag_reader = cache(flag_reader)
 
     @cached_property
     def targets(self) -> Sequence[Target[Any]]:
@@ -122,11 +125,15 @@ class Placement:
         from pglc.passes.profiled import check_hot, check_inspection_pays
 
         self.observer.after(RAISE, raised)
+        if (reader := self._flag_reader(source.module)) and raised.has_floats:
+            reason = f"this file reads the floating-point flags with {reader}, and a region may change them"
+            raise Refusal(Obstacle.DISABLED, reason)
         profile = self.options.profile if isinstance(source, SourceLoop) else None
         if profile:
             check_hot(source.location, profile)
         with isl_budget(MOST_OPERATIONS) as context:
             region, facts = normalised(raised, source.machine, context, self.observer.after)
+            check_no_closed_form(region.body)
             if profile:
                 check_inspection_pays(region, facts, profile)
         region = without_outer_loop(region) if isinstance(source, Chain) else region

@@ -9,8 +9,7 @@
 static pglc_decision decide(pglc_region *region, void *frame, pglc_call_state *state)
 {
     const pglc_decision original = { PGLC_ORIGINAL, NULL, false }, forced = { PGLC_THREADED, NULL, false };
-    /* A trap must come from the right operation, on the program's own thread. */
-    if (state->settings.device == PGLC_DEVICE_ORIGINAL || pglc_float_traps(pglc_float_modes()))
+    if (state->settings.device == PGLC_DEVICE_ORIGINAL || pglc_floats_need_original(region))
         return original;
     if (state->settings.device == PGLC_DEVICE_CPU)
         return forced;
@@ -40,7 +39,7 @@ static bool run_version(const pglc_region *region, void *frame, pglc_call *call)
     if (state->has_pool || state->workspace)
         pglc_end_call(call);
     state->cleanup = NULL;
-    if (!ran)
+    if (!ran || region->flags & PGLC_REGION_INTEGERS) /* whose cost formulas are in floating point */
         pglc_set_float_flags(flags);
     *error = ran && state->last_error.code ? (int)state->last_error.code : saved_errno;
     return ran;

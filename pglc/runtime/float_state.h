@@ -6,7 +6,7 @@
 
 #if defined(__x86_64__)
 
-enum { PGLC_FLAG_BITS = 0x3f };
+enum { PGLC_FLAG_BITS = 0x3f, PGLC_ROUNDING_BITS = 0x6000 };
 
 static inline uint32_t pglc_mxcsr(void)
 {
@@ -62,6 +62,8 @@ static inline void pglc_adopt_float_state(uint32_t modes, uint32_t flags)
 
 #else
 
+enum { PGLC_ROUNDING_BITS = 3 << 22 };
+
 static inline uint32_t pglc_float_modes(void)
 {
     uint64_t value;
@@ -94,4 +96,18 @@ static inline void pglc_adopt_float_state(uint32_t modes, uint32_t flags)
 }
 
 #endif
+
+/* Whether the program imports a function that reads the exception flags. */
+PGLC_HIDDEN extern bool pglc_flags_are_read;
+
+/* A trap must come from the right operation, on the program's own thread. And LLVM compiles for the default
+ * environment: which flags its code raises, and what it makes of another rounding mode, depend on how it was
+ * vectorised. Only the original loop then does what the plain build does. */
+static inline bool pglc_floats_need_original(const pglc_region *region)
+{
+    uint32_t modes = pglc_float_modes();
+    bool is_observed = (modes & PGLC_ROUNDING_BITS) || pglc_flags_are_read;
+    return pglc_float_traps(modes) || (is_observed && (region->flags & PGLC_REGION_FLOATS));
+}
+
 #endif

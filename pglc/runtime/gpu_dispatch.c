@@ -49,11 +49,11 @@ static void explain(const request *it, pglc_failure why)
 static bool has_device_modes(uint32_t modes, bool may_flush)
 {
 #if defined(__x86_64__)
-    const uint32_t rounding = 0x6000, flushing = 0x8040;
+    const uint32_t flushing = 0x8040;
 #else
-    const uint32_t rounding = 3 << 22, flushing = 3 << 24;
+    const uint32_t flushing = 3 << 24;
 #endif
-    return !pglc_float_traps(modes) && !(modes & rounding) && (may_flush || !(modes & flushing));
+    return !(modes & PGLC_ROUNDING_BITS) && (may_flush || !(modes & flushing));
 }
 
 /* The threads that a driver starts must not take the program's signals. */
@@ -271,11 +271,12 @@ int32_t pglc_gpu_enter(pglc_region *region, void *frame, pglc_gpu_call *call, pg
         uint32_t modes = pglc_float_modes(), flags = pglc_float_flags() | pglc_long_double_flags();
         int saved_errno = errno;
         bool is_done = false;
-        if (has_device_modes(modes, region->flags & PGLC_REGION_PINNED && is_pinned(&it))) {
+        if (!pglc_floats_need_original(region) &&
+            has_device_modes(modes, region->flags & PGLC_REGION_PINNED && is_pinned(&it))) {
             is_done = offer(&it);
             pglc_adopt_float_state(modes, flags);
         } else {
-            explain(&it, "the program has changed the floating-point modes");
+            explain(&it, "the program has changed the floating-point modes, or reads the flags");
         }
         errno = saved_errno;
         if (is_done)

@@ -22,6 +22,9 @@ enum pglc_region_flags {
     PGLC_REGION_PINNED = 1,
     /* The region calls pglc_math_error. */
     PGLC_REGION_SETS_ERRNO = 2,
+    /* The loop computes in floating point, or it does not. Older objects say neither, and may set 4. */
+    PGLC_REGION_FLOATS = 8,
+    PGLC_REGION_INTEGERS = 16,
 };
 
 /* Checks the guard, then runs the region. Returns 0, having changed nothing, if the guard fails. */

@@ -9,7 +9,7 @@ from pglc.backends.cgra.configuration import VERSION, Configuration
 from pglc.backends.cgra.host import Offloaded, host_code
 from pglc.backends.cgra.planning.choices import Strategy
 from pglc.backends.cgra.planning.loop import CgraLoop, Outcomes
-from pglc.backends.target import Candidate, Claim, Code, Plan, Target, refuse_flag_readers
+from pglc.backends.target import Candidate, Claim, Code, Plan, Target
 from pglc.costmodels.cgra.host import guessed_seconds
 from pglc.costmodels.cpu.formula import cycles_formula
 from pglc.costmodels.cpu.nest import NestModel, original_seconds
@@ -52,7 +52,6 @@ class Cgra(Target[CgraPlan]):
     def plan(self, candidate: Candidate) -> CgraPlan:
         loop = candidate.source
         assert isinstance(loop, SourceLoop)
-        refuse_flag_readers(loop.module, "idle lanes may raise floating-point flags")
         candidate.refuse_calls()
         facts = candidate.facts.forked()  # so that the other devices' guards need not check what it requires
         body, outcomes = CgraLoop(loop, candidate.region, facts, candidate.site).launching(self.strategy)

@@ -36,6 +36,7 @@ def target_attributes(machine: Machine) -> dict[str, str]:
         "target-cpu": machine.cpu,
         "target-features": ",".join(features),
         "no-trapping-math": "true",
+        "probe-stack": "inline-asm",  # so that no frame can step over a thread's guard page
     }
     if machine.is_x86:
         # On most x86 CPUs these are slower than an access for each lane, which LLVM's costs do not show.
@@ -105,7 +106,7 @@ class VersionWriter:
                 self._call_body(writer, self.version.body, frame, store_results, region.results)
                 builder.store(builder.integer(1, I32), status, 8)
 
-            writer.guarded((*region.prologue, *region.guard, *self.version.guard), run)
+            writer.guarded((*region.prologue, *self.version.whole_guard(region)), run)
             builder.operation("llvm.return", [builder.load(I32, status, 8)])
 
     def _call_body(

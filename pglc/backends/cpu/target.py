@@ -30,7 +30,7 @@ class CpuPlan(Plan):
     def code(self) -> Mapping[str, Region]:
         region = self.compiled.region
         return {
-            each.machine.isa.name.lower(): replace(region, guard=(*region.guard, *each.guard), body=each.body)
+            each.machine.isa.name.lower(): replace(region, guard=each.whole_guard(region), body=each.body)
             for each in self.compiled.schedule.versions
         }
 
@@ -54,7 +54,7 @@ class Cpu(Target[CpuPlan]):
 
     def describe(self, plan: CpuPlan) -> Mapping[Location, Applied]:
         region, schedule = plan.compiled.region, plan.compiled.schedule
-        guards = guard_reasons((*region.guard, *schedule.versions[-1].guard))
+        guards = guard_reasons(schedule.versions[-1].whole_guard(region))
         return {region.location: Applied(schedule.decisions, guards)}
 
     def join(self, chain: Chain, neighbourhood: Neighbourhood) -> None:

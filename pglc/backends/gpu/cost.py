@@ -25,7 +25,7 @@ def gpu_cost(loops: Sequence[SourceLoop], values: Mapping[str, int]) -> KernelCo
     for loop in loops:
         with sized(loop, settings) as (region, facts, site, sizes, trace):
             try:
-                offload = offloaded(region, facts, loop.machine, loop.module, site.function)
+                offload = offloaded(region, facts, loop.machine, site.function)
             except Refusal as refusal:
                 seconds["host"] += trace.cpu_cycles / CPU_HZ
                 notes.append(f"line {loop.location.line}: stays on the CPU, since {refusal.reason}")

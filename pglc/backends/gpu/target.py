@@ -138,7 +138,7 @@ def _planned(candidate: Candidate, compiled: Compiled) -> GpuPlan:
 
 
 def _offloaded(region: Region, facts: Facts, source: SourceLoop | Chain) -> Offload:
-    return offloaded(region, facts, source.machine, source.module, source.flow.function)
+    return offloaded(region, facts, source.machine, source.flow.function)
 
 
 def _shared(plan: GpuPlan, candidate: Candidate) -> Iterator[GpuPlan]:

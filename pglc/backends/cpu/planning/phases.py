@@ -4,27 +4,28 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from pglc.backends.abi import EXTENT_FIELDS
 from pglc.backends.cpu.planning.plan import Context, Plan, Planner, Tuner, in_turn
 from pglc.backends.cpu.planning.planner import LoopPlanner, plan_block
+from pglc.backends.cpu.planning.workspace import with_workspace
 from pglc.costmodels.cpu.formula import Formula, cycles_formula
 from pglc.costmodels.cpu.nest import NestModel
 from pglc.costmodels.cpu.sizes import Guess, guess_for
-from pglc.ir.build import CASTS, FALSE, both, op, substitution
+from pglc.ir.build import CASTS, FALSE, index, op, substitution
 from pglc.ir.dataflow import final_values, inputs, live_after_each
 from pglc.ir.decisions import Technique, decided, uses
-from pglc.ir.expr import Expr, Op, const, var
+from pglc.ir.expr import Expr, Op, is_op, nodes
 from pglc.ir.machine import Machine
+from pglc.ir.poly import Poly, largest, poly
 from pglc.ir.region import MINIMUM_CYCLES, Provenance, Region, Require, Schedule, Version
 from pglc.ir.remarks import Obstacle, Refusal
-from pglc.ir.stmt import Assign, Block, For, Scratch, Stmt, Store, transform, walk
-from pglc.ir.types import I64, PTR
-from pglc.passes.legality.facts import Facts, wide
+from pglc.ir.stmt import Assign, Block, For, Store, walk
+from pglc.passes.legality.facts import Facts
 from pglc.passes.transform.simplify import without_dead_code
-from pglc.passes.transform.threads import THREADS, WORKER, apart_from_next
 
 _WORTH_A_REGION = 0.85
 _MOST_INSPECTION = 0.5  # of the original loop's cycles
-_MOST_WORKSPACE_BYTES = 1 << 30
+_ROW_CYCLES, _PAGE_CYCLES = 8, 100  # to check that a row overlaps no other, and that a page exists
 _INNER_SPEEDUP = 2.0  # assumed of the CPU regions inside a loop that has none itself
 
 Scheduler = Callable[[Region, Facts, Machine], Schedule]
@@ -71,10 +72,11 @@ def scheduled(
         context = replace(contexts[each], may_vectorise=each == widest or each != machine, is_deciding=False)
         body = best if each == widest else (planner or plan_block)(region.body, context)
         checks = inspection if each == widest else _inspection(region, context)
-        version = partial(_version, context, checks.build())
+        version = partial(_version, context, region, checks.build())
         versions.append(version(body.build()))
         if context.tuner:
             context.tuner.settled(body, version)
+    _limit_checks(region, Context(facts, plain_model, frozenset()))
     decisions = (*best.decisions, *([decided(Technique.INSPECTOR)] if inspection.cycles else []))
     is_large, host_cycles = _for_the_host(region, formula, plain, plain_model.guess)
     return Schedule(
@@ -101,8 +103,26 @@ def unscheduled(region: Region, machine: Machine) -> Schedule:
     return Schedule(machine, (), prologue, formula.cycles, rough.reaches(MINIMUM_CYCLES), _INNER_SPEEDUP)
 
 
-def _version(context: Context, guard: Block, body: Block) -> Version:
-    return _with_workspace(context.model.machine, guard, without_dead_code(body, context.live))
+def _version(context: Context, region: Region, guard: Block, body: Block) -> Version:
+    guard, body = with_workspace(guard, without_dead_code(body, context.live))
+    return Version(context.model.machine, guard, body, replaces=region.guard)
+
+
+def _limit_checks(region: Region, context: Context) -> None:
+    """The runtime goes through every row and page between the first and the last that the loop may use."""
+    conditions = (
+        *context.facts.required,
+        *(each.condition for each in region.guard if isinstance(each, Require)),
+    )
+    cycles = Poly()
+    for check in nodes(*conditions):
+        if is_op(check, "readable") and context.facts.is_constant(check.args[1]):
+            cycles += poly(op("lshr", check.args[1], index(12))) * _PAGE_CYCLES
+        for at in range(0, len(check.args), EXTENT_FIELDS) if is_op(check, "disjoint") else ():
+            _, count, *_, inner_count = check.args[at : at + EXTENT_FIELDS]
+            cycles += poly(largest(count, 0)) * largest(inner_count, 1) * _ROW_CYCLES
+    if cycles:
+        context.limit_overhead(region.body, cycles.expr())
 
 
 def only_moves_data(body: Block) -> bool:
@@ -153,43 +173,3 @@ def _whole_loop(body: Block, context: Context) -> Plan:
             raise planner.refusal()
     before = plan_block(body[:at], replace(context, live=inputs(body[at:]) | context.live))
     return in_turn([before, plan, plan_block(body[at + 1 :], context)])
-
-
-def _with_workspace(machine: Machine, guard: Block, body: Block) -> Version:
-    """Lay scratch memory out in one allocation, which the guard makes: shared parts, then each thread's."""
-    workspace, pitch = var("workspace", PTR), var("pitch", I64)
-    ends = {True: wide(0), False: wide(0)}
-    starts: dict[Stmt, Expr] = {}
-    sizes = []
-    for stmt in walk(guard + body):
-        if isinstance(stmt, Scratch) and stmt not in starts:
-            starts[stmt] = op("trunc", ends[stmt.shared], type=I64)
-            ends[stmt.shared] = op(
-                "add", ends[stmt.shared], op("and", op("add", stmt.bytes, wide(127)), wide(-64))
-            )
-            sizes.append(stmt.bytes)
-    if not starts:
-        return Version(machine, guard, body)
-    own = var("own", I64)
-    ends = {shared: end if end is wide(0) else apart_from_next(end) for shared, end in ends.items()}
-
-    def place(stmt: Stmt) -> Block:
-        if not isinstance(stmt, Scratch):
-            return (stmt,)
-        offset = (
-            starts[stmt] if stmt.shared else op("add", op("add", own, op("mul", WORKER, pitch)), starts[stmt])
-        )
-        return (Assign(stmt.target, op("ptradd", workspace, offset)),)
-
-    total = op("add", ends[True], op("mul", ends[False], wide(THREADS)))
-    allocation = (
-        Require(
-            both(*(op("ule", each, wide(_MOST_WORKSPACE_BYTES)) for each in sizes)),
-            "its buffers are of a modest size",
-        ),
-        Assign(own, op("trunc", ends[True], type=I64)),
-        Assign(pitch, op("trunc", ends[False], type=I64)),
-        Assign(workspace, op("workspace", op("trunc", total, type=I64), type=PTR)),
-        Require(op("ne", workspace, const(0, PTR)), "there is memory for its buffers"),
-    )
-    return Version(machine, (*allocation, *transform(guard, place)), transform(body, place))

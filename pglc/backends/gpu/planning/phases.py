@@ -3,12 +3,11 @@
 import re
 
 from pglc.backends.gpu.planning.planner import Planner, Scope
-from pglc.backends.target import refuse_flag_readers
 from pglc.costmodels.gpu.kernel import RATE_NAMES
 from pglc.frontend.callees import MATH_FUNCTIONS
 from pglc.ir.build import op
 from pglc.ir.gpu import Offload
-from pglc.ir.llvm.module import Function, Module
+from pglc.ir.llvm.module import Function
 from pglc.ir.machine import Machine
 from pglc.ir.region import Region
 from pglc.ir.remarks import Obstacle, Refusal
@@ -24,9 +23,8 @@ def allows_approximation(function: Function) -> bool:
     return all("afn" in words or "fast" in words for words in calls)
 
 
-def offloaded(region: Region, facts: Facts, machine: Machine, module: Module, function: Function) -> Offload:
+def offloaded(region: Region, facts: Facts, machine: Machine, function: Function) -> Offload:
     """However slow it is modelled to be, since PGLC_DEVICE may ask for it."""
-    refuse_flag_readers(module, "a GPU raises no floating-point flags")
     planner = Planner(region, facts, allows_approximation(function))
     for found in facts.affordable(lambda: [_planned(planner, region, machine)]):
         return found

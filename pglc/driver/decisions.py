@@ -1,12 +1,12 @@
 """The driver's one way into the pipeline."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from pglc.driver.targets import targets_for
+from pglc.ir.llvm.scans import has_loops
 from pglc.ir.remarks import Remark
 from pglc.pipeline.options import Options
 from pglc.report.remarks import internal_error
@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from pglc.pipeline.emission import Emission
 
 Form = TypeVar("Form")
-
-_LABELS = re.compile(r'\n(?:define |([-\w.$]+|"[^"]*"):)|label %([-\w.$]+|"[^"]*")')
 
 
 def decide(
@@ -54,17 +52,3 @@ def for_module(options: Options, name: str, llvm: str) -> Options:
     from pglc.driver.profiling.profiles import covers
 
     return options if covers(options.profile, name, llvm) else replace(options, profile=None)
-
-
-def has_loops(llvm: str) -> bool:
-    """Whether any branch goes backwards."""
-    above: set[str] = set()
-    for match in _LABELS.finditer(llvm):
-        block, target = match.groups()
-        if target in above:
-            return True
-        if block:
-            above.add(block)
-        elif not target:
-            above.clear()
-    return False

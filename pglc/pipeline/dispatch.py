@@ -12,8 +12,9 @@ from pglc.backends.builder import Builder
 from pglc.backends.descriptor import REGION_TYPE, descriptor, write_gate
 from pglc.backends.target import Chooser, Code
 from pglc.ir.llvm.conventions import function_with_conventions
+from pglc.ir.llvm.editing import renamed, with_incoming, with_predecessors
 from pglc.ir.llvm.module import Function, Module, SequenceSite, function_text
-from pglc.pipeline.sequences import close, renamed, split_at_ends
+from pglc.pipeline.sequences import close, split_at_ends
 from pglc.toolchain.mlir import to_llvm
 
 _SELDOM = '!prof !{!"branch_weights", i32 1, i32 64}'
@@ -96,9 +97,7 @@ def _insert(blocks: dict[str, list[str]], dispatch: Dispatch, frame: str, call: 
     def reroute(source: str, target: str, first: str, last: str) -> None:
         """The edge now leaves for the block `first`, and arrives from the block `last`."""
         blocks[source][-1] = renamed(blocks[source][-1], {target: first})
-        blocks[target] = [
-            renamed(line, {source: last}) if " = phi " in line else line for line in blocks[target]
-        ]
+        blocks[target] = with_predecessors(blocks[target], {source: last})
 
     reroute(site.preheader, site.header, f"{own}.gate", f"{own}.original")
     reroute(site.exiting, site.exit, f"{own}.end", f"{own}.ended")
@@ -176,7 +175,5 @@ def _insert(blocks: dict[str, list[str]], dispatch: Dispatch, frame: str, call: 
         f"  br label %{own}.ended",
     ]
     blocks[f"{own}.ended"] = [f"  br label %{site.exit}"]
-    for number, line in enumerate(blocks[site.exit]):
-        if found := results.get(line.partition(" = phi ")[0].strip()):
-            end = line.rindex(" ]") + 2
-            blocks[site.exit][number] = f"{line[:end]}, [ %{own}.result{found[1]}, %{own}.done ]{line[end:]}"
+    loaded = {name: f"%{own}.result{at}" for name, (_, at) in results.items()}
+    blocks[site.exit] = with_incoming(blocks[site.exit], f"{own}.done", loaded)

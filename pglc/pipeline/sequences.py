@@ -1,27 +1,13 @@
 """Gives a sequence of host code the shape of a loop's site: one edge in, one edge out, and phis after."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from pglc.ir.llvm.module import NAME, Instruction, SequenceSite, Site
+from pglc.ir.llvm.editing import renamed, with_predecessors
+from pglc.ir.llvm.instruction import targets
+from pglc.ir.llvm.module import SequenceSite, Site
 
 Blocks = dict[str, list[str]]
-
-
-def renamed(line: str, names: Mapping[str, str]) -> str:
-    """The names are of values or blocks, without their `%`."""
-    return re.sub(rf"%({NAME})", lambda found: f"%{names.get(found[1], found[1])}", line)
-
-
-def _successors(lines: list[str]) -> list[str]:
-    return re.findall(rf"label %({NAME})", lines[-1])
-
-
-def _line_number(instruction: Instruction) -> int:
-    block = instruction.block
-    numbers = [at for at, line in enumerate(block.lines) if not line.startswith("    #dbg_")]
-    return numbers[block.instructions.index(instruction)]
 
 
 def split_at_ends(blocks: Blocks, sites: Mapping[str, Site]) -> dict[str, Site]:
@@ -36,7 +22,9 @@ def split_at_ends(blocks: Blocks, sites: Mapping[str, Site]) -> dict[str, Site]:
                 (site.sequel, (0, site.size), f"{symbol}.after"),
                 (site.start, (1, -site.size), f"{symbol}.first"),
             ):
-                cuts.setdefault(anchor.block.label, []).append(((_line_number(anchor), *order), label))
+                cuts.setdefault(anchor.block.label, []).append(
+                    ((anchor.block.line_number(anchor), *order), label)
+                )
     sources: dict[str, str] = {}
     tails: dict[str, str] = {}
     for label, own in cuts.items():
@@ -46,7 +34,7 @@ def split_at_ends(blocks: Blocks, sites: Mapping[str, Site]) -> dict[str, Site]:
             start, current = at, following
         blocks[current], tails[label] = lines[start:], current
     for lines in blocks.values() if tails else ():
-        lines[:] = [renamed(line, tails) if " = phi " in line else line for line in lines]
+        lines[:] = with_predecessors(lines, tails)
 
     def moved(symbol: str, site: Site) -> Site:
         if isinstance(site, SequenceSite):
@@ -72,5 +60,5 @@ def close(blocks: Blocks, site: SequenceSite, symbol: str) -> None:
 def _reached(blocks: Blocks, start: str, end: str) -> Sequence[str]:
     reached = [start]
     for label in reached:
-        reached += [each for each in dict.fromkeys(_successors(blocks[label])) if each not in (end, *reached)]
+        reached += [each for each in dict.fromkeys(targets(blocks[label])) if each not in (end, *reached)]
     return reached

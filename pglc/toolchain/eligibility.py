@@ -1,9 +1,9 @@
 """The compiles that get no regions, whatever their loops are."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from pglc.ir.llvm.scans import declares_variable, is_sanitised, triple_of
 from pglc.ir.remarks import Location, Obstacle, Remark
 from pglc.toolchain.clang import Job, is_host_triple
 from pglc.toolchain.link import lacks_libc
@@ -63,11 +63,10 @@ def exclusion(job: Job, arguments: Sequence[str] = ()) -> Remark | None:
 
 def module_exclusion(name: str, llvm: str) -> Remark | None:
     """The same, for what shows in the module itself."""
-    triple = re.search(r'^target triple = "(.+)"', llvm, re.MULTILINE)
-    if triple and not is_host_triple(triple[1]):
-        return left_alone(name, _FOREIGN.format(triple[1]))
-    if "\n@pglc_enter_always = external " in llvm:
+    if (triple := triple_of(llvm)) and not is_host_triple(triple):
+        return left_alone(name, _FOREIGN.format(triple))
+    if declares_variable(llvm, "@pglc_enter_always"):
         return left_alone(name, "pglc has already given this module its regions")
-    if re.search(r"\nattributes #.* sanitize_\w+ ", llvm):
+    if is_sanitised(llvm):
         return left_alone(name, *_INSTRUMENTED)
     return None

@@ -17,6 +17,7 @@ from pglc.ir.build import index, op, real
 from pglc.ir.crossovers import Crossovers
 from pglc.ir.expr import Expr, Var, var
 from pglc.ir.gpu import RESULTS, Kernel, Launch, Offload
+from pglc.ir.llvm.syntax import string_constant
 from pglc.ir.stmt import Block, Call, Local, Stmt, Store, transform
 from pglc.ir.types import F64, I32, PTR
 
@@ -101,12 +102,7 @@ def _write_functions(
 
 def _text(name: str, text: str | None) -> tuple[str, list[str]]:
     """An operand, and the lines that define it."""
-    if text is None:
-        return "ptr null", []
-    spelled = text.replace("\\", "\\5C").replace('"', "\\22").replace("\n", "\\0A").replace("\t", "\\09")
-    return f"ptr @{name}", [
-        f'@{name} = private unnamed_addr constant [{len(text) + 1} x i8] c"{spelled}\\00"'
-    ]
+    return ("ptr null", []) if text is None else (f"ptr @{name}", [string_constant(name, text)])
 
 
 def _ptx_if_any(kernels: Sequence[Kernel]) -> str | None:

@@ -1,7 +1,6 @@
 """One OpenCL C file's compile: an object with a launch function for each kernel, and their header."""
 
 import os
-import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -51,23 +50,21 @@ def _for_gpu(job: Job, kernels: Sequence[Analysed], options: Options, scratch: P
         return DeviceCode("", "", "", {}, {each.kernel.name: why for each in kernels})
 
 
-def _read(job: Job, scratch: Path) -> tuple[str, list[Analysed]]:
+def _read(job: Job, scratch: Path) -> list[Analysed]:
     job = with_library(job, scratch)
-    module = unoptimised_llvm(job)
-    return module, for_cpu(job, kernels_of(module))[1]
+    return for_cpu(job, kernels_of(unoptimised_llvm(job)))[1]
 
 
 def kernels_in(job: Job) -> list[Analysed]:
     with tempfile.TemporaryDirectory(prefix="pglc-") as scratch:
-        return _read(job, Path(scratch))[1]
+        return _read(job, Path(scratch))
 
 
 def kernel_remarks(job: Job, options: Options) -> list[Remark]:
     """One for each kernel."""
     with tempfile.TemporaryDirectory(prefix="pglc-") as scratch:
-        module, kernels = _read(job, Path(scratch))
+        kernels = _read(job, Path(scratch))
         code = _for_gpu(job, kernels, options, Path(scratch))
-    lines = dict(re.findall(r'DISubprogram\(name: "(\w+)".*? line: (\d+)', module))
     remarks = []
     for each in kernels:
         name, pieces = each.kernel.name, each.pieces
@@ -82,7 +79,7 @@ def kernel_remarks(job: Job, options: Options) -> list[Remark]:
         if on_gpu and on_gpu.crossovers:
             reason += f"; {worded(on_gpu.crossovers.decisions)}"
         hint = "for CUDA too, pip install 'pglc[cuda]'" if on_gpu and not on_gpu.has_ptx else None
-        location = Location(job.source, int(lines.get(name, 0)), 1, name)
+        location = Location(job.source, each.kernel.line, 1, name)
         remarks.append(Remark(location, ("cpu", "gpu") if on_gpu else ("cpu",), reason, hint=hint))
     return remarks
 
@@ -92,7 +89,7 @@ def emitted_kernels(job: Job, form: str) -> str:
     if form not in ("ptx", "opencl"):
         raise PglcError(f"{job.source}: --emit={form} does not take OpenCL C; use -S or -S -emit-llvm")
     with tempfile.TemporaryDirectory(prefix="pglc-") as scratch:
-        code = device_code(job, _read(job, Path(scratch))[1], Path(scratch))
+        code = device_code(job, _read(job, Path(scratch)), Path(scratch))
     return code.ptx if form == "ptx" else code.source
 
 

@@ -1,6 +1,5 @@
 """The mapper's graph of an OpenCL kernel: one work-item's, inside a parallel loop for each dimension."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,19 +11,26 @@ from pglc.costmodels.mapper.graph import RATES, GraphBuilder, Loop, kind_of, kin
 from pglc.costmodels.mapper.tables import Tables
 from pglc.driver.opencl.launch import launch_seconds, launch_sizes
 from pglc.frontend.opencl.launchers import Analysed, DeviceCode
-from pglc.frontend.opencl.workload import GLOBAL_SIZES, GROUP_IDS, LOCAL_IDS, LOCAL_SIZES, Access, Workload
+from pglc.frontend.opencl.workload import (
+    GLOBAL_SIZES,
+    GROUP_IDS,
+    LIBRARY_INTRINSICS,
+    LOCAL_IDS,
+    LOCAL_SIZES,
+    Access,
+    Workload,
+)
 from pglc.ir.build import op, real
 from pglc.ir.expr import Expr, Var
-from pglc.ir.llvm.module import Instruction
+from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.layout import number_types
 from pglc.ir.operations import UNKNOWN_TRIPS, OpClass
 from pglc.ir.poly import Poly
-from pglc.ir.types import F64, I64, Type
+from pglc.ir.types import F64, I64
 from pglc.pipeline.options import Options
 
 _MOVES = {*OpClass.COPY.value, "getelementptr", "extractvalue"}
 _MOVES |= {"extractelement", "insertelement", "shufflevector"}
-_TYPE = re.compile(r"(?:<(\d+) x )?\b(?:i(\d+)|(float)|(double))\b")
-_CHEAP_INTRINSIC = re.compile(r"llvm\.(?!a?sin|a?cos|a?tan|exp|log|pow)(\w+)")
 
 
 def opencl_kernel(analysed: Analysed) -> GraphBuilder:
@@ -72,7 +78,7 @@ class _Reader:
         self.blocks: dict[int, set[str]] = {}
         self.nodes: dict[str, int] = {}
         self.loops = dict.fromkeys(self.flow.order, self._range())
-        for loop in (each for outer in self.flow.loops for each in outer.nested()):
+        for loop in self.flow.all_loops:
             own, around = workload.loops[loop.header], self.loops[loop.header]
             shape = Loop(own.trips is not None, is_parallel=False)
             inside = self._loop(shape, own.index, own.trips or real(UNKNOWN_TRIPS), around)
@@ -89,6 +95,7 @@ class _Reader:
     def _range(self) -> tuple[int, ...]:
         """A dimension gets a second loop, over its groups, only if some address tells the groups apart."""
         offsets = [each.offset for each in self.workload.accesses]
+        asked = {int(it.values[0]) for it in self.function.instructions if it.callee == "@__pglc_id"}
         loops: tuple[int, ...] = ()
         for at in reversed(range(3)):
             item, group = LOCAL_IDS[at], GROUP_IDS[at]
@@ -97,13 +104,13 @@ class _Reader:
             if any(a is not None and b is not None and a * LOCAL_SIZES[at] != b for a, b in slopes):
                 loops = self._loop(Loop(True, True), group, op("fdiv", whole, local), loops)
                 loops = self._loop(Loop(True, True), item, local, loops)
-            elif not at or re.search(rf"@__pglc_id\(i32 (noundef )?({at}|{at + 3})\)", self.function.text):
+            elif not at or asked & {at, at + 3}:
                 loops = self._loop(Loop(True, True), item, whole, loops)
         return loops
 
     def read(self) -> None:
         """Counters, addresses and the tests of counted loops get no nodes, as in a region."""
-        every = [each for label in self.flow.order for each in self.function.blocks[label].instructions]
+        every = self.flow.instructions_of()
         needed, pending = set[Instruction](), [each for each in every if self._is_effect(each)]
         while pending:
             if (it := pending.pop()) not in needed:
@@ -118,8 +125,7 @@ class _Reader:
     def _is_effect(self, it: Instruction) -> bool:
         if it.opcode in ("br", "switch"):
             return len(it.block.successors) > 1 and self._reads_data(it)
-        is_barrier = it.opcode == "call" and it.call.callee == "@__pglc_barrier"
-        return is_barrier or (it in self.accesses and it.opcode != "load")
+        return it.callee == "@__pglc_barrier" or (it in self.accesses and it.opcode != "load")
 
     def _reads_data(self, it: Instruction) -> bool:
         seen, pending = {it}, [it]
@@ -133,7 +139,7 @@ class _Reader:
         names = it.mentions
         if access := self.accesses.get(it):
             irregular = sorted(each.name for each in access.offset.expr().variables if each.name[0] == "%")
-            names = [*(re.findall(r"%\S+$", it.parts[0]) if it.opcode == "store" else ()), *irregular]
+            names = it.values[: it.opcode == "store"] + irregular
         return [each for name in names if (each := self.function.definitions.get(name))]
 
     def _sources(self, it: Instruction) -> list[int | None]:
@@ -149,10 +155,10 @@ class _Reader:
             return "branch"
         if it.opcode != "call":
             is_free = it.opcode in _MOVES or it.opcode == "alloca"
-            return None if is_free else kind_of(it.opcode, "%" not in it.parts[-1])
+            return None if is_free else kind_of(it.opcode, all(each[0] != "%" for each in it.values[-1:]))
         name = it.call.callee[1:]
-        if found := _CHEAP_INTRINSIC.match(name):
-            return kind_of(found[1], False)
+        if name.startswith("llvm.") and not it.callee.startswith(LIBRARY_INTRINSICS):
+            return kind_of(name.split(".")[1], False)
         own = {"__pglc_id": None, "__pglc_barrier": "barrier"}
         return own.get(name, kind_of_call(name.removeprefix("llvm.").partition(".")[0]))
 
@@ -163,14 +169,8 @@ class _Reader:
                 self.nodes[it.name or ""] = max(known)
             return
         loops, access = self.loops[it.block.label], self.accesses.get(it)
-        typed = (
-            it.rest.rpartition(" to ")[2]
-            if kind == "convert"
-            else it.parts[-1]
-            if kind == "select"
-            else it.rest
-        )
-        node = self.kernel.add(kind, _type(typed), loops, self._is_conditional(it))
+        types = number_types(it.type if kind in ("convert", "select") else it.text)
+        node = self.kernel.add(kind, types[0] if types else I64, loops, self._is_conditional(it))
         self.nodes[it.name or ""] = node
         is_controlled = kind in ("store", "variable", "branch", "barrier")
         self.kernel.connect(
@@ -196,10 +196,3 @@ class _Reader:
             if source and is_inside and source.opcode != "alloca":
                 return None
         return access.offset.slope(self.indices[loop])
-
-
-def _type(text: str) -> Type:
-    if not (found := _TYPE.search(text)):
-        return I64
-    lanes, bits, single, _ = found.groups()
-    return Type("int" if bits else "float", int(bits or (32 if single else 64)), int(lanes or 1))

@@ -13,6 +13,21 @@ def renamed(text: str, names: Mapping[str, str]) -> str:
     return re.sub(rf'"[^"]*"|%({NAME})', lambda it: f"%{names[it[1]]}" if it[1] in names else it[0], text)
 
 
+def with_predecessors(lines: list[str], labels: Mapping[str, str]) -> list[str]:
+    """A block whose phis know some of its predecessors by new labels."""
+    return [renamed(line, labels) if " = phi " in line else line for line in lines]
+
+
+def with_incoming(lines: list[str], label: str, values: Mapping[str, str]) -> list[str]:
+    """A block with one more predecessor, from which its phis, by name, get these values."""
+
+    def extended(line: str) -> str:
+        value, (head, _, tail) = values.get(line.partition(" = phi ")[0].strip()), line.rpartition(" ]")
+        return f"{head} ], [ {value}, %{label} ]{tail}" if value else line
+
+    return list(map(extended, lines))
+
+
 def rewritten(module: Module, replacement: Callable[[Instruction], str | None]) -> str:
     """With the instructions for which there is one replaced by other lines."""
 

@@ -206,6 +206,10 @@ class BasicBlock:
     def instructions(self) -> list[Instruction]:
         return [Instruction(line, self) for line in self.lines if not line.startswith("    #dbg_")]
 
+    def line_number(self, instruction: Instruction) -> int:
+        """Two lines may read the same, so it is found by identity."""
+        return next(at for at, line in enumerate(self.lines) if line is instruction.text)
+
     @property
     def phis(self) -> list[Instruction]:
         return [instruction for instruction in self.instructions if instruction.opcode == "phi"]

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from pglc.ir.expr import Var
 from pglc.ir.llvm.instruction import BasicBlock, CallSite, Instruction, Operand
+from pglc.ir.llvm.scans import triple_of
 from pglc.ir.llvm.syntax import NAME, names_in, pieces, split
 
 __all__ = ["NAME", "BasicBlock", "Instruction", "Operand", "pieces", "split"]
@@ -105,7 +106,7 @@ class Module:
 
     @cached_property
     def triple(self) -> str:
-        return self._table(r'^target (triple) = "(.*)"').get("triple", "")
+        return triple_of(self.text)
 
     @cached_property
     def metadata(self) -> dict[str, str]:

@@ -45,6 +45,12 @@ def escape(data: bytes) -> str:
     return re.sub(rb"[^ !#-[\]-~]", lambda found: b"\\%02X" % found[0][0], data).decode()
 
 
+def string_constant(name: str, text: str) -> str:
+    """The definition of a C string."""
+    data = text.encode() + b"\0"
+    return f'@{name} = private unnamed_addr constant [{len(data)} x i8] c"{escape(data)}"'
+
+
 def unescape(text: str) -> str:
     """LLVM writes a backslash twice, and other awkward bytes in hexadecimal."""
     data = re.sub(

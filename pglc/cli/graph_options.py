@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from pglc.driver.profiles import warn
 from pglc.driver.profiling.graphs import FEWEST_NODES, MOST_NODES, NODES, graph_and_profile
-from pglc.driver.profiling.profiles import warn
 from pglc.ir.graph import ExecutionGraph
 from pglc.ir.profile import Profile
 

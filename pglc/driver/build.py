@@ -23,7 +23,10 @@ def build(request: Request) -> int:
         if request.print_passes:
             print(*names, sep="\n")
             return 0
-    request = request.with_profile()
+    if request.profiling:
+        from pglc.driver.profiling.runs import with_profile
+
+        request = with_profile(request)
     if request.emit:
         from pglc.driver.emit import emit
 

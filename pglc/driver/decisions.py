@@ -49,6 +49,6 @@ def for_module(options: Options, name: str, llvm: str) -> Options:
     """Without their profile, unless it was taken from this very code."""
     if options.profile is None:
         return options
-    from pglc.driver.profiling.profiles import covers
+    from pglc.driver.profiles import covers
 
     return options if covers(options.profile, name, llvm) else replace(options, profile=None)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from pglc.driver.decisions import decide
+from pglc.driver.profiling.runs import with_profile
 from pglc.driver.request import Request, parse
 from pglc.ir.remarks import Obstacle, Remark
 from pglc.pipeline.analysis import Analysis
@@ -17,7 +18,7 @@ def explain(*files: str | os.PathLike[str], flags: Sequence[str] = ()) -> list[R
 
     Raises `PglcError`, with clang's diagnostics, if a file does not compile.
     """
-    request = parse([*flags, *(os.fspath(file) for file in files)]).with_profile()
+    request = with_profile(parse([*flags, *(os.fspath(file) for file in files)]))
     return [remark for remarks, _ in analysed(request) for remark in remarks]
 
 

@@ -13,8 +13,9 @@ from pglc.costmodels.cgra.host import guessed_sizes
 from pglc.costmodels.cpu.nest import original_seconds
 from pglc.costmodels.cpu.sizes import guess_for
 from pglc.driver.explanation import analysed
+from pglc.driver.profiles import warn
 from pglc.driver.profiling.graphs import alone
-from pglc.driver.profiling.profiles import warn
+from pglc.driver.profiling.runs import profiled_run, with_profile
 from pglc.driver.request import Request, parse
 from pglc.errors import PglcError
 from pglc.ir.graph import ExecutionGraph
@@ -31,10 +32,10 @@ _MOST_MAPPINGS = 8
 
 def illustrated(command_line: Sequence[str]) -> tuple[list[Remark], Illustrations]:
     request, graph = parse(command_line), None
-    if request.profiling and (run := request.profiling.run(request.arguments)):
+    if run := profiled_run(request):
         request, graph = replace(request, options=replace(request.options, profile=run.profile)), run.graph
     elif request.profiling and request.profiling.use:
-        request = request.with_profile()
+        request = with_profile(request)
     found = list(analysed(request))
     analyses = [analysis for _, analysis in found if analysis]
     predictions = {each.region.location: _prediction(each) for it in analyses for each in it.regions}

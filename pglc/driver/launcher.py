@@ -15,6 +15,7 @@ from pathlib import Path
 
 from pglc.driver.build import build
 from pglc.driver.compile import deliver_transformed, report, transforming
+from pglc.driver.profiling.runs import with_profile
 from pglc.driver.request import Request, parse
 from pglc.ir.remarks import Remark
 from pglc.support.files import is_stream
@@ -61,7 +62,7 @@ def launch(compiler: Sequence[str], arguments: Sequence[str]) -> int:
             if any(re.match(r"-Rpass-missed=.*pglc", word) for word in request.arguments):
                 print(f"pglc: remark: left to {compiler[-1]}: {why} [-Rpass-missed=pglc]", file=sys.stderr)
             return 0
-        request = request.with_profile()
+        request = with_profile(request)
         for job in jobs:
             try:
                 remarks = _exchange(job, request, Path(tempfile.mkdtemp(dir=scratch)))

@@ -14,7 +14,7 @@ from pglc.pipeline.options import CGRA_MODELS, TUNING_METHODS, Options
 from pglc.support.extras import check_extra
 
 if TYPE_CHECKING:
-    from pglc.driver.profiling.profiles import Profiling
+    from pglc.driver.profiles import Profiling
 
 FORMS = ("llvm", "mlir", "ptx", "opencl", "cgra")
 _PROFILE_FLAGS = ("--profile", "--profile-save", "--profile-use", "--profile-limit")
@@ -33,12 +33,6 @@ class Request:
     cached: bool = True
     profiling: "Profiling | None" = None
 
-    def with_profile(self) -> "Request":
-        """Runs the program or reads a saved profile, if the command line asks."""
-        if not self.profiling or not self.enabled:
-            return self
-        return replace(self, options=replace(self.options, profile=self.profiling.profile(self.arguments)))
-
 
 def parse(command_line: Sequence[str]) -> Request:
     request = Request((), Options(strict=os.environ.get("PGLC_STRICT", "0") not in ("", "0")))
@@ -50,7 +44,7 @@ def parse(command_line: Sequence[str]) -> Request:
             word = f"{word}={next(words, '')}"
         name, _, value = word.partition("=")
         if name in _PROFILE_FLAGS:
-            from pglc.driver.profiling.profiles import Profiling
+            from pglc.driver.profiles import Profiling
 
             request = replace(request, profiling=(request.profiling or Profiling()).given(name, value))
         elif name == "--target" and value in TARGETS:

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from pglc.driver.decisions import for_module
-from pglc.driver.profiling.profiles import read_profile, source_file, write_profile
+from pglc.driver.profiles import read_profile, source_file, write_profile
+from pglc.driver.profiling.runs import with_profile
 from pglc.driver.region_cache import entry_for
 from pglc.driver.request import parse
 from pglc.errors import PglcError
@@ -42,7 +43,7 @@ def test_a_trap_profiled_without_its_arguments_is_right_with_them(trap, tmp_path
 
 def test_a_saved_profile_serves_each_file_of_a_later_build(phases_run, tmp_path, capsys):
     write_profile(phases_run.profile, saved := tmp_path / "run.json")
-    options = parse([f"--profile-use={saved}"]).with_profile().options
+    options = with_profile(parse([f"--profile-use={saved}"])).options
     assert options.profile == phases_run.profile
     moved = Path(shutil.copy(HERE / "phases.c", tmp_path))
     for source, flags in ((HERE / "phases_library.c", []), (moved, ["-O2", "-g", "-march=native", "-fPIC"])):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pglc.driver.profiling.profiles import Profiling, write_profile
+from pglc.driver.profiles import Profiling, write_profile
 from pglc.driver.profiling.tracing import TRACED_LANGUAGES, NoMain, traced_run
 from pglc.driver.request import parse
 from pglc.errors import PglcError

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pglc.driver.profiling.profiles import LIMIT_SECONDS, source_file
+from pglc.driver.profiles import LIMIT_SECONDS, source_file
 from pglc.errors import PglcError
 from pglc.ir.llvm.module import Module
 from pglc.passes.graph import instrument

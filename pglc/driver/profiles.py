@@ -4,10 +4,9 @@ import json
 import math
 import shlex
 import sys
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pglc.errors import PglcError
 from pglc.ir.llvm.scans import fingerprint
@@ -15,9 +14,6 @@ from pglc.ir.profile import CallProfile, Dependence, LoopProfile, Profile, Sourc
 from pglc.ir.remarks import Location
 from pglc.support.files import writing
 from pglc.toolchain.cache import digest
-
-if TYPE_CHECKING:
-    from pglc.passes.graph.profiling import Run
 
 FORMAT, VERSION = "pglc-profile", 1
 LIMIT_SECONDS = 30.0
@@ -49,34 +45,6 @@ class Profiling:
             return replace(self, limit_seconds=float(value))
         except ValueError as error:
             raise PglcError(f"{flag}: {error}") from None
-
-    def profile(self, compiler_arguments: Sequence[str]) -> Profile | None:
-        if run := self.run(compiler_arguments):
-            return run.profile
-        return read_profile(self.use) if self.use else None
-
-    def run(self, compiler_arguments: Sequence[str]) -> "Run | None":
-        """A program that cannot be profiled is built without, unless its profile was to be saved."""
-        if self.arguments is None:
-            return None
-        if self.use:
-            raise PglcError(
-                "--profile-use reads a saved profile, and cannot go with --profile or --profile-save"
-            )
-        from pglc.driver.profiling.tracing import traced_run
-
-        try:
-            run = traced_run(compiler_arguments, self.arguments, limit_seconds=self.limit_seconds)
-        except PglcError as error:
-            if self.save:
-                raise PglcError(f"no profile was saved: {error}") from None
-            warn(f"going on without a profile: {error}")
-            return None
-        for note in run.profile.notes:
-            warn(f"the profile is partial: {note}")
-        if self.save:
-            write_profile(run.profile, self.save)
-        return run
 
 
 def warn(message: str) -> None:

@@ -14,9 +14,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pglc.driver.decisions import decide, emitted, for_module, has_loops
+from pglc.driver.decisions import decide, emitted, for_module
 from pglc.driver.request import Request
 from pglc.errors import PglcError
+from pglc.ir.llvm.scans import has_loops
 from pglc.ir.remarks import Remark
 from pglc.pipeline.deadline import FILE_SECONDS, start_file_deadline
 from pglc.report import remarks as reporting

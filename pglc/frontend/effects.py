@@ -13,6 +13,7 @@ from pglc.ir.expr import Tag
 from pglc.ir.llvm.metadata import access_tag
 from pglc.ir.llvm.module import Function, Instruction, Module, Operand
 from pglc.ir.region import Provenance
+from pglc.support.reachability import reachable
 
 _ORDERED = frozenset("atomicrmw cmpxchg fence va_arg invoke callbr resume indirectbr".split())
 _MOST_FUNCTIONS = 40  # that one call may lead to
@@ -103,10 +104,7 @@ class Effects:
         )
 
     def _calls_itself(self, function: Function) -> bool:
-        reached = list(self._direct[function] or ())
-        for each in reached:
-            reached += [other for other in self._direct[each] or () if other not in reached]
-        return function in reached
+        return function in reachable(self._direct[function] or (), lambda each: self._direct[each] or ())
 
     def _callees(self, function: Function) -> list[Function] | None:
         if function not in self._direct:

@@ -3,6 +3,7 @@
 from collections.abc import Set
 
 from pglc.ir.llvm.module import Function, Instruction
+from pglc.support.reachability import reachable
 
 INDEX_ARITHMETIC = frozenset("add sub mul shl sext zext".split())
 
@@ -28,13 +29,10 @@ def is_part_of_an_array(function: Function, blocks: Set[str], address: Instructi
 
 def _picks_a_row(function: Function, values: list[str], compared: Set[str]) -> bool:
     """Whether they depend on the counter of an outer loop, or on a row that this one skips."""
-    seen = set(values)
-    while values:
-        if (value := values.pop()) in compared:
-            return True
-        if (phi := function.defined_by(value, "phi")) and function.is_carried(phi):
-            return True
-        if step := function.defined_by(value, *INDEX_ARITHMETIC):
-            values += set(step.mentions) - seen
-            seen.update(step.mentions)
-    return False
+
+    def operands(value: str) -> list[str]:
+        return step.mentions if (step := function.defined_by(value, *INDEX_ARITHMETIC)) else []
+
+    sources = set(reachable(values, operands))
+    phis = filter(None, (function.defined_by(each, "phi") for each in sources))
+    return bool(sources & compared) or any(map(function.is_carried, phis))

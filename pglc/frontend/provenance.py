@@ -10,6 +10,7 @@ from pglc.ir.llvm.layout import Layout, value_type
 from pglc.ir.llvm.metadata import access_tag
 from pglc.ir.llvm.module import Function, Module
 from pglc.ir.region import Provenance
+from pglc.support.reachability import reachable
 
 _Objects = frozenset[tuple[str, ...]]
 _DEEPEST = 8
@@ -121,18 +122,14 @@ class ProvenanceAnalysis:
 
     def roots(self, function: Function, value: str) -> set[str]:
         """The values that a pointer is an offset from."""
-        roots, seen, pending = set(), set(), [value]
-        while pending:
-            if (value := pending.pop()) in seen or value in ("null", "undef", "poison"):
-                continue
-            seen.add(value)
+
+        def bases(value: str) -> list[str]:
             if step := function.defined_by(value, "getelementptr") or Instruction.of_constant(value):
-                pending.append(step.values[0])
-            elif step := function.defined_by(value, "select", "phi"):
-                pending += step.values[step.opcode == "select" :]
-            else:
-                roots.add(value)
-        return roots
+                return step.values[:1]
+            choice = function.defined_by(value, "select", "phi")
+            return choice.values[choice.opcode == "select" :] if choice else []
+
+        return {each for each in reachable([value], bases) if not bases(each)} - {"null", "undef", "poison"}
 
     def _objects(self, function: Function, value: str, depth: int) -> _Objects | None:
         key = (function.name, value)

@@ -15,6 +15,7 @@ from pglc.ir.llvm.metadata import loop_location
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Assign, Assume, Stmt, While, when
 from pglc.ir.types import BOOL
+from pglc.support.reachability import reachable
 
 _MOST_CASES = 32
 
@@ -122,13 +123,10 @@ class Structurer:
         return len(sources) > 1 or (inner is not None and self.only_exit(inner) is None)
 
     def _always_reaches(self, level: Loop, node: str, goal: str) -> bool:
-        pending, seen = [node], {goal}
-        while pending:
-            targets = self._targets(level, pending.pop())
+        for label in reachable([node], lambda each: set(self._targets(level, each)) - {goal}):
+            targets = self._targets(level, label)
             if not targets or any(each == level.header or each not in level.blocks for each in targets):
                 return False
-            pending += [each for each in targets if each not in seen]
-            seen.update(targets)
         return True
 
     def _node(self, level: Loop, node: str) -> list[Stmt]:

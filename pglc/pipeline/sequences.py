@@ -1,11 +1,12 @@
 """Gives a sequence of host code the shape of a loop's site: one edge in, one edge out, and phis after."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from pglc.ir.llvm.editing import renamed, with_predecessors
 from pglc.ir.llvm.instruction import targets
 from pglc.ir.llvm.module import SequenceSite, Site
+from pglc.support.reachability import reachable
 
 Blocks = dict[str, list[str]]
 
@@ -49,16 +50,9 @@ def split_at_ends(blocks: Blocks, sites: Mapping[str, Site]) -> dict[str, Site]:
 def close(blocks: Blocks, site: SequenceSite, symbol: str) -> None:
     """Each value that is used after a sequence gets a new name inside it, and its own name goes to a phi."""
     inner = {name[1:]: f"{symbol}.value{at}" for at, name in enumerate(site.results.values())}
-    for label in _reached(blocks, site.header, site.exit):
+    for label in reachable([site.header], lambda each: set(targets(blocks[each])) - {site.exit}):
         blocks[label] = [renamed(line, inner) for line in blocks[label]]
     blocks[site.exit][:0] = [
         f"  {name} = phi {result.type} [ %{inner[name[1:]]}, %{site.exiting} ]"
         for result, name in site.results.items()
     ]
-
-
-def _reached(blocks: Blocks, start: str, end: str) -> Sequence[str]:
-    reached = [start]
-    for label in reached:
-        reached += [each for each in dict.fromkeys(targets(blocks[label])) if each not in (end, *reached)]
-    return reached

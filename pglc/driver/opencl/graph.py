@@ -28,6 +28,7 @@ from pglc.ir.operations import UNKNOWN_TRIPS, OpClass
 from pglc.ir.poly import Poly
 from pglc.ir.types import F64, I64
 from pglc.pipeline.options import Options
+from pglc.support.reachability import reachable
 
 _MOVES = {*OpClass.COPY.value, "getelementptr", "extractvalue"}
 _MOVES |= {"extractelement", "insertelement", "shufflevector"}
@@ -111,11 +112,7 @@ class _Reader:
     def read(self) -> None:
         """Counters, addresses and the tests of counted loops get no nodes, as in a region."""
         every = self.flow.instructions_of()
-        needed, pending = set[Instruction](), [each for each in every if self._is_effect(each)]
-        while pending:
-            if (it := pending.pop()) not in needed:
-                needed.add(it)
-                pending += self._operands(it)
+        needed = set(reachable(filter(self._is_effect, every), self._operands))
         for it in (each for each in every if each in needed):
             self._add(it)
         for it in (each for each in every if each in needed and each.opcode == "phi" and each.name):
@@ -128,12 +125,9 @@ class _Reader:
         return it.callee == "@__pglc_barrier" or (it in self.accesses and it.opcode != "load")
 
     def _reads_data(self, it: Instruction) -> bool:
-        seen, pending = {it}, [it]
-        while pending and pending[-1].opcode != "load":
-            found = [self.function.definitions.get(name) for name in pending.pop().mentions]
-            pending += (each for each in found if each and each not in seen)
-            seen.update(pending)
-        return bool(pending)
+        defined = self.function.definitions.get
+        sources = reachable([it], lambda user: filter(None, map(defined, user.mentions)))
+        return any(each.opcode == "load" for each in sources)
 
     def _operands(self, it: Instruction) -> list[Instruction]:
         names = it.mentions

@@ -13,6 +13,7 @@ from pglc.ir.llvm.editing import without_call_attributes, without_metadata
 from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.layout import Layout, number_types
 from pglc.ir.llvm.module import Function, Module, function_text
+from pglc.support.reachability import reachable
 from pglc.toolchain.llvm_passes import run_passes
 
 IDS = 16  # three each of local id, group id, local size, groups and offset; then the dimensions
@@ -34,15 +35,6 @@ class Pieces:
     uniform_slots: int
     vectorise: bool
     may_part: bool = False
-
-
-def _reached(starts: Iterable[str], successors: dict[str, list[str]], stops: Iterable[str] = ()) -> set[str]:
-    found, pending, ends = set[str](), list(starts), set(stops)
-    while pending:
-        if (label := pending.pop()) not in found and label not in ends:
-            found.add(label)
-            pending += successors[label]
-    return found
 
 
 def _until_settled(step: Callable[[], int]) -> None:
@@ -82,7 +74,7 @@ class _Variation:
     def __init__(self, function: Function, arrays: Iterable[str]) -> None:
         self.function, self.instructions = function, list(function.instructions)
         self.variables = _allocations(function).keys() - arrays
-        self.successors = {label: block.successors for label, block in function.blocks.items()}
+        self.successors = {label: set(block.successors) for label, block in function.blocks.items()}
         self.values = {"%__id0", "%__id1", "%__id2", *arrays}
         self.divergent: set[str] = set()  # blocks that only some work-items may run
         self.after = {label: set(function.blocks) for label in function.blocks}
@@ -105,14 +97,17 @@ class _Variation:
             if (result := it.name or self.variable(it, "store")) and tainted.intersection(it.mentions):
                 tainted.add(result)
 
+    def _sides(self, branch: str) -> set[str]:
+        """The blocks between a branch and where its ways have surely met."""
+        joins = self.after[branch] - {branch}
+        return set(reachable(self.successors[branch] - joins, lambda each: self.successors[each] - joins))
+
     def _spread(self) -> int:
         self._flow(self.values)
         for it in self.instructions:
             label = it.block.label
             if it.opcode == "br" and self.values.intersection(it.mentions):
-                self.divergent |= _reached(
-                    self.successors[label], self.successors, self.after[label] - {label}
-                )
+                self.divergent |= self._sides(label)
             elif label in self.divergent and (variable := self.variable(it, "store")):
                 self.values.add(variable)
             elif it.name and _is_ordered(it):
@@ -254,7 +249,7 @@ def cut_at_barriers(text: str, name: str) -> tuple[str, Pieces]:
     for number, piece in enumerate(pieces, 1):
         needed = [each for each in kept if each in live[piece]]
         (source,) = (
-            blocks[label] for label, following in variation.successors.items() if following == [piece]
+            blocks[label] for label, following in variation.successors.items() if following == {piece}
         )
         source[-1:] = [
             *copies(f"%__save{number}", ((types[e], e, homes[e][1]) for e in needed)),

@@ -18,6 +18,7 @@ from pglc.ir.llvm.metadata import loop_location, source_position
 from pglc.ir.llvm.module import Function, Module
 from pglc.ir.remarks import Location, Refusal
 from pglc.passes.graph.recorder import operation
+from pglc.support.reachability import reachable
 from pglc.toolchain.llvm_passes import run_passes
 
 NUMBER_BITS, COUNT_BITS = 28, 12
@@ -127,10 +128,8 @@ class Code:
 
 def _repeats(module: Module, function: Function) -> bool:
     """Whether its address is taken, or it may call itself."""
-    reached, pending = set[str](), [function.name]
-    while pending:
-        pending += (new := (module.functions[pending.pop()].callees & module.functions.keys()) - reached)
-        reached |= new
+    functions = module.functions
+    reached = reachable(function.callees, lambda name: functions[name].callees if name in functions else ())
     return function.name in reached or module.is_address_taken(function)
 
 

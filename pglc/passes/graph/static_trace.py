@@ -8,7 +8,7 @@ import math
 import random
 from array import array
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -29,6 +29,7 @@ from pglc.passes.graph.code import (
 )
 from pglc.passes.graph.replay import SMALLEST_WINDOW, Replay
 from pglc.passes.graph.values import Memory, Size, Value, bits_of, converting, folding
+from pglc.support.reachability import reachable
 
 PLACE_WORK_ITEM, WORK_ITEM_ID = "@__pglc_place", "@__pglc_id"
 _DEEPEST_CALLS = 48
@@ -85,19 +86,16 @@ def callee_of(code: Code, module: Module, name: str) -> Routine | None:
 
 def reaches_loop(code: Code, routine: Routine, label: str | None = None) -> bool:
     """Whether a loop may still run, in this routine or below, once control is at a block."""
-    pending = [(routine, label or routine.entry.label)]
-    seen = set(pending)
-    while pending:
-        routine, label = pending.pop()
-        if label in routine.flow.innermost:
-            return True
-        onward = {(routine, each) for each in routine.flow.successors(label)}
+
+    def onward(place: tuple[Routine, str]) -> Iterator[tuple[Routine, str]]:
+        routine, label = place
+        yield from ((routine, each) for each in routine.flow.successors(label))
         for step in (each.steps[-1] for each in routine.blocks[label] if each.steps[-1].role is Role.CALL):
-            if callee := callee_of(code, routine.module, step.instruction.call.callee):
-                onward.add((callee, callee.entry.label))
-        pending += onward - seen
-        seen |= onward
-    return False
+            if callee := callee_of(code, routine.module, step.instruction.callee):
+                yield callee, callee.entry.label
+
+    places = reachable([(routine, label or routine.entry.label)], onward)
+    return any(at in each.flow.innermost for each, at in places)
 
 
 class _StaticTrace:

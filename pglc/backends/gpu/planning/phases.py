@@ -1,7 +1,5 @@
 """From a normalised region to its GPU version."""
 
-import re
-
 from pglc.backends.gpu.planning.planner import Planner, Scope
 from pglc.costmodels.gpu.kernel import RATE_NAMES
 from pglc.frontend.callees import MATH_FUNCTIONS
@@ -14,13 +12,13 @@ from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.legality.facts import Facts
 from pglc.passes.normalise.phases import guarded
 
-_CALL = re.compile(r" call ([^@\n]*)@(?:llvm\.)?(\w+)")
-
 
 def allows_approximation(function: Function) -> bool:
     """Whether every call of a math function is marked as -fapprox-func marks it."""
-    calls = (words.split() for words, name in _CALL.findall(function.text) if name in MATH_FUNCTIONS)
-    return all("afn" in words or "fast" in words for words in calls)
+    named = (
+        (each, each.callee[1:].removeprefix("llvm.").partition(".")[0]) for each in function.instructions
+    )
+    return all("afn" in each.flags for each, name in named if name in MATH_FUNCTIONS)
 
 
 def offloaded(region: Region, facts: Facts, machine: Machine, function: Function) -> Offload:

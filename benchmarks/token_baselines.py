@@ -43,8 +43,8 @@ def _print_errors(label, predict, kinds):
     )
 
 
-def _boosted(train, features, yardstick):
-    """A predictor of cycles, fitted to the logarithm of their ratio to a yardstick."""
+def _boosted(train, features, baseline):
+    """A predictor of cycles, fitted to the logarithm of their ratio to a baseline."""
     names = sorted({name for each in train for name in features(each)})
 
     def table(examples):
@@ -53,13 +53,13 @@ def _boosted(train, features, yardstick):
     trees = HistGradientBoostingRegressor(
         loss="absolute_error", max_iter=400, early_stopping=False, random_state=0
     )
-    trees.fit(table(train), np.log([each.costs[0] / yardstick(each) for each in train]))
-    return lambda examples: np.exp(trees.predict(table(examples))) * list(map(yardstick, examples))
+    trees.fit(table(train), np.log([each.costs[0] / baseline(each) for each in train]))
+    return lambda examples: np.exp(trees.predict(table(examples))) * list(map(baseline, examples))
 
 
 def _iterations(example):
     per_cycle = next(each for each in example.prompt.notes if each.word == "iterations")
-    return 10**per_cycle.logarithm * example.prompt.yardsticks[0]
+    return 10**per_cycle.logarithm * example.prompt.baselines[0]
 
 
 def _operation_counts(example):
@@ -70,11 +70,11 @@ def _operation_counts(example):
 
 
 def trees(arguments):
-    train = [e for e in _stored() if e.split == "train" and e.prompt.yardsticks[1] and not e.prompt.basis]
+    train = [e for e in _stored() if e.split == "train" and e.prompt.baselines[1] and not e.prompt.basis]
     kinds = held_out_cases(arguments.seed)
     _print_errors("trees on operation counts", _boosted(train, _operation_counts, _iterations), kinds)
     on_notes = _boosted(
-        train, lambda e: {t.word: t.logarithm for t in e.prompt.question}, lambda e: e.prompt.yardsticks[0]
+        train, lambda e: {t.word: t.logarithm for t in e.prompt.question}, lambda e: e.prompt.baselines[0]
     )
     _print_errors("trees on the prompt's numbers", on_notes, kinds)
 
@@ -103,13 +103,13 @@ def backbones(arguments):
     for name in (None, arguments.backbone):
         network = _trained(recipes.new_network(name, examples), examples, arguments.minutes)
         _print_scores(name or "compact", network, kinds)
-    _print_errors("yardstick", lambda cases: np.array([each.prompt.yardsticks[0] for each in cases]), kinds)
+    _print_errors("baseline", lambda cases: np.array([each.prompt.baselines[0] for each in cases]), kinds)
 
 
 class _Regression:
     """One number from the compact backbone's last state, under an absolute loss on log cycles.
 
-    If it `is_absolute`, the yardstick is a number of the prompt, and otherwise it writes a multiple of that.
+    If it `is_absolute`, the baseline is a number of the prompt, and otherwise it writes a multiple of that.
     """
 
     def __init__(self, examples, is_absolute):
@@ -117,14 +117,14 @@ class _Regression:
         self.network.bumps.register_forward_hook(lambda _, __, output: setattr(self, "output", output[:, 0]))
 
     def ratios(self, groups):
-        """The logarithm of each prompt's cycles over its yardstick."""
+        """The logarithm of each prompt's cycles over its baseline."""
         forest = [Tree(self.network.spell, group[0].program) for group in groups]
         for tree, group in zip(forest, groups, strict=True):
             for each in group:
-                told = [number("yardstick", each.yardsticks[0] / 1e4)] * self.is_absolute
+                told = [number("baseline", each.baselines[0] / 1e4)] * self.is_absolute
                 tree.ask((*each.question, *told), [Token("cycles")])
         self.network.logs(batch_of(forest))
-        scales = torch.tensor([each.yardsticks[0] / 1e4 for group in groups for each in group]).log10()
+        scales = torch.tensor([each.baselines[0] / 1e4 for group in groups for each in group]).log10()
         return self.output - scales if self.is_absolute else 0.1 * self.output
 
     def loss(self, step):
@@ -134,7 +134,7 @@ class _Regression:
     def predict(self, examples):
         with torch.no_grad():
             return np.array(
-                [e.prompt.yardsticks[0] * 10 ** self.ratios([[e.prompt]]).item() for e in examples]
+                [e.prompt.baselines[0] * 10 ** self.ratios([[e.prompt]]).item() for e in examples]
             )
 
 

@@ -57,7 +57,7 @@ def _cases(file, name, rng, prompter):
         for cycles in (10 ** rng.uniform(3.5, 5.3), *[10 * MOST_CYCLES] * (not is_triangular)):
             values, cost = sizes_for(function, rng, cycles)
             prompt = prompter.read(replace(query, values=values)).prompt
-            if prompt.basis or not prompt.yardsticks[1]:
+            if prompt.basis or not prompt.baselines[1]:
                 break  # it depends on data, or has no loop for this array
             is_small = cost.cycles.value < MOST_CYCLES
             cost = function.cost(values, "simulate") if is_small else cost

@@ -41,7 +41,7 @@ ROUNDS, CALLS_PER_ROUND, FRESH_CALLS = 5, 4, 20
 @cache
 def held_out_cases(seed):
     rows = [row for path in STORED_LABELS for row in read_rows(path) if row.split == "test"]
-    mappable = [each for each in examples_of(rows) if each.prompt.yardsticks[1]]
+    mappable = [each for each in examples_of(rows) if each.prompt.baselines[1]]
     return {"held-out families": mappable, **ordinary_cases(seed)}
 
 
@@ -183,7 +183,7 @@ def calibration(arguments):
                 [each for each in model._card.observations if each.prompt.program == prompts[0][0].program]
             )
             error = np.mean(
-                [abs(trend.applied(prompt).yardsticks[0] / cycles - 1) for prompt, cycles in prompts]
+                [abs(trend.applied(prompt).baselines[0] / cycles - 1) for prompt, cycles in prompts]
             )
             ends = [(model.predict(query).cycles.interval, cycles) for query, cycles in calls]
             covered = np.mean([low <= cycles <= high for (low, high), cycles in ends])

@@ -45,10 +45,10 @@ class TokenModel:
         return self._trends.get(key)
 
     def predict(self, query: Query) -> KernelCost:
-        """Each value is the median of its digits' distribution. Breakdowns are the yardstick's, scaled."""
+        """Each value is the median of its digits' distribution. Breakdowns are the baseline's, scaled."""
         reading = self._prompter.read(query)
         prompt, notes = reading.prompt, reading.notes
-        if prompt.yardsticks[0] and (trend := self._trend(prompt)):
+        if prompt.baselines[0] and (trend := self._trend(prompt)):
             prompt = trend.applied(prompt)
             notes += (f"calibrated on {len(trend.unseen)} of its calls",)
         metrics = METRICS if query.hardware is None else self._card.hardware_metrics

@@ -56,7 +56,7 @@ class Query:
 
 @dataclass(frozen=True)
 class Reading:
-    """A prompt, the parts of its yardsticks, and what a user should know of it."""
+    """A prompt, the parts of its baselines, and what a user should know of it."""
 
     prompt: Prompt
     hertz: float | None

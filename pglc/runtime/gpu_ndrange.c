@@ -80,7 +80,7 @@ int pglc_shape_ndrange(job *it, const pglc_ndrange *range)
     return 0;
 }
 
-int pglc_ndrange_in_turn(job *it)
+int pglc_ndrange_serially(job *it)
 {
     if (!(it->memory = malloc((size_t)it->worker_bytes + ALIGNMENT)))
         return OUT_OF_HOST_MEMORY;
@@ -97,7 +97,7 @@ int pglc_run_ndrange(pglc_region *region, const pglc_kernel_call *kernel, const 
     if (error)
         return error;
     int32_t outcome = pglc_enter(region, &it, &call);
-    error = outcome == PGLC_DONE ? 0 : pglc_ndrange_in_turn(&it);
+    error = outcome == PGLC_DONE ? 0 : pglc_ndrange_serially(&it);
     if (outcome == PGLC_RUN_ORIGINAL_TIMED)
         pglc_leave(region, &call);
     return error;

@@ -74,6 +74,6 @@ typedef struct pglc_ndrange_job {
 } pglc_ndrange_job;
 
 PGLC_HIDDEN int pglc_shape_ndrange(pglc_ndrange_job *job, const pglc_ndrange *range);
-PGLC_HIDDEN int pglc_ndrange_in_turn(pglc_ndrange_job *job);
+PGLC_HIDDEN int pglc_ndrange_serially(pglc_ndrange_job *job);
 
 #endif

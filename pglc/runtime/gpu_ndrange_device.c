@@ -113,7 +113,7 @@ int pglc_offer_ndrange(pglc_region *region, const pglc_kernel_call *kernel, cons
     if (error)
         return error;
     int32_t outcome = pglc_gpu_enter(region, &it, &call, device->offload);
-    error = outcome == PGLC_DONE ? 0 : pglc_ndrange_in_turn(&it.job);
+    error = outcome == PGLC_DONE ? 0 : pglc_ndrange_serially(&it.job);
     if (outcome == PGLC_RUN_ORIGINAL_TIMED)
         pglc_gpu_leave(region, &call);
     return error;

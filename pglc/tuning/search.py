@@ -101,13 +101,13 @@ def promising(plans: tuple[Plan, ...]) -> list[int]:
 
 def _rivals(choices: list[Choice]) -> list[tuple[Choice, int]]:
     """Each differs from the model's schedule in one loop. A costlier loop gets more of them."""
-    turns = [
-        (turn / choice.plans[0].cycles, choice, at)
+    ranked = [
+        (rank / choice.plans[0].cycles, choice, at)
         for choice in choices
-        for turn, at in enumerate(promising(choice.plans), 1)
+        for rank, at in enumerate(promising(choice.plans), 1)
     ]
     most = MOST_RIVALS + 3 * min(len(choices) - 1, 3)
-    return [(choice, at) for _, choice, at in sorted(turns, key=lambda turn: turn[0])[:most]]
+    return [(choice, at) for _, choice, at in sorted(ranked, key=lambda each: each[0])[:most]]
 
 
 def _raced(

@@ -73,7 +73,7 @@ def symbol_for(number: int) -> str:
 def timings(
     codes: Sequence[bytes], machine: Machine, workload: Workload, limit_seconds: float = LIMIT_SECONDS
 ) -> list[Timing | None]:
-    """`codes` define `symbol_for(0)` and on. None is for a version whose guard fails, or that had no turn."""
+    """`codes` define `symbol_for(0)` and on. None is for a version whose guard fails, or was not reached."""
     with tempfile.TemporaryDirectory(prefix="pglc-tune-") as scratch:
         job = {
             "library": str(_linked(codes, machine, Path(scratch))),

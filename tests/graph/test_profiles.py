@@ -86,10 +86,10 @@ def test_a_program_that_crashes_when_profiled_is_still_built(tmp_path):
 def test_a_kernel_file_is_built_without_a_profile(capsys, tmp_path):
     command_line = [str(HERE / "phases_library.c"), "-c", "--profile=1 'two words'"]
     assert parse(command_line).profiling.arguments == ("1", "two words")
-    assert parse(command_line).with_profile().options.profile is None
+    assert with_profile(parse(command_line)).options.profile is None
     assert "going on without a profile: there is no `main`" in capsys.readouterr().err
     with pytest.raises(PglcError, match="no profile was saved"):
-        parse([*command_line, f"--profile-save={tmp_path / 'p.json'}"]).with_profile()
+        with_profile(parse([*command_line, f"--profile-save={tmp_path / 'p.json'}"]))
 
 
 def test_version_1_opens_whole_however_it_was_saved(tmp_path):

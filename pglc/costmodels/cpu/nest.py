@@ -24,7 +24,7 @@ from pglc.ir.stmt import Block, Call, For, If, Invoke, Stmt, Store, While, assig
 _LOOP_ENTRY_CYCLES = 6.0
 _STALL_CYCLES = 30.0
 _SCATTER_CYCLES = 6.0  # for each lane
-_IDLE_LANES = 4  # under a mask, the lanes that take turns at an operation for each one that needs it
+_IDLE_LANES = 4  # under a mask, the lanes that run an operation for each one that needs it
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ class NestModel:
                 + (width + 2 if shape.rows > 1 else 2)
                 - self.machine.vector_registers,
             )
-            # A search that seldom takes a second turn has no chain to wait for, and its exit is foreseen.
+            # A search that seldom repeats has no chain to wait for, and its exit is foreseen.
             repeats = min(path[-1].trips - 1, 1) if path and path[-1] in searches else 1
             cycles = (
                 max(
@@ -231,7 +231,7 @@ class NestModel:
         if shape.lane_index in work.control and (is_narrow_gather or not self.machine.masks(work.bytes)):
             yield "serial", 2.0 * shape.lanes, 4 * shape.lanes
         elif is_store and stride is None and any(isinstance(each, While) for each in work.loops):
-            yield "serial", _SCATTER_CYCLES * shape.lanes, 4 * shape.lanes  # which the next turn waits for
+            yield "serial", _SCATTER_CYCLES * shape.lanes, 4 * shape.lanes  # the next iteration waits
         elif stride is not None and abs(stride) == work.bytes:
             yield cost.port, cost.cycles * registers * (1 if work.access in shape.packed else 1.5), registers
         elif (

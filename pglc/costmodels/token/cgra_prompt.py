@@ -1,6 +1,6 @@
 """A prompt from a function's launches, with nothing in it that needs places or routes.
 
-The yardsticks are the analytic costs at each nest's least II. The notes say how hard it will be to reach that
+The baselines are the analytic costs at each nest's least II. The notes say how hard it will be to reach that
 on this array, and what missing it would cost.
 """
 

@@ -26,24 +26,24 @@ class Backbone(Protocol):
 class Answer:
     """A distribution of a cost. Where a beam was dropped, its probability is spread over what it covered."""
 
-    yardstick: float
+    baseline: float
     codes: NDArray[np.float64]
     cumulative: NDArray[np.float64]
 
     @classmethod
-    def of(cls, yardstick: float, leaves: dict[str, float]) -> "Answer":
+    def of(cls, baseline: float, leaves: dict[str, float]) -> "Answer":
         order = sorted(leaves)
         codes = np.array([*(int(each.ljust(DIGITS, "0")) for each in order), CODES]) - 0.5
         cumulative = np.cumsum([0.0, *(leaves[each] for each in order)])
-        return cls(yardstick, codes, cumulative / cumulative[-1])
+        return cls(baseline, codes, cumulative / cumulative[-1])
 
     def quantile(self, level: float) -> float:
-        return self.yardstick * value_of(float(np.interp(level, self.cumulative, self.codes)))
+        return self.baseline * value_of(float(np.interp(level, self.cumulative, self.codes)))
 
     def level(self, cost: float) -> float:
         """The probability of a lower cost."""
         return float(
-            np.interp(ONE + PER_DECADE * np.log10(cost / self.yardstick), self.codes, self.cumulative)
+            np.interp(ONE + PER_DECADE * np.log10(cost / self.baseline), self.codes, self.cumulative)
         )
 
 
@@ -58,11 +58,11 @@ class Decoder:
         return self._backbone.run(batch_of([tree]), None)[1][:, :, : tree.trunk_end]
 
     def answers(self, prompt: Prompt, metrics: Sequence[str] = METRICS) -> dict[str, Answer]:
-        """For those of the metrics that have a yardstick."""
-        yardsticks = {
-            m: each for m, each in zip(METRICS, prompt.yardsticks, strict=True) if each and m in metrics
+        """For those of the metrics that have a baseline."""
+        baselines = {
+            m: each for m, each in zip(METRICS, prompt.baselines, strict=True) if each and m in metrics
         }
-        leaves = {metric: {"": 1.0} for metric in yardsticks}
+        leaves = {metric: {"": 1.0} for metric in baselines}
         past, unread = self._program_cache(prompt.program), prompt.question
         for place in range(DIGITS if leaves else 0):
             beams = [
@@ -77,4 +77,4 @@ class Decoder:
             for (metric, digits), row in zip(beams, np.exp(logs.astype(float)).tolist(), strict=True):
                 reached = leaves[metric].pop(digits)
                 leaves[metric] |= {f"{digits}{digit}": reached * each for digit, each in enumerate(row)}
-        return {metric: Answer.of(yardsticks[metric], own) for metric, own in leaves.items()}
+        return {metric: Answer.of(baselines[metric], own) for metric, own in leaves.items()}

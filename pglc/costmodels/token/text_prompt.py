@@ -8,7 +8,7 @@ from itertools import pairwise
 from pglc.costmodels.token.tokens import MOST_PROGRAM_TOKENS, UNAIDED, Prompt, Token, input_tokens, number
 from pglc.errors import PglcError
 
-_YARDSTICKS = (1e5, 1e-6, 1.0)  # cycles, joules and mm2
+_BASELINES = (1e5, 1e-6, 1.0)  # cycles, joules and mm2
 _LEXEME = re.compile(
     r"""\#\s*pragma.*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\.?\d(?:[eEpP][-+]|[\w.])*|\w+"""
     r"|\+\+|--|->|::|&&|\|\||<<=?|>>=?|[-+*/%&|^!<>=]=|\S"
@@ -138,4 +138,4 @@ def text_prompt(text: Text, settings: Mapping[str, float], inputs: Mapping[str, 
     named = [number(word, each) for name, word in text.names.items() for each in inputs.get(name, ())]
     others = input_tokens(each for name in sorted(inputs) if name not in text.names for each in inputs[name])
     own = (number("_".join(name.lower().split()), settings[name]) for name in sorted(settings))
-    return Prompt(text.tokens, (*own, *named, *others), (Token(UNAIDED),), _YARDSTICKS)
+    return Prompt(text.tokens, (*own, *named, *others), (Token(UNAIDED),), _BASELINES)

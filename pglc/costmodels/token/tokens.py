@@ -17,7 +17,7 @@ DIGITS, ONE, PER_DECADE = 4, 5555, 500
 CODES = 10**DIGITS
 METRICS = ("cycles", "energy", "area")
 MOST_PROGRAM_TOKENS, MOST_NUMBERS = 1024, 64
-# The first of a prompt's notes, unless its yardsticks rest on no guess.
+# The first of a prompt's notes, unless its baselines rest on no guess.
 ASSUMED, GUESSED, UNAIDED, FITTED = "assumed", "guessed", "unaided", "fitted"
 
 
@@ -66,13 +66,13 @@ def input_tokens(numbers: Iterable[float]) -> Iterator[Token]:
 class Prompt:
     """`settings` are the hardware, the mapping and the inputs, and `notes` are worked out from them.
 
-    The model writes each of METRICS as a multiple of its yardstick. Nothing is written for one that is zero.
+    The model writes each of METRICS as a multiple of its baseline. Nothing is written for one that is zero.
     """
 
     program: tuple[Token, ...]
     settings: tuple[Token, ...]
     notes: tuple[Token, ...]
-    yardsticks: tuple[float, ...]
+    baselines: tuple[float, ...]
 
     def __post_init__(self) -> None:
         if len(self.program) > MOST_PROGRAM_TOKENS:
@@ -92,13 +92,13 @@ class Prompt:
 
     @property
     def basis(self) -> str | None:
-        """What its yardsticks rest on, if that is a guess."""
+        """What its baselines rest on, if that is a guess."""
         word = self.notes[0].word if self.notes else None
         return word if word in (ASSUMED, GUESSED, UNAIDED, FITTED) else None
 
     def record(self) -> list[Any]:
         parts = (self.program, self.settings, self.notes)
-        return [*(" ".join(map("=".join, tokens)) for tokens in parts), self.yardsticks]
+        return [*(" ".join(map("=".join, tokens)) for tokens in parts), self.baselines]
 
     @classmethod
     def from_record(cls, record: list[Any]) -> "Prompt":

@@ -1,4 +1,4 @@
-"""A yardstick from measurements, for a program whose own is a guess.
+"""A baseline from measurements, for a program whose own is a guess.
 
 It is a Gaussian process over the logarithms of the settings: a power law, and a smooth departure from it.
 """
@@ -30,23 +30,23 @@ def trend_key(prompt: Prompt) -> Hashable | None:
     return (prompt.program, tuple(each.word for each in prompt.settings)) if prompt.basis else None
 
 
-def with_yardstick(prompt: Prompt, cycles: float) -> Prompt:
+def with_baseline(prompt: Prompt, cycles: float) -> Prompt:
     """The energy is taken to grow with the cycles."""
-    old, joules, area = prompt.yardsticks
+    old, joules, area = prompt.baselines
     notes = (Token(FITTED), *prompt.notes[bool(prompt.basis) :])
-    return replace(prompt, notes=notes, yardsticks=(cycles, joules * cycles / old, area))
+    return replace(prompt, notes=notes, baselines=(cycles, joules * cycles / old, area))
 
 
 def _features(prompt: Prompt) -> list[float]:
-    return [*(each.logarithm for each in prompt.settings), log10(prompt.yardsticks[0])]
+    return [*(each.logarithm for each in prompt.settings), log10(prompt.baselines[0])]
 
 
 class Trend:
-    """`unseen` has each observation's prompt, with the yardstick that the others would give it."""
+    """`unseen` has each observation's prompt, with the baseline that the others would give it."""
 
     def __init__(self, observations: Sequence[Observation]) -> None:
         points = np.array([_features(each.prompt) for each in observations])
-        ratios = np.log10([each.cycles / each.prompt.yardsticks[0] for each in observations])
+        ratios = np.log10([each.cycles / each.prompt.baselines[0] for each in observations])
         self._centre, spread = points.mean(axis=0), points.std(axis=0)
         varies = spread > 1e-9
         self._points = points - self._centre
@@ -61,7 +61,7 @@ class Trend:
         self._weights = inverse @ ratios
         misses = self._weights / inverse.diagonal()
         self.unseen = [
-            with_yardstick(each.prompt, each.cycles / 10**miss)
+            with_baseline(each.prompt, each.cycles / 10**miss)
             for each, miss in zip(observations, misses.tolist(), strict=True)
         ]
 
@@ -75,7 +75,7 @@ class Trend:
     def applied(self, prompt: Prompt) -> Prompt:
         point = np.array([_features(prompt)]) - self._centre
         ratio = (self._covariance(point, *self._shape) @ self._weights).item()
-        return with_yardstick(prompt, prompt.yardsticks[0] * 10**ratio)
+        return with_baseline(prompt, prompt.baselines[0] * 10**ratio)
 
 
 def trends_of(observations: Sequence[Observation]) -> dict[Hashable, list[Observation]]:

@@ -93,7 +93,7 @@ class Facts:
     def __init__(self, context: isl.Context, region: Region) -> None:
         self.context = context
         self.notation = Notation(region.constants)
-        self.object_bytes = {name: origin.object_bytes for name, origin in region.provenance.items()}
+        self.object_bytes = {name: each.object_bytes for name, each in region.provenance.items()}
         self.is_constant = self.notation.is_constant
         self.required: dict[Expr, str] = {}
         self._guesses = [Guess(size, {}) for size in GUESSED_SIZES]

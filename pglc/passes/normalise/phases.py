@@ -219,10 +219,10 @@ def _stamped(block: Block, prefix: tuple[Expr, ...], positions: "count[int] | No
             elif isinstance(stmt, For):
                 stmt = replace(stmt, body=_stamped(stmt.body, (*here, stmt.index)))
             elif isinstance(stmt, While):
-                turn, inner = var("turn", I64), count()
-                head, tail = (_stamped(each, (*here, turn), inner) for each in stmt.blocks)
-                result.append(Assign(turn, index(0)))
-                stmt = replace(stmt, head=(Assign(turn, op("add", turn, index(1))), *head), tail=tail)
+                trip, inner = var("trip", I64), count()
+                head, tail = (_stamped(each, (*here, trip), inner) for each in stmt.blocks)
+                result.append(Assign(trip, index(0)))
+                stmt = replace(stmt, head=(Assign(trip, op("add", trip, index(1))), *head), tail=tail)
             else:
                 stmt = stmt.map_blocks(lambda branch: _stamped(branch, prefix, numbers))
         result.append(stmt)

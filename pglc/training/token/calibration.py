@@ -59,7 +59,7 @@ class CalibratedTokenModel(TorchTokenModel):
         if not isinstance(measured, Real) or not 0 < measured < math.inf:
             raise PglcError(f"the measured cycles must be a positive number, not {measured!r}")
         new = Observation(self._prompter.read(query).prompt, float(measured))
-        if not new.prompt.yardsticks[0]:
+        if not new.prompt.baselines[0]:
             raise PglcError(
                 f"no loop of {query.function}() runs at these sizes, so there is nothing to learn"
             )

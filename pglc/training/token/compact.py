@@ -116,7 +116,7 @@ class CompactNetwork(Network):
 
     def _masses(self, states: Tensor, lows: Tensor, widths: Tensor) -> Tensor:
         shares, centres, scales = self.bumps(states)[:, None].split(_BUMPS, -1)
-        centres = centres * 0.05 * (1 + centres.abs())  # fine near the yardstick, and far-reaching
+        centres = centres * 0.05 * (1 + centres.abs())  # fine near the baseline, and far-reaching
         scales = _NARROWEST + 0.3 * softplus(scales)
         start, span = (lows[..., None] - centres) / scales, widths[:, None, None] / scales
         masses = (1 - (-span).exp() + 1e-9).log() - softplus(start) - softplus(-start - span)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from pglc.costmodels.token.packing import Tree, batch_of
 from pglc.costmodels.token.tokens import DIGITS, METRICS, Prompt, Token, digits_of, input_tokens
-from pglc.costmodels.token.trends import with_yardstick
+from pglc.costmodels.token.trends import with_baseline
 from pglc.training.token.network import Network
 from pglc.training.token.rows import Example
 
@@ -33,7 +33,7 @@ class Case(NamedTuple):
 
 
 def answer(prompt: Prompt, cost: float, metric: int = 0) -> Token:
-    return Token(METRICS[metric], digits_of(cost / prompt.yardsticks[metric]))
+    return Token(METRICS[metric], digits_of(cost / prompt.baselines[metric]))
 
 
 def tree_of(network: Network, cases: Sequence[Case]) -> Tree:
@@ -54,9 +54,9 @@ def log_likelihoods(network: Network, groups: Sequence[Sequence[Case]]) -> Tenso
 
 
 def _varied(example: Example, rng: random.Random) -> tuple[Prompt, tuple[float, ...]]:
-    """A yardstick that rests on no guess has all that the inputs say, so others may stand in for them.
+    """A baseline that rests on no guess has all that the inputs say, so others may stand in for them.
 
-    The model then keeps to it at sizes that are too large to simulate. Some yardsticks are made a trend's.
+    The model then keeps to it at sizes that are too large to simulate. Some baselines are made a trend's.
     """
     prompt, costs = example.prompt, example.costs
     if not example.stage:
@@ -67,7 +67,7 @@ def _varied(example: Example, rng: random.Random) -> tuple[Prompt, tuple[float, 
         kept = (each for each in prompt.settings if not each.word.startswith("input"))
         prompt = replace(prompt, settings=(*kept, *inputs))
     if is_fitted:
-        prompt = with_yardstick(prompt, costs[0] * math.exp(rng.gauss(0, rng.choice([0.02, 0.05, 0.1]))))
+        prompt = with_baseline(prompt, costs[0] * math.exp(rng.gauss(0, rng.choice([0.02, 0.05, 0.1]))))
     return prompt, costs
 
 
@@ -76,7 +76,7 @@ def _case(example: Example, rng: random.Random) -> Case:
     answers = [
         answer(prompt, cost * math.exp(rng.gauss(0, _BLUR)), at)
         for at, cost in enumerate(costs)
-        if cost and prompt.yardsticks[at] and rng.random() < (_METRIC_SHARES[at] if example.stage else 1)
+        if cost and prompt.baselines[at] and rng.random() < (_METRIC_SHARES[at] if example.stage else 1)
     ]
     return Case(prompt, answers)
 

@@ -141,7 +141,7 @@ def read_rows(path: Path) -> list[Row]:
 def _prompts(row: Row, file: Path, prompter: Prompter) -> list[Prompt]:
     query = row.query(file)
     prompts = [prompter.read(query).prompt]
-    if not prompts[0].yardsticks[0] or abs(math.log10(row.fields["cycles"] / prompts[0].yardsticks[0])) > 8:
+    if not prompts[0].baselines[0] or abs(math.log10(row.fields["cycles"] / prompts[0].baselines[0])) > 8:
         raise PglcError("its cycles are out of all proportion to its loops at these sizes")
     if "stage" in row.fields and isinstance(query.cgra, Architecture):
         prompts.append(prompter.read(replace(query, hardware=hardware_of(query.cgra))).prompt)

@@ -55,7 +55,7 @@ def score(
         ]
     ).T
     constant = np.median([each.costs[0] for each in train or test])
-    simple = np.array([constant if e.prompt.basis == UNAIDED else e.prompt.yardsticks[0] for e in test])
+    simple = np.array([constant if e.prompt.basis == UNAIDED else e.prompt.baselines[0] for e in test])
     errors = np.abs(median / truth - 1)
     return Score(
         len(test),

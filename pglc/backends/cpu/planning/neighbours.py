@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations, groupby, product
 
-from pglc.backends.cpu.planning.plan import LAUNCH_CYCLES, MODELLED_THREADS, Context, Plan, in_turn
+from pglc.backends.cpu.planning.plan import LAUNCH_CYCLES, MODELLED_THREADS, Context, Plan, in_series
 from pglc.backends.cpu.planning.planner import plan_block
 from pglc.costmodels.cpu.formula import cycles_formula
 from pglc.ir.build import index, op
@@ -33,7 +33,7 @@ def _each_alone(block: Block, context: Context, may_split: bool = True) -> list[
 
 
 def _if_worth(plan: Plan, alone: list[Plan]) -> Plan:
-    if plan.cycles > in_turn(alone).cycles * _WORTH_JOINING:
+    if plan.cycles > in_series(alone).cycles * _WORTH_JOINING:
         raise Refusal(Obstacle.UNPROFITABLE, "they are modelled to be as fast one after another")
     return plan
 
@@ -46,7 +46,7 @@ def fusion_plan(block: Block, context: Context, clusters: Sequence[int]) -> Plan
     joined = tuple(stmt for group in groups for stmt in fused(group, context.facts, context.place))
     if joined == block:
         raise Refusal(Obstacle.DEPENDENCE, "no two of the loops can be fused")
-    plan = in_turn(_each_alone(joined, context, may_split=False)).using(Technique.FUSION)
+    plan = in_series(_each_alone(joined, context, may_split=False)).using(Technique.FUSION)
     return _if_worth(plan, _each_alone(block, context)) if context.is_deciding else plan
 
 
@@ -60,11 +60,11 @@ def task_plan(block: Block, context: Context) -> Plan:
         options = [[*best[-1], alone[end - 1]]]
         for start in range(end - 1):
             if len(groups := _components(range(start, end), tied)) > 1:
-                tasks = [in_turn([serial[at] for at in group]) for group in groups]
+                tasks = [in_series([serial[at] for at in group]) for group in groups]
                 owned = [assigned(block[at] for at in group) & lives[end - 1] for group in groups]
                 options.append([*best[start], _at_once(block[start:end], tasks, owned, context)])
-        best.append(min(options, key=lambda plans: in_turn(plans).cycles))
-    return _if_worth(in_turn(best[-1]), alone) if context.is_deciding else in_turn(best[-1])
+        best.append(min(options, key=lambda plans: in_series(plans).cycles))
+    return _if_worth(in_series(best[-1]), alone) if context.is_deciding else in_series(best[-1])
 
 
 def _conflicts(block: Block, context: Context) -> set[tuple[int, int]]:
@@ -95,7 +95,7 @@ def _components(positions: range, tied: set[tuple[int, int]]) -> list[list[int]]
 
 def _at_once(block: Block, tasks: list[Plan], owned: list[frozenset[Var]], context: Context) -> Plan:
     """Each task hands back the variables that it `owned`, through a table."""
-    total = in_turn(tasks)
+    total = in_series(tasks)
     cycles = max(total.cycles / MODELLED_THREADS, *(each.cycles for each in tasks)) + LAUNCH_CYCLES
 
     def build() -> Block:

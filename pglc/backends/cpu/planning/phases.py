@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from pglc.backends.abi import EXTENT_FIELDS
-from pglc.backends.cpu.planning.plan import Context, Plan, Planner, Tuner, in_turn
+from pglc.backends.cpu.planning.plan import Context, Plan, Planner, Tuner, in_series
 from pglc.backends.cpu.planning.planner import LoopPlanner, plan_block
 from pglc.backends.cpu.planning.workspace import with_workspace
 from pglc.costmodels.cpu.formula import Formula, cycles_formula
@@ -172,4 +172,4 @@ def _whole_loop(body: Block, context: Context) -> Plan:
         elif plan is None or (kept and kept.cycles * 0.95 < plan.cycles):
             raise planner.refusal()
     before = plan_block(body[:at], replace(context, live=inputs(body[at:]) | context.live))
-    return in_turn([before, plan, plan_block(body[at + 1 :], context)])
+    return in_series([before, plan, plan_block(body[at + 1 :], context)])

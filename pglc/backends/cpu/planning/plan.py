@@ -67,7 +67,7 @@ class Plan:
         return replace(self, decisions=(decided(technique, *details), *self.decisions))
 
 
-def in_turn(plans: list[Plan]) -> Plan:
+def in_series(plans: list[Plan]) -> Plan:
     return Plan(
         sum(each.cycles for each in plans),
         sum(each.serial_cycles for each in plans),

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from pglc.backends.cpu.planning.decoupling import decoupled
 from pglc.backends.cpu.planning.microkernel_choice import microkernel_plans
-from pglc.backends.cpu.planning.plan import Context, Plan, in_turn
+from pglc.backends.cpu.planning.plan import Context, Plan, in_series
 from pglc.backends.cpu.planning.privatisation import PrivateCopy, private_copy, private_window
 from pglc.backends.cpu.planning.residues import on_one_residue
 from pglc.backends.cpu.planning.tiling import tiled_plans
@@ -55,7 +55,7 @@ def _plan_each(block: Block, context: Context, may_split: bool) -> Plan:
             plans.append(LoopPlanner(stmt, here).best(may_split))
         else:
             plans.append(_around(stmt, here) if stmt.has_loops else Plan(0, 0, lambda stmt=stmt: (stmt,)))  # type: ignore[misc]
-    return in_turn(plans)
+    return in_series(plans)
 
 
 def _around(stmt: Stmt, context: Context, may_thread: bool = True) -> Plan:
@@ -75,7 +75,7 @@ def _around(stmt: Stmt, context: Context, may_thread: bool = True) -> Plan:
         for body, place in zip(stmt.blocks, context.place.inside(stmt), strict=True)
     ]
     return replace(
-        in_turn(plans),
+        in_series(plans),
         build=lambda: (
             replace(stmt, **{name: plan.build() for name, plan in zip(stmt.BLOCKS, plans, strict=True)}),
         ),

@@ -54,7 +54,7 @@ class Scope:
     loops: tuple[For, ...] = ()
 
 
-def _in_turn(plans: Sequence[Plan]) -> Plan:
+def _in_series(plans: Sequence[Plan]) -> Plan:
     return Plan(
         total(each.seconds for each in plans),
         total(each.serial_seconds for each in plans),
@@ -102,7 +102,7 @@ class Planner:
                 plans.append(self._serial(run, before))
                 run = ()
             plans.append(self._best(stmt, here, may_split) if stmt.has_loops else self._on_host(stmt, here))
-        return _in_turn([*plans, self._serial(run, before)] if run else plans)
+        return _in_series([*plans, self._serial(run, before)] if run else plans)
 
     def _on_host(self, stmt: Stmt, scope: Scope) -> Plan:
         nest, runs = self._nest((stmt,), scope)
@@ -179,7 +179,7 @@ class Planner:
             self.block(body, replace(inside, place=place), may_split)
             for body, place in zip(stmt.blocks, scope.place.inside(stmt), strict=True)
         ]
-        whole = _in_turn(plans)
+        whole = _in_series(plans)
         return replace(
             whole,
             build=lambda: (

@@ -81,7 +81,9 @@ def _device_module(source: str, kernels: Sequence[Analysed], flags: Sequence[str
         *("-emit-llvm", "-disable-llvm-passes", "-x", "cl", "-"),
     ]
     module = device.in_global_memory(run_tool(command, text.encode()).decode(errors="replace"))
-    return reading.inlined(with_total_arithmetic(module), "sroa post_order_function_attributes")
+    return reading.inlined(
+        with_total_arithmetic(module, builtins.is_saturating), "sroa post_order_function_attributes"
+    )
 
 
 def _written(function: Function) -> frozenset[int]:

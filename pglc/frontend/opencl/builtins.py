@@ -279,48 +279,45 @@ def _power_of_two(type: str, exponent: int) -> str:
     return f"0x1p{exponent}f" if type == "float" else f"__builtin_astype({1023 + exponent}ul << 52, double)"
 
 
-def _rescaling(type: str, squares: str) -> str:
-    """Multiplies `a` by a power of two that keeps its squares in range. `back` undoes that."""
-    tiny, up, down = (-100, 100, -66) if type == "float" else (-900, 600, -600)
-    factor, back = (
-        f"s < {_power_of_two(type, tiny)} ? {_power_of_two(type, sign * up)} : "
-        f"s > {_power_of_two(type, -tiny)} ? {_power_of_two(type, sign * down)} : 1"
-        for sign in (1, -1)
-    )
-    return f"{type} s = {squares}, back = {back}; a *= {factor};"
+def _norm(type: str, lanes: list[str], is_fast: bool, of_direction: bool) -> str:
+    """Sets x0 and so on to the lanes times a power of two that keeps their squares in range.
+
+    `t` is their length, and `back` undoes the scaling. Work-items are vectorised only if all this is scalar.
+    """
+    f, names = "f" * (type == "float"), [f"x{at}" for at in range(len(lanes))]
+    squares = " + ".join(f"{x} * {x}" for x in names)
+    lines = [f"{type} back = 1, {', '.join(f'{x} = {lane}' for x, lane in zip(names, lanes, strict=True))};"]
+    if of_direction and not is_fast:  # beside an infinity, finite lanes count as 0
+        lines.append(f"int infinite = {' | '.join(f'__builtin_isinf({x})' for x in names)};")
+        lines += (
+            f"{x} = __builtin_isinf({x}) ? __builtin_copysign{f}(1, {x}) : {x} * (infinite ? 0 : 1);"
+            for x in names
+        )
+    if not is_fast:
+        exponents = (-100, 100, 100, -100, -66, 66) if f else (-900, 900, 600, -600, -600, 600)
+        tiny, huge, up, after_up, down, after_down = (_power_of_two(type, each) for each in exponents)
+        lines += [
+            f"{type} s = {squares}, factor = s < {tiny} ? {up} : s > {huge} ? {down} : 1;",
+            f"back = s < {tiny} ? {after_up} : s > {huge} ? {after_down} : 1;",
+            *(f"{x} *= factor;" for x in names),
+        ]
+    return " ".join([*lines, f"{type} t = __builtin_sqrt{f}({squares});"])
 
 
 def _geometry(name: str, plain: str) -> Iterator[str]:
-    for type in _FLOATS:
-        for width in (3, 4) if plain == "cross" else (1, 2, 3, 4):
-            vector, lanes = (
-                (f"{type}{width}", [f".s{at}" for at in range(width)]) if width > 1 else (type, [""])
-            )
-            squares = " + ".join(f"a{each} * a{each}" for each in lanes)
-            norm = f"__builtin_sqrt{'f' * (type == 'float')}({squares})"
-            scale, directions = _rescaling(type, squares), ""
-            if name != plain:
-                scale = f"{type} back = 1;"
-            elif plain == "normalize":  # beside an infinity, finite lanes count as 0
-                infinite = " | ".join(f"__builtin_isinf(a{each})" for each in lanes)
-                units = (f"__builtin_isinf(a{each}) ? (a{each} > 0 ? 1 : -1) : a{each} * 0" for each in lanes)
-                directions = f"if ({infinite}) a = ({vector})({', '.join(units)});"
-            result, count, body = {
-                "dot": (type, 2, f"return {' + '.join(f'a{each} * b{each}' for each in lanes)};"),
-                "cross": (
-                    vector,
-                    2,
-                    f"return ({vector})(a.yzx * b.zxy - a.zxy * b.yzx{', 0' * (width - 3)});",
-                ),
-                "length": (type, 1, f"{scale} return {norm} * back;"),
-                "distance": (type, 2, f"a -= b; {scale} return {norm} * back;"),
-                "normalize": (
-                    vector,
-                    1,
-                    f"{directions} {scale} {type} t = {norm}; return t != 0 ? a / t : a;",
-                ),
-            }[plain]
-            yield _function(result, name, [f"{vector} {each}" for each in "ab"[:count]], body)
+    for type, width in product(_FLOATS, (3, 4) if plain == "cross" else (1, 2, 3, 4)):
+        vector, lanes = (f"{type}{width}", [f".s{at}" for at in range(width)]) if width > 1 else (type, [""])
+        own = [f"a{each} - b{each}" if plain == "distance" else f"a{each}" for each in lanes]
+        norm = _norm(type, own, is_fast=name != plain, of_direction=plain == "normalize")
+        units = ", ".join(f"x{at} / t" for at in range(width))
+        result, count, body = {
+            "dot": (type, 2, f"return {' + '.join(f'a{each} * b{each}' for each in lanes)};"),
+            "cross": (vector, 2, f"return ({vector})(a.yzx * b.zxy - a.zxy * b.yzx{', 0' * (width - 3)});"),
+            "length": (type, 1, f"{norm} return t * back;"),
+            "distance": (type, 2, f"{norm} return t * back;"),
+            "normalize": (vector, 1, f"{norm} t = t == 0 ? 1 : t; return ({vector})({units});"),
+        }[plain]
+        yield _function(result, name, [f"{vector} {each}" for each in "ab"[:count]], body)
 
 
 def _choice(name: str) -> Iterator[str]:
@@ -389,6 +386,10 @@ def library_for(source: str, on_gpu: bool = False) -> str:
     text = "".join(f"{line}\n" for name in names for line in _definitions(name, on_gpu))
     text = text.replace("M_PI", repr(math.pi))
     return _from_libdevice(text) if on_gpu else text
+
+
+def is_saturating(function: str) -> bool:
+    return "__convert_" in function and "_sat" in function
 
 
 def is_on_device(callee: str) -> bool:

@@ -89,7 +89,7 @@ def for_cpu(job: Job, kernels: Sequence[KernelFunction]) -> tuple[str, list[Anal
     # Each thread has its own __local variables.
     module = without_attributes(with_variables_thread_local(module), "convergent")
     # The cost model reads trip counts and addresses, which the tests of a divisor would hide.
-    whole, total = Module(inlined(module, _SIMPLIFY)), with_total_arithmetic(module)
+    whole, total = Module(inlined(module, _SIMPLIFY)), with_total_arithmetic(module, builtins.is_saturating)
     module, analysed = run_passes(_UNROLL, whole.text if total == module else inlined(total, _SIMPLIFY)), []
     for kernel in kernels:
         module, pieces = cut_at_barriers(module, kernel.item_name)

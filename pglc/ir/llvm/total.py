@@ -1,10 +1,11 @@
 """Gives divisions and conversions a result for every operand, the same on each device."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 
 from pglc.ir.llvm.instruction import Instruction, integer_of
+from pglc.ir.llvm.module import Module
 
 _PARTIAL = re.compile(r"^  %\S+ = (?:[su]div|[su]rem|fpto[su]i) .*", re.MULTILINE)
 
@@ -55,9 +56,12 @@ def _conversion(it: Instruction, t: str) -> Iterator[str]:
     yield f"{it.name} = {'trunc' if bits < 32 else 'bitcast'} {wide} {result} to {it.type}"
 
 
-def with_total_arithmetic(module: str) -> str:
-    """For a module that has not been optimised, since LLVM takes a division by 0 to be unreachable."""
-    numbers = count()
+def with_total_arithmetic(text: str, is_checked: Callable[[str], bool]) -> str:
+    """For a module that has not been optimised, since LLVM takes a division by 0 to be unreachable.
+
+    `is_checked` knows the names of the functions that test their own operands.
+    """
+    module, numbers = Module(text), count()
 
     def total(found: re.Match[str]) -> str:
         it = Instruction(found[0])
@@ -67,4 +71,5 @@ def with_total_arithmetic(module: str) -> str:
         lines = (_conversion if is_conversion else _division)(it, f"%__total{next(numbers)}")
         return "\n".join(f"  {line}" for line in lines)
 
-    return _PARTIAL.sub(total, module)
+    functions = (each for name, each in module.functions.items() if not is_checked(name))
+    return module.edited({each: _PARTIAL.sub(total, each.text) for each in functions})

@@ -12,7 +12,8 @@ ABI_VERSION = 1
 CALL_SLOTS = 32
 STAMP_LENGTH = 16
 EXTENT_FIELDS = 8
-PINNED, SETS_ERRNO, FLOATS, INTEGERS = 1, 2, 8, 16
+COUNTERS, SAMPLING_PERIOD = 61, 251
+PINNED, SETS_ERRNO, FLOATS, INTEGERS, COUNTS = 1, 2, 8, 16, 32
 RUN_ORIGINAL, RUN_ORIGINAL_TIMED, DONE = 0, 1, 2
 
 
@@ -36,7 +37,7 @@ class Compiled:
             isinstance(stmt, Call | Invoke) and stmt.sets_errno for stmt in walk(self.region.body)
         )
         arithmetic = FLOATS if self.region.has_floats else INTEGERS
-        return PINNED * self.region.reassociates | SETS_ERRNO * sets_errno | arithmetic
+        return PINNED * self.region.reassociates | SETS_ERRNO * sets_errno | arithmetic | COUNTS
 
     def version_symbol(self, isa: Isa) -> str:
         return f"{self.symbol}.{isa.name.lower()}"

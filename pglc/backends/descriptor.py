@@ -10,7 +10,7 @@ from pglc.ir.expr import var
 from pglc.ir.machine import Isa
 from pglc.ir.types import BOOL, F64, I64, PTR
 
-REGION_TYPE = f"{{ i32, i32, ptr, i64, ptr, ptr, double, [{len(Isa)} x ptr], i64 }}"
+REGION_TYPE = f"{{ i32, i32, ptr, i64, ptr, ptr, double, [{len(Isa)} x ptr], i64, ptr }}"
 
 
 def descriptor(compiled: Compiled) -> str:
@@ -30,6 +30,7 @@ def descriptor(compiled: Compiled) -> str:
         f"double 0x{real(compiled.schedule.serial_speedup).unsigned:016X}",
         f"[{len(Isa)} x ptr] [{versions}]",
         "i64 0",
+        "ptr null",
     ]
     return "\n".join([
         f'@{compiled.symbol}.name = private unnamed_addr constant [{len(name)} x i8] c"{spelled}"',

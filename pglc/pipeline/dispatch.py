@@ -90,6 +90,31 @@ def _edited(function: Function, dispatches: Sequence[Dispatch]) -> str:
     return function_text(function, blocks)
 
 
+def _counting(own: str, call: str) -> dict[str, list[str]]:
+    """PGLC_STATS counts small calls here, since entering the runtime can take longer than they do."""
+    return {
+        f"{own}.offered": [
+            f"  %{own}.last = getelementptr inbounds {REGION_TYPE}, ptr @{own}, i32 0, i32 9",
+            f"  %{own}.counters = load atomic ptr, ptr %{own}.last unordered, align 8",
+            f"  %{own}.uncounted = icmp eq ptr %{own}.counters, null",
+            f"  %{own}.enters = or i1 %{own}.large, %{own}.uncounted",
+            f"  br i1 %{own}.enters, label %{own}.enter, label %{own}.count",
+        ],
+        f"{own}.count": [
+            f"  %{own}.stack = ptrtoint ptr {call} to i64",
+            f"  %{own}.area = lshr i64 %{own}.stack, 16",
+            f"  %{own}.which = urem i64 %{own}.area, {abi.COUNTERS}",
+            f"  %{own}.counter = getelementptr inbounds [8 x i64], ptr %{own}.counters, i64 %{own}.which",
+            f"  %{own}.before = load atomic i64, ptr %{own}.counter unordered, align 8",
+            f"  %{own}.calls = add i64 %{own}.before, 1",
+            f"  store atomic i64 %{own}.calls, ptr %{own}.counter unordered, align 8",
+            f"  %{own}.phase = urem i64 %{own}.calls, {abi.SAMPLING_PERIOD}",
+            f"  %{own}.sampled = icmp eq i64 %{own}.phase, 0",
+            f"  br i1 %{own}.sampled, label %{own}.enter, label %{own}.original, {_SELDOM}",
+        ],
+    }
+
+
 def _insert(blocks: dict[str, list[str]], dispatch: Dispatch, frame: str, call: str) -> None:
     compiled, chooser = dispatch.compiled, dispatch.chooser
     site, region, own = compiled.site, compiled.region, compiled.symbol
@@ -130,8 +155,9 @@ def _insert(blocks: dict[str, list[str]], dispatch: Dispatch, frame: str, call: 
         f"  %{own}.always = icmp ne i32 %{own}.flag, 0",
         f"  %{own}.either = or i1 %{own}.large, %{own}.always",
         f"  %{own}.offer = select i1 %{own}.known, i1 %{own}.large, i1 %{own}.either",
-        f"  br i1 %{own}.offer, label %{own}.enter, label %{own}.original, {_SELDOM}",
+        f"  br i1 %{own}.offer, label %{own}.offered, label %{own}.original, {_SELDOM}",
     ]
+    blocks |= _counting(own, call)
     blocks[f"{own}.enter"] = [
         *addresses,
         *(
@@ -166,7 +192,8 @@ def _insert(blocks: dict[str, list[str]], dispatch: Dispatch, frame: str, call: 
         f"  br label %{site.exit}",
     ]
     blocks[f"{own}.original"] = [
-        f"  %{own}.timed = phi i1 [ false, %{own}.gate ], [ %{own}.wants_time, %{asking} ]",
+        f"  %{own}.timed = phi i1 [ false, %{own}.gate ], [ false, %{own}.count ], "
+        f"[ %{own}.wants_time, %{asking} ]",
         f"  br label %{site.header}",
     ]
     blocks[f"{own}.end"] = [f"  br i1 %{own}.timed, label %{own}.leave, label %{own}.ended, {_SELDOM}"]

@@ -19,6 +19,8 @@ typedef struct __attribute__((may_alias)) pglc_call_state {
     void *workspace;
     struct pglc_bucket *bucket; /* null unless the policy wants this call's time */
     int64_t cycles, started_ns, threads_used, stats_weight;
+    int64_t idle_ns;
+    int64_t upkeep_ns; /* of the pool, which says nothing about this version */
     struct _pthread_cleanup_buffer *cleanup; /* in a frame that any jump out of the call passes over */
     bool sets_errno, has_pool;
     pglc_math_event last_error;

@@ -35,6 +35,11 @@ static void relax(void)
 
 int64_t pglc_counter_wait(pglc_counter *counter, int64_t target, int64_t spin_ns, int64_t sleep_ns)
 {
+    return pglc_counter_wait_timed(counter, target, spin_ns, sleep_ns, &(int64_t){ 0 });
+}
+
+int64_t pglc_counter_wait_timed(pglc_counter *counter, int64_t target, int64_t spin_ns, int64_t sleep_ns, int64_t *slept_ns)
+{
     int64_t value;
     /* No sched_yield: beside another process, it gives the CPU away for milliseconds. */
     for (int64_t deadline_ns = 0; spin_ns > 0;) {
@@ -49,6 +54,7 @@ int64_t pglc_counter_wait(pglc_counter *counter, int64_t target, int64_t spin_ns
         if (now_ns >= deadline_ns)
             break;
     }
+    int64_t started_ns = pglc_now_ns();
     const struct timespec limit = { sleep_ns / 1000000000, sleep_ns % 1000000000 };
     for (long outcome = 0; (value = atomic_load(&counter->value)) < target && outcome != -ETIMEDOUT;) {
         atomic_store(&counter->has_sleepers, 1);
@@ -56,5 +62,6 @@ int64_t pglc_counter_wait(pglc_counter *counter, int64_t target, int64_t spin_ns
             outcome = pglc_syscall(SYS_futex, (long)&counter->has_sleepers, FUTEX_WAIT_PRIVATE, 1,
                                    sleep_ns == PGLC_FOR_EVER ? 0 : (long)&limit);
     }
+    *slept_ns += pglc_now_ns() - started_ns;
     return value;
 }

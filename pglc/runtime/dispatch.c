@@ -50,17 +50,18 @@ static bool is_timed(const pglc_call_state *state) { return state->bucket || sta
 static pglc_sample sample_of(const pglc_call_state *state, enum pglc_choice choice)
 {
     int64_t ns = is_timed(state) ? pglc_now_ns() - state->started_ns : 0;
-    return (pglc_sample){ choice, state->cycles, ns, state->threads_used };
+    return (pglc_sample){ choice, state->cycles, ns, state->threads_used, state->idle_ns };
 }
 
 static void record(pglc_region *region, const pglc_call_state *state, enum pglc_choice choice)
 {
     pglc_sample sample = sample_of(state, choice);
-    if (state->bucket)
-        pglc_report(state->bucket, sample, false);
     if (state->settings.stats)
         pglc_count_call(region, choice == PGLC_ORIGINAL ? PGLC_DEVICE_ORIGINAL : PGLC_DEVICE_CPU,
                         pglc_weighted_ns(region, state->cycles, state->stats_weight, sample.ns), sample.threads);
+    sample.ns -= state->upkeep_ns;
+    if (state->bucket)
+        pglc_report(state->bucket, sample, false);
 }
 
 int32_t pglc_enter(pglc_region *region, void *frame, pglc_call *call)
@@ -69,7 +70,7 @@ int32_t pglc_enter(pglc_region *region, void *frame, pglc_call *call)
         return PGLC_RUN_ORIGINAL;
     pglc_call_state *state = pglc_state_of(call);
     state->settings = pglc_get_settings();
-    state->cycles = 0;
+    state->cycles = state->idle_ns = state->upkeep_ns = 0;
     state->threads_used = 1;
     pglc_decision decision = decide(region, frame, state);
     call->threads = decision.choice == PGLC_THREADED ? state->settings.threads : 1;

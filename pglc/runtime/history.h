@@ -18,6 +18,7 @@ typedef struct pglc_history {
     pglc_tally tallies[PGLC_DEVICE_COUNT];
     pglc_bucket *_Atomic buckets[PGLC_WHOLE_BITS];
     _Atomic int64_t brief_calls; /* in a row, for PGLC_STATS */
+    pglc_counters *_Atomic counters;
 } pglc_history;
 
 typedef struct pglc_decision {

@@ -1,6 +1,6 @@
 /* The interface between compiled code and the runtime. The compiler lays these structs out itself
  * (pglc/backends/abi.py), so the two change together. Objects outlive the compiler that made them:
- * add to a struct only at its end, behind a new PGLC_ABI_VERSION. */
+ * add to a struct only at its end, behind a new flag or PGLC_ABI_VERSION. */
 #ifndef PGLC_RT_H
 #define PGLC_RT_H
 
@@ -25,6 +25,8 @@ enum pglc_region_flags {
     /* The loop computes in floating point, or it does not. Older objects say neither, and may set 4. */
     PGLC_REGION_FLOATS = 8,
     PGLC_REGION_INTEGERS = 16,
+    /* The region has the field `counters`. */
+    PGLC_REGION_COUNTS = 32,
 };
 
 /* Checks the guard, then runs the region. Returns 0, having changed nothing, if the guard fails. */
@@ -44,7 +46,17 @@ typedef struct pglc_region {
     pglc_version cpu[PGLC_ISA_COUNT];
     /* The runtime's; starts 0. The host need not offer calls of fewer modelled cycles. */
     int64_t settled_cycles;
+    /* The runtime's; starts null. Otherwise, where only pglc_enter_always would make the host offer a call, it adds
+     * one to a counter, and offers the call only if that makes a multiple of PGLC_SAMPLING_PERIOD. It picks the
+     * counter by the address of its stack, so that threads seldom share one. */
+    struct pglc_counters *counters;
 } pglc_region;
+
+enum { PGLC_COUNTERS = 61, PGLC_SAMPLING_PERIOD = 251 };
+
+typedef struct pglc_counters {
+    int64_t each[PGLC_COUNTERS][8]; /* a cache line apart */
+} pglc_counters;
 
 enum pglc_outcome {
     PGLC_RUN_ORIGINAL,       /* the host runs its own loop */

@@ -3,6 +3,7 @@
 enum {
     COST_SHIFT = 16,
     NOMINAL_CYCLES_PER_NS = 3,
+    NOMINAL_COST = (1 << COST_SHIFT) / NOMINAL_CYCLES_PER_NS,
     WINDOW_NS = 200000,
     /* A call this long warms itself up, so one is a fair trial. Shorter ones get two windows. */
     LONG_CALL_NS = 2000000,
@@ -14,6 +15,10 @@ enum {
     /* Each of the two rivals may waste one part in this many, and half as much after each loss. */
     TRIAL_SHARE = 64,
     MOST_LOSSES = 6,
+    /* A region's gain is not in doubt if it is modelled this high, or seen this high against the nominal clock. */
+    SURE_MODELLED_GAIN = 8,
+    SURE_SEEN_GAIN = 2,
+    LEAST_STALLS = 3, /* fewer may be chance */
     GUARD_SHARE = 50,
     MOST_GUARD_DOUBLINGS = 14,
     REIGN_MEMORY_NS = 1000000000,
@@ -80,7 +85,7 @@ static int64_t predicted_cost(const pglc_policy *policy, int rival, int64_t favo
     const pglc_model *model = &policy->model;
     int64_t cost = scale(favourite, modelled_speed(model, policy->favourite), modelled_speed(model, rival));
     /* A favourite that is slower than the original loop was expected to be casts doubt on the model. */
-    bool doubtful = favourite > (1 << COST_SHIFT) / NOMINAL_CYCLES_PER_NS;
+    bool doubtful = favourite > NOMINAL_COST;
     return doubtful ? pglc_min(cost, 4 * favourite) : cost;
 }
 
@@ -93,13 +98,42 @@ static int64_t trial_price_ns(const pglc_policy *policy, int rival, int64_t call
     return pglc_max(length_ns / 4, cost > favourite ? scale(length_ns, cost - favourite, cost) : 0);
 }
 
+/* Until the original has been timed, only the model says that the region wins. The smaller the modelled gain, the
+ * sooner that is checked. A gain from threads counts for less than one from the code, as it depends on the load. */
+static int64_t trial_share(const pglc_policy *policy, int rival)
+{
+    const pglc_rival *record = &policy->rivals[rival];
+    int64_t gain = modelled_speed(&policy->model, policy->favourite);
+    bool is_in_doubt = rival == PGLC_ORIGINAL && !record->cost && gain < SURE_MODELLED_GAIN * UNIT_SPEEDUP &&
+                       favourite_cost(policy) * SURE_SEEN_GAIN > NOMINAL_COST;
+    return is_in_doubt ? pglc_max(gain * policy->model.serial_speedup / (UNIT_SPEEDUP * UNIT_SPEEDUP), 1)
+                       : TRIAL_SHARE << record->losses;
+}
+
+static bool is_well_below(int64_t cost, int64_t other) { return cost < other / 4 * 3; }
+
+/* The favourite has slowed down since the rival was timed, or is a team that keeps waiting for a member with no CPU.
+ * One thread then needs no longer than the whole team's working time. */
+static bool seems_faster(const pglc_policy *policy, int rival)
+{
+    const pglc_rival *record = &policy->rivals[rival];
+    if (rival == PGLC_SERIAL && policy->stalls >= LEAST_STALLS) {
+        pglc_window working = { .ns = policy->reign.ns - policy->reign.idle_ns, .cycles = policy->reign.cycles };
+        if (is_well_below(record->cost ? record->cost : scale(cost_of(working), policy->model.threads, 1), cost_of(policy->reign)))
+            return true;
+    }
+    return record->cost && !record->stalled && policy->favourite_windows >= PGLC_RECENT_WINDOWS &&
+           is_well_below(record->cost, favourite_cost(policy));
+}
+
 static bool trial_is_due(const pglc_policy *policy, int rival, int64_t call_ns)
 {
     const pglc_rival *record = &policy->rivals[rival];
     bool is_same_code = rival == PGLC_SERIAL && policy->favourite == PGLC_THREADED && policy->model.threads == 1;
     if (rival == policy->favourite || record->losses == PGLC_BARRED || is_same_code)
         return false;
-    return record->waited_ns / (TRIAL_SHARE << record->losses) >= trial_price_ns(policy, rival, call_ns);
+    return seems_faster(policy, rival) ||
+           record->waited_ns / trial_share(policy, rival) >= trial_price_ns(policy, rival, call_ns);
 }
 
 static pglc_plan favourite_ran(pglc_policy *policy, pglc_window window)
@@ -110,6 +144,8 @@ static pglc_plan favourite_ran(pglc_policy *policy, pglc_window window)
     int64_t fading = policy->reign.ns > REIGN_MEMORY_NS ? 2 : 1;
     policy->reign.ns = policy->reign.ns / fading + window.ns;
     policy->reign.cycles = policy->reign.cycles / fading + window.cycles;
+    policy->reign.idle_ns = policy->reign.idle_ns / fading + window.idle_ns;
+    policy->stalls = policy->stalls / fading + (window.idle_ns > window.ns / 2);
 
     int64_t steady_ns = scale(window.cycles, favourite_cost(policy), 1 << COST_SHIFT);
     int64_t call_ns = steady_ns / window.calls;
@@ -117,7 +153,7 @@ static pglc_plan favourite_ran(pglc_policy *policy, pglc_window window)
     for (int rival = 0; rival < PGLC_CHOICE_COUNT; rival++)
         policy->rivals[rival].waited_ns += window.ns + steady_ns * untimed_windows;
     for (int rival = PGLC_CHOICE_COUNT; rival-- > 0 && policy->running == policy->favourite;)
-        if (policy->favourite_windows >= PGLC_RECENT_WINDOWS && trial_is_due(policy, rival, call_ns)) {
+        if (trial_is_due(policy, rival, call_ns)) {
             policy->running = (uint8_t)rival;
             policy->trial_windows = 0;
         }
@@ -137,11 +173,16 @@ static void end_trial(pglc_policy *policy)
     bool is_faster = policy->trial_cost < cost - cost / 32;
     /* On a busy machine a team is quick in most windows, and now and then waits long for one member. */
     bool team_stalls = policy->favourite == PGLC_THREADED && policy->running == PGLC_SERIAL &&
-                       policy->trial_cost < cost_of(policy->reign) / 4 * 3;
+                       is_well_below(policy->trial_cost, cost_of(policy->reign));
     rival->cost = policy->trial_cost;
+    rival->stalled = false;
     if (is_faster || team_stalls) {
         favourite->cost = cost;
+        favourite->stalled = !is_faster;
         favourite->waited_ns = 0;
+        /* One thread runs the code that has just lost, so the model's hopes for it no longer count. */
+        if (policy->running == PGLC_ORIGINAL && !policy->rivals[PGLC_SERIAL].cost)
+            policy->rivals[PGLC_SERIAL] = *favourite;
         if (!is_faster)
             count_loss(favourite);
         policy->favourite = policy->running;
@@ -150,8 +191,10 @@ static void end_trial(pglc_policy *policy)
         count_loss(rival);
         policy->running = policy->favourite;
     }
-    if (policy->favourite_windows == 0 || rival == &policy->rivals[PGLC_SERIAL])
+    if (policy->favourite_windows == 0 || rival == &policy->rivals[PGLC_SERIAL]) {
         policy->reign = (pglc_window){ 0 };
+        policy->stalls = 0;
+    }
 }
 
 static pglc_plan rival_ran(pglc_policy *policy, pglc_window window)
@@ -172,7 +215,8 @@ pglc_plan pglc_policy_ran(pglc_policy *policy, pglc_sample sample)
     if (sample.choice == PGLC_THREADED)
         policy->model.threads = sample.threads;
     pglc_window window = {
-        policy->window.ns + pglc_max(sample.ns, 1), policy->window.cycles + sample.cycles, policy->window.calls + 1
+        policy->window.ns + pglc_max(sample.ns, 1), policy->window.cycles + sample.cycles, policy->window.calls + 1,
+        policy->window.idle_ns + sample.idle_ns,
     };
     bool is_full = window.ns >= WINDOW_NS;
     policy->window = is_full ? (pglc_window){ 0 } : window;
@@ -194,7 +238,9 @@ pglc_plan pglc_policy_guard_failed(pglc_policy *policy, pglc_sample sample)
         policy->guard_failures++;
     bool keeps_failing = policy->guard_failures > 1;
     if (keeps_failing && policy->running != policy->favourite) {
-        count_loss(&policy->rivals[policy->running]);
+        pglc_rival *rival = &policy->rivals[policy->running];
+        count_loss(rival);
+        rival->cost = rival->cost ? pglc_max(rival->cost, favourite_cost(policy)) : 0;
         policy->running = policy->favourite;
         policy->window = (pglc_window){ 0 };
     }

@@ -24,11 +24,12 @@ typedef struct pglc_plan {
 typedef struct pglc_sample {
     enum pglc_choice choice;
     int64_t cycles, ns, threads;
+    int64_t idle_ns; /* of `ns`, in which the caller slept, waiting for its team */
 } pglc_sample;
 
 /* Consecutive calls, added up until they are long enough to measure. */
 typedef struct pglc_window {
-    int64_t ns, cycles, calls;
+    int64_t ns, cycles, calls, idle_ns;
 } pglc_window;
 
 /* A cost is nanoseconds per 2^16 modelled cycles, or 0 if it is not known. */
@@ -36,6 +37,7 @@ typedef struct pglc_rival {
     int64_t cost;
     int64_t waited_ns; /* that the favourite has run since this was last tried */
     int64_t losses;    /* or PGLC_BARRED, if it must never be tried */
+    bool stalled;      /* it lost by its stalls, which its cost leaves out */
 } pglc_rival;
 
 typedef struct pglc_policy {
@@ -45,6 +47,7 @@ typedef struct pglc_policy {
     pglc_window window;
     int64_t favourite_windows, recent_costs[PGLC_RECENT_WINDOWS];
     pglc_window reign; /* the favourite's windows, less its cold first one */
+    int64_t stalls;    /* those of them that were mostly idle */
     int64_t trial_windows, trial_cost;
     pglc_rival rivals[PGLC_CHOICE_COUNT];
 } pglc_policy;

@@ -28,11 +28,12 @@ enum {
 static struct {
     _Alignas(128) const void *_Atomic hirer;
     _Atomic pthread_t hirers_thread;
-    int64_t size, hires_until_retry, calls, released_ns, stop_ns;
+    int64_t size, hires_until_retry, calls, released_ns, stop_ns, upkeep_ns;
     size_t callers_stack_bytes;
     _Atomic bool job_is_running;
     bool is_unloaded, has_handlers, recovers_from_faults;
     pglc_modules modules;
+    uint64_t blocked_by_jump; /* the signals of a handler that left a job, which longjmp may leave blocked */
 
     int64_t entries; /* when the last job ended */
 
@@ -146,35 +147,48 @@ static void forget_entries(void)
     atomic_store(&pool.raised_flags, 0);
 }
 
+static bool job_is_running(void) { return atomic_load_explicit(&pool.job_is_running, memory_order_relaxed); }
+
+/* The kernel fills in no more of a set. */
+static uint64_t first_signals(const sigset_t *set)
+{
+    uint64_t signals;
+    memcpy(&signals, set, sizeof signals);
+    return signals;
+}
+
 static void stop_workers(void)
 {
     pglc_shield shield = pglc_raise_shield();
     int64_t started_ns = pglc_now_ns(), entries = shut_gate();
     atomic_store(&pool.dismissed, true);
     bool are_busy = pglc_counter_wait(&pool.finished, entries, 0, GRACE_NS) < entries;
+    if (job_is_running())
+        pool.blocked_by_jump = first_signals(&shield.mask);
     pglc_stop_workers(&pool.workers, are_busy);
     forget_entries();
     pool.stop_ns = are_busy ? 0 : pglc_now_ns() - started_ns;
     pglc_lower_shield(&shield);
 }
 
-static bool job_is_running(void) { return atomic_load_explicit(&pool.job_is_running, memory_order_relaxed); }
-
 /* Some system calls fail in a process with several threads, so workers outlive a call only if calls come too
  * fast to replace them, and nothing in the process is known to make such a system call. */
-static void release(const pglc_call *call)
+static int64_t release(const pglc_call *call)
 {
     if (atomic_load_explicit(&pool.hirer, memory_order_relaxed) != call)
-        return;
+        return 0;
     int64_t now_ns = pglc_now_ns();
     int64_t each_ns = pool.calls++ < EARLY_CALLS ? EARLY_LINGER_NS : LINGER_NS;
     int64_t linger_ns = pglc_max(each_ns * pool.workers.count, LINGER_PER_STOP_TIME * pool.stop_ns);
     if (job_is_running() || pool.modules.may_need_one_thread || now_ns - pool.released_ns >= linger_ns) {
         stop_workers();
-        now_ns = pglc_now_ns();
+        pool.upkeep_ns += pool.stop_ns;
+        now_ns += pool.stop_ns;
     }
     pool.released_ns = now_ns;
+    int64_t upkeep_ns = pool.modules.may_need_one_thread ? 0 : pool.upkeep_ns;
     give_back();
+    return upkeep_ns;
 }
 
 /* The thread of a running job can only reach exit or fork through a signal handler. */
@@ -230,12 +244,23 @@ static int64_t usable_workers(void)
     return are_fit && !atomic_load(&pool.workers.stopping) ? pool.workers.count : 0;
 }
 
+static bool may_be_in_handler(void)
+{
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    if (first_signals(&mask) == pool.blocked_by_jump)
+        return false;
+    pool.blocked_by_jump = 0;
+    return pglc_may_be_in_signal_handler();
+}
+
 /* All of this may call malloc or take a lock. */
 static void prepare(int64_t count, int64_t cpus, bool is_long)
 {
     bool starts = usable_workers() < count && pool.hires_until_retry-- <= 0;
-    if (!(starts || is_long) || pool.is_unloaded || pglc_may_be_in_signal_handler())
+    if (!(starts || is_long) || pool.is_unloaded || may_be_in_handler())
         return;
+    int64_t started_ns = pglc_now_ns();
     pglc_shield shield = pglc_raise_shield();
     if (!pool.has_handlers)
         pthread_atfork(before_fork, NULL, in_child);
@@ -249,6 +274,7 @@ static void prepare(int64_t count, int64_t cpus, bool is_long)
     else if (starts)
         start_workers(count, cpus);
     pglc_lower_shield(&shield);
+    pool.upkeep_ns += pglc_now_ns() - started_ns;
 }
 
 static pglc_team hire(const pglc_call *call, int64_t size, int64_t cpus, int64_t cycles)
@@ -259,6 +285,7 @@ static pglc_team hire(const pglc_call *call, int64_t size, int64_t cpus, int64_t
         if (!take(call))
             return alone;
         atomic_store_explicit(&pool.hirers_thread, pthread_self(), memory_order_relaxed);
+        pool.upkeep_ns = 0;
         pool.callers_stack_bytes = pglc_stack_for_workers(is_long || !usable_workers() || pool.modules.may_change_stacks);
     }
     if (pool.callers_stack_bytes) {
@@ -272,7 +299,7 @@ static pglc_team hire(const pglc_call *call, int64_t size, int64_t cpus, int64_t
     return alone;
 }
 
-static void run(pglc_job job, void *argument, int64_t spin_ns)
+static int64_t run(pglc_job job, void *argument, int64_t spin_ns)
 {
     if (atomic_load_explicit(&pool.dismissed, memory_order_relaxed))
         atomic_store(&pool.dismissed, false);
@@ -287,11 +314,14 @@ static void run(pglc_job job, void *argument, int64_t spin_ns)
 
     job(argument, 0);
 
-    pool.entries = pglc_counter_wait(&pool.finished, shut_gate(), spin_ns, PGLC_FOR_EVER);
+    pool.entries = shut_gate();
+    int64_t idle_ns = 0;
+    pglc_counter_wait_timed(&pool.finished, pool.entries, spin_ns, PGLC_FOR_EVER, &idle_ns);
     atomic_store_explicit(&pool.job_is_running, false, memory_order_relaxed);
     uint32_t raised = atomic_load_explicit(&pool.raised_flags, memory_order_relaxed);
     if (raised)
         pglc_set_float_flags(pglc_float_flags() | atomic_exchange(&pool.raised_flags, 0));
+    return idle_ns;
 }
 
 /* The workers must be gone before dlclose unmaps their code. A pool that a call still has means that the

@@ -28,10 +28,11 @@ typedef struct pglc_pool {
     /* A team of 2 to `size`, whose pool is the call's until it is released. Or a team of 1, not to be run,
      * which leaves the pool with whoever had it. */
     pglc_team (*hire)(const pglc_call *call, int64_t size, int64_t cpus, int64_t cycles);
-    /* Returns when every worker that started the job has finished it. */
-    void (*run)(pglc_job job, void *argument, int64_t spin_ns);
-    /* Does nothing unless the call has the pool. A job that is still running is cut short. */
-    void (*release)(const pglc_call *call);
+    /* Returns when every worker that started the job has finished it, with the nanoseconds it slept until then. */
+    int64_t (*run)(pglc_job job, void *argument, int64_t spin_ns);
+    /* Does nothing unless the call has the pool. A job that is still running is cut short. Returns the
+     * nanoseconds spent on starting and stopping workers, unless even calls that come fast would spend them. */
+    int64_t (*release)(const pglc_call *call);
 } pglc_pool;
 
 PGLC_HIDDEN const pglc_pool *pglc_get_pool(void);

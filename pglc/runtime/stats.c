@@ -14,7 +14,6 @@ enum {
     BRIEF_CYCLES = 1 << 17,
     BRIEF_NS = 10000,
     BRIEF_CALLS_ALL_TIMED = 1000,
-    SAMPLING_PERIOD = 251,
 };
 
 /* A forced device is being measured, and its calls have no modelled cycles. */
@@ -23,14 +22,46 @@ static pglc_history *history_if_brief(pglc_region *region, int64_t cycles)
     return cycles < BRIEF_CYCLES && pglc_get_settings().device == PGLC_DEVICE_ANY ? pglc_history_of(region) : NULL;
 }
 
+static bool host_could_count(const pglc_region *region, int64_t cycles)
+{
+    return region->flags & PGLC_REGION_COUNTS &&
+           cycles < pglc_max(PGLC_MINIMUM_CYCLES, __atomic_load_n(&region->settled_cycles, __ATOMIC_RELAXED));
+}
+
+static pglc_counters *counters_of(pglc_history *history)
+{
+    pglc_counters *existing = atomic_load(&history->counters), *fresh;
+    if (existing || !(fresh = pglc_map(sizeof *fresh)))
+        return existing;
+    return atomic_compare_exchange_strong(&history->counters, &existing, fresh) ? fresh : existing;
+}
+
+/* The calls that the host has counted and not offered since this was last asked. */
+static int64_t take_counts(pglc_history *history)
+{
+    pglc_counters *counters = atomic_load(&history->counters);
+    int64_t calls = 0;
+    for (int i = 0; counters && i < PGLC_COUNTERS; i++) {
+        int64_t counted = __atomic_exchange_n(counters->each[i], 0, __ATOMIC_RELAXED);
+        calls += counted - counted / PGLC_SAMPLING_PERIOD;
+    }
+    return calls;
+}
+
 int64_t pglc_stats_weight(pglc_region *region, int64_t cycles)
 {
     pglc_history *history = history_if_brief(region, cycles);
     if (!history)
         return 1;
+    if (host_could_count(region, cycles) && __atomic_load_n(&region->counters, __ATOMIC_RELAXED))
+        return PGLC_SAMPLING_PERIOD;
     int64_t calls = atomic_load_explicit(&history->brief_calls, memory_order_relaxed) + 1;
     atomic_store_explicit(&history->brief_calls, calls, memory_order_relaxed);
-    return calls <= BRIEF_CALLS_ALL_TIMED ? 1 : calls % SAMPLING_PERIOD ? 0 : SAMPLING_PERIOD;
+    if (calls <= BRIEF_CALLS_ALL_TIMED)
+        return 1;
+    if (host_could_count(region, cycles))
+        __atomic_store_n(&region->counters, counters_of(history), __ATOMIC_RELAXED);
+    return calls % PGLC_SAMPLING_PERIOD ? 0 : PGLC_SAMPLING_PERIOD;
 }
 
 int64_t pglc_weighted_ns(pglc_region *region, int64_t cycles, int64_t weight, int64_t ns)
@@ -39,6 +70,8 @@ int64_t pglc_weighted_ns(pglc_region *region, int64_t cycles, int64_t weight, in
     if (!history)
         return weight * ns;
     atomic_store_explicit(&history->brief_calls, 0, memory_order_relaxed);
+    if (region->flags & PGLC_REGION_COUNTS)
+        __atomic_store_n(&region->counters, NULL, __ATOMIC_RELAXED);
     return ns;
 }
 
@@ -72,7 +105,7 @@ static void escape_json(const char *text, char escaped[NAME_BYTES])
 static long write_line(long descriptor, pglc_history *first, int device, const char *writer)
 {
     const pglc_region *region = first->region;
-    long long calls = 0, ns = 0, threads = 0, cycles = 0;
+    long long calls = 0, ns = 0, threads = 1, cycles = 0;
     for (pglc_history *copy = first; copy; copy = copy->next)
         if (copy->region->line == region->line && !strcmp(copy->region->function, region->function)) {
             calls += atomic_exchange(&copy->tallies[device].calls, 0);
@@ -96,8 +129,10 @@ static long write_line(long descriptor, pglc_history *first, int device, const c
 
 static void forget_parents_calls(void)
 {
-    for (pglc_history *history = pglc_all_histories(); history; history = history->next)
+    for (pglc_history *history = pglc_all_histories(); history; history = history->next) {
+        take_counts(history);
         memset(history->tallies, 0, sizeof history->tallies);
+    }
 }
 
 PGLC_AT_LOAD static void watch_forks(void)
@@ -114,6 +149,8 @@ PGLC_AT_UNLOAD static void write_stats(void)
     int saved_errno = errno;
     char writer[PGLC_WRITER_BYTES];
     pglc_describe_writer(writer);
+    for (pglc_history *history = pglc_all_histories(); history; history = history->next)
+        atomic_fetch_add(&history->tallies[PGLC_DEVICE_ORIGINAL].calls, take_counts(history));
     long descriptor = pglc_open_stats(name), error = pglc_min(descriptor, 0);
     for (pglc_history *history = pglc_all_histories(); history && !error; history = history->next)
         for (int device = 0; device < PGLC_DEVICE_COUNT && !error; device++)

@@ -25,7 +25,7 @@ extern void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *, int execute);
 /* A second signal may run this again before it has ended. */
 static void give_back(void *call)
 {
-    pglc_get_pool()->release(call);
+    pglc_state_of(call)->upkeep_ns = pglc_get_pool()->release(call);
     void *workspace = __atomic_exchange_n(&pglc_state_of(call)->workspace, NULL, __ATOMIC_RELAXED);
     if (workspace)
         pglc_return_scratch(workspace);
@@ -96,7 +96,7 @@ void pglc_run_team(pglc_call *call, pglc_team team, pglc_job job, void *argument
         pglc_member_of(team.lanes, worker)->last_error.code = 0;
     state->lanes = team.lanes;
 
-    pglc_get_pool()->run(job, argument, pglc_team_spin_ns(call, team));
+    state->idle_ns += pglc_get_pool()->run(job, argument, pglc_team_spin_ns(call, team));
 
     state->lanes = NULL;
     state->threads_used = pglc_max(state->threads_used, team.size);

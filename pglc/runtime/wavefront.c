@@ -13,6 +13,7 @@ typedef struct grid {
     int64_t rows, columns, spin_ns;
     bool sets_errno;
     _Alignas(64) _Atomic int64_t next_row;
+    int64_t callers_idle_ns;
 } grid;
 
 static pglc_counter *progress_of(const grid *job, int64_t row)
@@ -29,15 +30,17 @@ static void run_tile(const grid *job, int64_t row, int64_t column, int64_t worke
     pglc_counter_publish(progress_of(job, row), row * job->columns + column + 1);
 }
 
-static void run_row(const grid *job, int64_t row, int64_t worker)
+static void run_row(grid *job, int64_t row, int64_t worker)
 {
-    int64_t start_above = (row - 1) * job->columns, done_above = row ? 0 : job->columns;
+    int64_t start_above = (row - 1) * job->columns, done_above = row ? 0 : job->columns, idle_ns = 0;
     for (int64_t column = 0; column < job->columns && !is_dismissed(job);)
         if (column < done_above)
             run_tile(job, row, column++, worker);
         else
-            done_above = pglc_counter_wait(progress_of(job, row - 1), start_above + column + 1, job->spin_ns,
-                                            DISMISSAL_POLL_NS) - start_above;
+            done_above = pglc_counter_wait_timed(progress_of(job, row - 1), start_above + column + 1, job->spin_ns,
+                                                 DISMISSAL_POLL_NS, &idle_ns) - start_above;
+    if (worker == 0 && idle_ns)
+        job->callers_idle_ns += idle_ns;
 }
 
 static void finish_alone(const grid *job)
@@ -58,7 +61,7 @@ static void work(void *argument, int64_t worker)
 
 void pglc_wavefront(pglc_call *call, pglc_tile_task task, void *context, int64_t rows, int64_t columns, double cycles)
 {
-    const pglc_call_state *state = pglc_state_of(call);
+    pglc_call_state *state = pglc_state_of(call);
     grid job = { .task = task, .context = context, .rows = rows, .columns = columns, .sets_errno = state->sets_errno };
     int64_t limit = pglc_min(rows, columns);
     /* A stage with no CPU stalls every stage behind it. */
@@ -70,6 +73,7 @@ void pglc_wavefront(pglc_call *call, pglc_tile_task task, void *context, int64_t
         for (int64_t row = 0; row < job.team.size; row++)
             atomic_store_explicit(&progress_of(&job, row)->value, 0, memory_order_relaxed);
         pglc_run_team(call, job.team, work, &job);
+        state->idle_ns += job.callers_idle_ns;
         if (is_dismissed(&job))
             finish_alone(&job);
     } else if (columns > 0) {

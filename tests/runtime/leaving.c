@@ -65,9 +65,9 @@ static void siglongjmp_again_and_again(void)
     CHECK(signal(SIGILL, SIG_DFL) == own_illegal_instruction);
 }
 
-static void longjmp_without_a_mask(void)
+static void longjmp_that_leaves_the_signal_blocked(void)
 {
-    handle(jump, SA_NODEFER);
+    handle(jump, 0);
     if (!sigsetjmp(way_out, 0))
         run_until_signal();
     check_recovery();
@@ -219,7 +219,7 @@ int main(int argc, char **argv)
 {
     static const scenario scenarios[] = {
         SCENARIO(siglongjmp_again_and_again),
-        SCENARIO(longjmp_without_a_mask),
+        SCENARIO(longjmp_that_leaves_the_signal_blocked),
         SCENARIO(siglongjmp_on_another_thread),
         SCENARIO(siglongjmp_from_an_alternate_stack),
         SCENARIO(no_workers_below_an_alternate_stack),

@@ -1,6 +1,7 @@
 /* Drives the policy with injected times. Each line of input is one call: the nanoseconds that it would
  * take as the original, on one thread and on several, then those of a failing guard, or 0 if it holds.
  * Each call prints a letter: o, s or t for what ran, or g if the guard failed; in capitals if it was timed.
+ * A team that takes over four times as long as one thread has stalled.
  * Standard error then says whether the choice is settled.
  * usage: simulate CYCLES SPEEDUP THREADS PINNED */
 #include "policy.h"
@@ -18,6 +19,8 @@ int main(int argc, char **argv)
         enum pglc_choice choice = timed ? plan.timed : plan.untimed;
         bool failed = choice != PGLC_ORIGINAL && guard_ns;
         pglc_sample sample = { choice, atol(argv[1]), failed ? guard_ns : ns[choice], choice == PGLC_THREADED ? model.threads : 1 };
+        if (choice == PGLC_THREADED && ns[PGLC_THREADED] > 4 * ns[PGLC_SERIAL])
+            sample.idle_ns = ns[PGLC_THREADED] - ns[PGLC_SERIAL] / model.threads;
         if (timed)
             plan = (failed ? pglc_policy_guard_failed : pglc_policy_ran)(&policy, sample);
         else if (failed)

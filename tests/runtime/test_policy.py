@@ -64,6 +64,55 @@ def test_trials_cost_little_whenever_the_program_ends(simulate, count, unit_ns):
     assert total_ns <= 1.032 * unit_ns * count
 
 
+@pytest.mark.parametrize(("speedup", "threads", "losing_calls"), [(1.2, 1, 2), (1, 2, 3), (1.5, 2, 9)])
+@pytest.mark.parametrize("unit_ns", [2 * MS, 500 * MS])
+def test_a_doubtful_gain_is_checked_early(simulate, speedup, threads, losing_calls, unit_ns):
+    letters, _ = simulate([(unit_ns, 2 * unit_ns, 2 * unit_ns)] * 40, speedup=speedup, threads=threads)
+    assert set(letters[losing_calls:]) == {"O"}
+
+
+def test_a_short_loser_is_dropped_within_a_millisecond(simulate):
+    letters, total_ns = simulate([(5000, 100_000, 0)] * 1000, speedup=1.2, threads=1)
+    assert letters[0] == "S"
+    assert total_ns < 5000 * 1000 + MS
+
+
+@pytest.mark.parametrize(("speedup", "threads"), [(10, 1), (5, 2), (1, 10)])
+@pytest.mark.parametrize("modelled_ns", [MS, 100 * MS])
+def test_a_large_modelled_gain_gets_no_early_trial(simulate, speedup, threads, modelled_ns):
+    calls = [(100 * MS, 100 * MS / speedup, 10 * MS)] * 150
+    letters, _ = simulate(calls, speedup=speedup, threads=threads, cycles=3 * modelled_ns)
+    assert "O" not in letters
+
+
+def test_a_gain_that_shows_gets_no_early_trial(simulate):
+    letters, _ = simulate([(30 * MS, 20 * MS, 10 * MS)] * 60, speedup=1.5)
+    assert set(letters) == {"T"}
+
+
+def test_a_modest_winner_pays_for_one_early_trial(simulate):
+    letters, _ = simulate([(20 * MS, 20 * MS, 11 * MS)] * 60, speedup=1)
+    assert letters.replace("T", "") == "O"
+
+
+def test_a_favourite_that_starts_to_lose_is_dropped_at_once(simulate):
+    letters, _ = simulate([(4 * MS, 3 * MS, 2 * MS)] * 5000 + [(4 * MS, 3 * MS, 9 * MS)] * 100)
+    assert letters[5000:].count("T") <= 3
+
+
+@pytest.mark.parametrize("threads", [2, 16])
+def test_a_busy_machine_soon_gets_one_thread(simulate, threads):
+    """Every other call waits a time slice for a worker that has lost its CPU."""
+    calls = [(MS, MS / 2, MS / 2 / threads + 4 * MS * (call % 2)) for call in range(300)]
+    _, total_ns = simulate(calls, threads=threads)
+    assert total_ns < 0.75 * MS * len(calls)
+
+
+def test_one_stall_does_not_cost_a_team_its_place(simulate):
+    letters, _ = simulate([(10 * MS, 8 * MS, 40 * MS if call == 1 else MS) for call in range(100)], threads=8)
+    assert set(letters) == {"T"}
+
+
 def test_rechecks_become_rare(simulate):
     letters, _ = simulate([(4 * MS, 3 * MS, 2 * MS)] * 20000)
     assert 0.998 < share(letters[10000:], "t") < 1

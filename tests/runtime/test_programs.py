@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import build_pair, pglc
+from tests.support import build_pair, pglc, run_program
 
 PROGRAMS = Path(__file__).parent / "programs"
 FLAGS = ["--target=cpu", "-march=native"]
@@ -66,3 +66,10 @@ def test_stats_keep_what_a_script_wrote_to_a_descriptor(scaling, tmp_path):
     subprocess.run(["sh", "-c", script, scaling], cwd=tmp_path, env=variables, check=True)
     before, line, after = (tmp_path / "log").read_text().splitlines()
     assert (before, json.loads(line)["function"], after) == ("before", "scale", "after")
+
+
+def test_stats_count_small_calls_without_reading_the_clock(tmp_path):
+    pglc(*FLAGS, PROGRAMS / "small_calls.c", "-o", tmp_path / "small_calls")
+    run = run_program(tmp_path / "small_calls")
+    assert [(stat.device, stat.calls) for stat in run.stats] == [("original", 1_000_000)]
+    assert 0 < int(run.stdout) < 50_000

@@ -130,11 +130,15 @@ class Builder:
                 **attributes,
             )
 
-    def call(self, name: str, result: Type | None, arguments: Sequence[tuple[Type, Value]]) -> Value:
+    def call(
+        self, name: str, result: Type | None, arguments: Sequence[tuple[Type, Value]], **attributes: str
+    ) -> Value:
         """A function that the module does not have yet is declared."""
         if name not in self._declared:
             self.function(name, result, [type for type, _ in arguments], no_unwind="unit")
-        return self._invoke("llvm.call", result, [value for _, value in arguments], callee=f'@"{name}"')
+        return self._invoke(
+            "llvm.call", result, [value for _, value in arguments], callee=f'@"{name}"', **attributes
+        )
 
     def call_through(self, pointer: Value, *arguments: Value) -> None:
         self._invoke("llvm.call", None, [pointer, *arguments])

@@ -59,7 +59,7 @@ def transforming(
     job: Job, request: Request, scratch: Path, stdin: bytes | None = None
 ) -> Iterator[Callable[[], tuple[Sequence[Remark], Path | None]]]:
     """Start the pipeline. Yields a function that waits for its remarks, and any output with regions."""
-    request = replace(request, options=replace(request.options, level=job.joined("-O") or "3"))
+    request = replace(request, options=replace(request.options, optimiser_flags=job.optimiser_flags))
 
     def outcome() -> tuple[Sequence[Remark], Path | None]:
         failure = wait()

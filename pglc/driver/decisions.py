@@ -42,7 +42,7 @@ def decide(
 def emitted(analysis: "Analysis") -> "Emission":
     from pglc.pipeline.emission import Emission  # which loads MLIR
 
-    return Emission(analysis)
+    return Emission(analysis.module, analysis.regions)
 
 
 def for_module(options: Options, name: str, llvm: str) -> Options:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from pglc.driver.decisions import decide
 from pglc.driver.profiling.runs import with_profile
@@ -37,4 +38,5 @@ def _analysed(job: Job, request: Request) -> tuple[Sequence[Remark], Analysis | 
         return [whole_file(job.source, Obstacle.DISABLED, "-fno-pglc turns regions off")], None
     if excluded := exclusion(job, request.arguments):
         return [excluded], None
-    return decide(job.source, llvm, request.options, lambda analysis: analysis)
+    options = replace(request.options, optimiser_flags=job.optimiser_flags)
+    return decide(job.source, llvm, options, lambda analysis: analysis)

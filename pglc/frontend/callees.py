@@ -1,8 +1,7 @@
 """The functions that a region may call."""
 
-import re
-
-from pglc.ir.llvm.module import Function, Instruction, Module
+from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.module import Function, Module
 
 _MATH = """acos acosh asin asinh atan atan2 atanh cbrt cos cosh erf erfc exp exp10 exp2 expm1 fdim fmod
 hypot ilogb ldexp llrint llround log log10 log1p log2 logb lrint lround nextafter pow remainder scalbn
@@ -18,6 +17,9 @@ EXACT_INTRINSICS = {
     maxnum minnum nearbyint rint round roundeven sadd.sat smax smin sqrt ssub.sat uadd.sat
     umax umin usub.sat""".split()
 } | {"trunc": "ftrunc"}
+
+# Attributes of a call that is `nobuiltin` only so that LLVM will not work it out: for good, or for now.
+PINNED, HELD = '"pglc-pinned"', '"pglc-held"'
 
 ALLOCATORS = ("@malloc", "@calloc")
 IGNORED_INTRINSICS = frozenset(
@@ -48,15 +50,22 @@ def is_known(module: Module, call: Instruction) -> bool:
     if intrinsic_name(callee):
         return True
     is_library = callee[1:] in MATH_FUNCTIONS and callee in module.declarations
-    return is_library and "nobuiltin" not in module.attributes(call.call.suffix)
+    attributes = module.attributes_of(call.call)
+    return is_library and ("nobuiltin" not in attributes or not attributes.isdisjoint((PINNED, HELD)))
+
+
+def may_set_errno(module: Module, call: Instruction) -> bool:
+    """Of a function of the math library."""
+    is_math = call.callee[1:] in MATH_FUNCTIONS
+    return is_math and "memory(none)" not in module.attributes_of(call.call, module.declared(call.callee))
 
 
 def is_temporary(module: Module, function: Function, call: Instruction) -> bool:
     """Whether a call allocates or frees memory that its own function both allocates and frees."""
     callee = call.call.callee
-    if callee not in module.declarations or "nobuiltin" in module.attributes(call.call.suffix):
+    if callee not in module.declarations or "nobuiltin" in module.attributes_of(call.call):
         return False
     if callee in ALLOCATORS:
-        return re.search(rf"@free\(ptr [^%\n]*{re.escape(call.name or '%')}\)", function.text) is not None
+        return any(each.callee == "@free" and each.values == [call.name] for each in function.instructions)
     source = function.definitions.get(call.call.args[0].value) if callee == "@free" else None
     return source is not None and source.opcode == "call" and source.call.callee in ALLOCATORS

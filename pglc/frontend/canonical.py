@@ -4,51 +4,57 @@ These passes all run early in clang's own -O3 pipeline, so the host module loses
 ones that disguise a loop nest (rotation, code motion, unswitching) are left for clang to run afterwards.
 """
 
+from collections.abc import Sequence
+
 from pglc.frontend.callees import is_known, is_temporary
 from pglc.frontend.chains import has_long_neighbours
 from pglc.frontend.effects import Effects
-from pglc.frontend.folding import Forecast
+from pglc.frontend.folding import Arithmetic, released
 from pglc.frontend.loops import Program
 from pglc.frontend.provenance import ProvenanceAnalysis
 from pglc.ir.llvm.cfg import Flow
+from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.metadata import machine_of
-from pglc.ir.llvm.module import Function, Instruction, Module, function_text
+from pglc.ir.llvm.module import Function, Module, function_text
 from pglc.ir.llvm.naming import with_source_names
 from pglc.ir.profile import Profile
-from pglc.toolchain.llvm_passes import after_passes, optimised_by_clang, run_passes
+from pglc.toolchain.llvm_passes import Stage, at_stage, run_passes
 
-_PROPAGATE = "sroa ipsccp global_opt instruction_combine simplify_cfg ipsccp instruction_namer"
 _SIMPLIFY = (
     "always_inliner sroa instruction_combine simplify_cfg jump_threading sroa instruction_combine "
     "simplify_cfg aggressive_dce loop_simplify lcssa instruction_namer"
 )
-_MODULE_PASSES, _FUNCTION_PASSES = 5, 4  # how many come up to that point, the second for each function
 _MOST_LOOPS = 30  # each copy is planned again, and such a loop is seldom taken whole
 _LARGEST_HELPER = 1500  # instructions, with its own helpers inlined
 
 
-def canonical_module(text: str, level: str, profile: Profile | None = None) -> Module:
+def canonical_module(text: str, flags: Sequence[str] = ()) -> Module:
+    return canonical(text, flags, None)[0]
+
+
+def canonical(text: str, flags: Sequence[str], profile: Profile | None) -> tuple[Module, Arithmetic | None]:
     """In SSA form, with constants propagated and the helpers of likely regions inlined.
 
-    `level` is the plain build's, as in -O3.
+    `flags` are those of the plain build that bear on clang's passes. If some arithmetic is left to clang, it
+    comes too, and the host module must be held against it.
     """
     rough = Module(run_passes("sroa ipsccp instruction_namer", text))
     if not (_Inliner(rough).finds_candidates() or has_long_neighbours(Program(rough, profile))):
-        return rough
-    forecast = Forecast(
-        after_passes(_PROPAGATE, _after_early_passes(with_source_names(text), len(Module(text).functions))),
-        level,
-    )
-    inliner = _Inliner(forecast.module)
+        return rough, None
+    plain = Arithmetic(_before_inlining(with_source_names(text), flags), flags)
+    inliner = _Inliner(Module(run_passes("ipsccp instruction_namer", plain.pinned())))
     inliner.finds_candidates()
-    return forecast.applied(after_passes(_SIMPLIFY, inliner.marked_text(forecast.inlined())))
+    module = Module(run_passes(_SIMPLIFY, inliner.marked_text(plain.inlined())))
+    if not plain.mixed:
+        return module, None
+    # Inlining has made a site of each copy. Clang folds some at once, and may treat the others alike.
+    rest = Arithmetic(_before_inlining(released(module, marking=False), flags), flags, len(plain.sites))
+    module = Module(run_passes(_SIMPLIFY, rest.pinned(tagging=False)))
+    return Module(run_passes("", released(module, marking=True))), plain
 
 
-def _after_early_passes(text: str, functions: int) -> str:
-    """The start of clang's own pipeline, up to EarlyCSE, which llvmlite lacks and InstCombine expects."""
-    return optimised_by_clang(
-        text, "-mllvm", f"-opt-bisect-limit={_MODULE_PASSES + _FUNCTION_PASSES * functions}"
-    )
+def _before_inlining(text: str, flags: Sequence[str]) -> Module:
+    return Module(run_passes("instruction_namer", at_stage(Stage.BEFORE_INLINING, text, flags)))
 
 
 class _Inliner:
@@ -64,10 +70,18 @@ class _Inliner:
         """Whether any loop might be a region."""
         flows = map(Flow, self.module.functions.values())
         loops = [(flow, loop) for flow in flows for outermost in flow.loops for loop in outermost.nested()]
-        return any([self._choose(flow.function, flow.instructions_of(loop)) for flow, loop in loops])  # noqa: C419
+        holders = [
+            flow.function for flow, loop in loops if self._choose(flow.function, flow.instructions_of(loop))
+        ]
+        for function in dict.fromkeys(holders):
+            # A small struct is returned as a vector, which a region cannot take from outside.
+            self._choose(
+                function, [each for each in function.instructions if each.callee and "<" in each.type]
+            )
+        return bool(holders)
 
     def marked_text(self, also: set[str]) -> str:
-        for caller, call in (each for name in also for each in self.module.calls[name]):
+        for caller, call in (each for name in also for each in self.module.calls.get(name, ())):
             self.chosen.setdefault(caller, set()).add(call)
         return self.module.edited({function: self._marked(function) for function in self.chosen})
 
@@ -94,7 +108,7 @@ class _Inliner:
         callee = self.module.functions.get(call.call.callee)
         if callee is None or callee.is_replaceable or call.opcode != "call":
             return None
-        attributes = self.module.attributes(f"{callee.signature.suffix} {call.call.suffix}").split()
+        attributes = self.module.attributes_of(callee.signature, call.call)
         if "noinline" in attributes or machine_of(self.module, callee) != machine_of(self.module, caller):
             return None
         if callee.name not in self.sizes:

@@ -1,226 +1,338 @@
-"""Keeps results identical where they depend on what clang happens to work out while compiling.
+"""Keeps results identical where they depend on what clang works out while compiling.
 
-LLVM rounds a constant product before adding it, where the CPU would have fused the two. It fuses a wholly
-constant `a * b + c` where the CPU would not, and its `cos(0.3)` is not always the C library's. Which operands
-are constant depends on inlining and unrolling, and regions change both. So when an operation is at risk,
-clang is asked what it does with the module as it stands, and its choices are repeated here.
+Clang's `cos(0.3)` is not always the C library's, `pow(8, x)` becomes `exp2(3 * x)`, a constant product is
+rounded where the CPU would have fused it, and a constant `a * b + c` is fused where the CPU would not have.
+Which operands are constant depends on inlining, unrolling and the forwarding of stores, and regions change
+all three. So each such call, a *site*, is followed through clang's pipeline.
+
+A folded call leaves nothing to look at. The module is therefore optimised twice: once with every site made
+opaque, which shows the operands of each copy, and once as it is, which shows the copies that survive. A site
+that clang treats alike everywhere is then *pinned*: spelled so that no later pass can treat it otherwise. Any
+other is left to clang, keeps its loop from being a region, and is followed through the host module as well.
 """
 
-import re
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum, auto
+from fractions import Fraction
 from functools import cached_property
+from typing import NamedTuple
 
-from pglc.frontend.callees import intrinsic_name, is_inexact, is_known
-from pglc.ir.llvm.metadata import machine_of, source_position
-from pglc.ir.llvm.module import NAME, Function, Instruction, Module, Operand
-from pglc.toolchain.llvm_passes import optimised_by_clang
+from pglc.frontend.callees import HELD, PINNED, intrinsic_name, is_inexact, is_known
+from pglc.ir.llvm import arithmetic
+from pglc.ir.llvm.arithmetic import FENCE, inlined_position, tag_of, tagged_functions, with_attributes
+from pglc.ir.llvm.instruction import Instruction, Operand
+from pglc.ir.llvm.metadata import machine_of
+from pglc.ir.llvm.module import Function, Module
+from pglc.toolchain.llvm_passes import RESUMED, Stage, at_stage, at_stage_and_end
 
-UNSURE = "%pglc.unsure"  # the start of the name of an operation whose result a region could not reproduce
-SITED = "%pglc.sited"  # marks a function whose results may depend on where it is inlined
-_TAG = re.compile(r"%pglc\.risk\d+_")
-_MOST_UNROLLED = 8192  # iterations, since a loop may be unrolled whole once it has been vectorised
+UNSURE = "%pglc.unsure"  # starts the name of the mark after a site whose result a region could not reproduce
+_SUMS = ("fadd", "fsub")
+_OPAQUE = ("invoke", "callbr", "landingpad", "va_arg", "atomicrmw", "cmpxchg")
 
 
-class _Foldable:
-    """Which values inlining, unrolling or the forwarding of stores might turn into constants."""
+class Fate(Enum):
+    RUN = auto()  # left to the CPU or the C library
+    UNFUSED = auto()  # a constant product, rounded before it is added
+    MIXED = auto()
 
-    def __init__(self, module: Module) -> None:
-        self.module = module
-        self.known: dict[tuple[str, str], bool] = {}
 
-    def at_risk(self) -> list[tuple[Function, Instruction]]:
-        functions = (
-            each
-            for each in self.module.functions.values()
-            if re.search(r"call [^@\n]*(float|double) @", each.text)
+class Copy(NamedTuple):
+    """A call in some function of some module."""
+
+    module: Module
+    function: Function
+    call: Instruction
+
+    @property
+    def is_product(self) -> bool:
+        return intrinsic_name(self.call.callee) == "fmuladd"
+
+    @property
+    def fuses(self) -> bool:
+        is_in_registers = self.call.callee.endswith(("f32", "f64"))
+        return self.is_product and is_in_registers and machine_of(self.module, self.function).fuses
+
+    @property
+    def operands(self) -> list[Operand]:
+        """Without the fences."""
+        sources = ((each, self.function.definitions.get(each.value)) for each in self.call.operands)
+        return [by.operands[0] if by and by.callee.startswith(FENCE) else each for each, by in sources]
+
+
+class Arithmetic:
+    """What the plain build makes of the sites of a module that has reached clang's inliner.
+
+    `flags` are those of the plain build that bear on clang's passes. Sites are numbered from `first`.
+    """
+
+    def __init__(self, module: Module, flags: Sequence[str], first: int = 0) -> None:
+        self.module, self.flags = module, tuple(flags)
+        self.sites = dict(enumerate(filter(_is_site, _calls(module)), first))
+        self.tags = {site.call: number for number, site in self.sites.items()}
+        self._constants: dict[Function, set[str]] = {}
+        self.fates = {number: self._fate(number) for number in self.sites}
+        self.mixed = {number for number, fate in self.fates.items() if fate is Fate.MIXED}
+
+    def pinned(self, tagging: bool = True) -> str:
+        """The module, with a hold on each mixed site: llvmlite's `cos(0.3)` is not clang's either."""
+
+        def spelled(site: Copy, number: int) -> str:
+            if number in self.mixed and site.is_product:
+                return with_attributes(self.module, site.call, HELD)
+            if number in self.mixed:
+                return with_attributes(self.module, self._with_constants(number), HELD, "nobuiltin")
+            if self.fates[number] is Fate.UNFUSED:
+                return arithmetic.unfused(site.call, number)
+            if site.fuses:
+                return arithmetic.fused(site.call)
+            return with_attributes(self.module, site.call, PINNED, "nobuiltin")
+
+        lines = {site.call: spelled(site, number) for number, site in self.sites.items()}
+        tags = {self.sites[number].call: number for number in self.mixed if tagging}
+        return _edited(self.module, self.sites.values(), lines, tags)
+
+    def _with_constants(self, number: int) -> Instruction:
+        """A call with the constants that all its copies get, so that a dispatch cannot hide them."""
+        call = self.sites[number].call
+        columns = map(set, zip(*(each.call.values for each in self._opaque[number]), strict=True))
+        shared = {at: value for at, (value, *others) in enumerate(columns) if not others and value[0] != "%"}
+        return arithmetic.with_arguments(call, shared)
+
+    def inlined(self) -> set[str]:
+        """The functions that lead to a mixed site, and that the plain build always inlines."""
+        leading = _leading_to(self.module, (self.sites[number].function.name for number in self.mixed))
+        return {name for name in leading if name in self.module.calls and name not in self._plain[1].calls}
+
+    def disturbed(self, host: str) -> set[str]:
+        """The functions that lead to a site which clang treats otherwise in a host module."""
+        theirs = _copies(Module(at_stage(Stage.BEFORE_VECTORISING, host, self.flags)))
+        differing = (
+            number
+            for number in self.mixed
+            if Counter(each.function.name for each in theirs.get(number, ()))
+            != Counter(each.function.name for each in self._survivors.get(number, ()))
         )
-        calls = (
-            (function, each)
-            for function in functions
-            for each in function.instructions
-            if each.opcode == "call"
-        )
-        return [(function, call) for function, call in calls if self._is_at_risk(function, call)]
-
-    def _is_at_risk(self, function: Function, call: Instruction) -> bool:
-        callee, operands = call.call.callee, [each.value for each in call.call.args]
-        if intrinsic_name(callee) == "fmuladd":
-            fuses = machine_of(self.module, function).fuses
-            if any(_is_power_of_two(each) for each in operands[:2]):
-                return False  # the product is exact either way
-            operands = operands[:2] if fuses else operands
-        elif not (is_inexact(callee) and is_known(self.module, call)):
-            return False
-        elif "pow" in callee and operands[1][0] == "%":  # some constant exponents become products and roots
-            operands = operands[1:]
-        return any(each[0] == "%" for each in operands) and all(
-            self._may_fold(function, each) for each in operands
-        )
-
-    def _may_fold(self, function: Function, value: str) -> bool:
-        key = (function.name, value)
-        if value[0] == "%" and key not in self.known:
-            self.known[key] = True  # which a loop's cycle will find
-            self.known[key] = self._traced(function, value)
-        return self.known.get(key, True)
-
-    def _traced(self, function: Function, value: str) -> bool:
-        definition = function.definitions.get(value)
-        if definition is None:
-            at = [each.value for each in function.signature.args].index(value)
-            calls = self.module.calls.get(function.name, ())
-            return any(
-                at < len(call.call.args) and self._may_fold(caller, call.call.args[at].value)
-                for caller, call in calls
-            )
-        operands = [
-            each
-            for each in definition.mentions
-            if each[1:] not in function.blocks and each not in self.module.structs
-        ]
-        if definition.opcode == "alloca":
-            return True
-        if definition.opcode == "call" and definition.call.callee not in self.module.functions:
-            if not is_known(self.module, definition):
-                return "noalias" in definition.call.prefix
-        elif definition.opcode == "phi" and _is_carried(function, definition):
-            if not _has_few_trips(definition):
-                return False
-        elif definition.opcode == "load" and not self._may_be_set(
-            function, Operand.parse(definition.parts[1]).value
-        ):
-            return False
-        return all(self._may_fold(function, each) for each in operands)
-
-    def _may_be_set(self, function: Function, address: str) -> bool:
-        """Elements that a loop walks over are only known in constant tables and in local arrays."""
-        is_indexed = False
-        while (step := function.definitions.get(address)) and step.opcode == "getelementptr":
-            is_indexed = is_indexed or any("%" in part for part in step.parts[2:])
-            address = Operand.parse(step.parts[1]).value
-        is_table = " constant " in f" {self.module.globals.get(address, '')}" or (
-            step and step.opcode == "alloca"
-        )
-        return bool(is_table) or not is_indexed or (step is None and address[0] == "%")
-
-
-def _is_power_of_two(literal: str) -> bool:
-    return (
-        re.fullmatch(r"-?(1|2|4|8)\.000000e\+00|-?5\.000000e-01|-?2\.500000e-01|-?0\.000000e\+00", literal)
-        is not None
-    )
-
-
-def _is_carried(function: Function, phi: Instruction) -> bool:
-    labels = list(function.blocks)
-    return any(labels.index(each) >= labels.index(phi.block.label) for each in phi.incoming)
-
-
-def _has_few_trips(phi: Instruction) -> bool:
-    bounds = re.findall(r"= icmp .*, (-?\d+)(?:,|$)", "\n".join(phi.block.lines), re.MULTILINE)
-    starts = [
-        each.value
-        for other in phi.block.phis
-        for each in other.incoming.values()
-        if re.fullmatch(r"-?\d+", each.value)
-    ]
-    return bool(bounds) and all(abs(int(each)) <= _MOST_UNROLLED for each in bounds + starts)
-
-
-def _renamed(text: str, names: dict[str, str]) -> str:
-    return re.sub(rf"%{NAME}", lambda found: names.get(found[0], found[0]), text)
-
-
-class Forecast:
-    """What the plain build makes of the operations at risk. In `module` each has a name that survives."""
-
-    def __init__(self, module: Module, level: str) -> None:
-        self.level = level
-        names: dict[Function, dict[str, str]] = {}
-        for number, (function, call) in enumerate(_Foldable(module).at_risk()):
-            names.setdefault(function, {})[call.name or ""] = f"%pglc.risk{number}_"
-        self.exposed = {function.name for function in names}
-        self.module = (
-            Module(module.edited({each: _renamed(each.text, own) for each, own in names.items()}))
-            if names
-            else module
-        )
+        return _leading_to(self.module, (self.sites[number].function.name for number in differing))
 
     @cached_property
-    def _plain(self) -> Module:
-        return Module(optimised_by_clang(self.module.text, f"-O{self.level}"))
-
-    @cached_property
-    def _copies(self) -> dict[object, list[tuple[str, str]]]:
-        """The function and opcode of each copy of an operation in the plain build.
-
-        A copy is known by its name or, since vectors lose their names, by its place in the source.
-        """
-        copies: dict[object, list[tuple[str, str]]] = {}
-        for function in self._plain.functions.values():
-            for each in function.instructions:
-                tag = _TAG.match(each.name or "")
-                is_product = each.opcode == "call" and "@llvm.fmuladd" in each.rest
-                is_folded = each.opcode == "fadd" and each.rest.count("%") < 2
-                if (
-                    mark := tag[0]
-                    if tag
-                    else (is_product or is_folded) and source_position(self._plain, each)
-                ):
-                    copies.setdefault(mark, []).append((function.name, each.opcode))
+    def _opaque(self) -> dict[int, list[Copy]]:
+        """Every copy of each site."""
+        lines = {
+            site.call: arithmetic.fenced(site.call, number)
+            if site.is_product
+            else with_attributes(self.module, site.call, "nobuiltin", arithmetic.label(number))
+            for number, site in self.sites.items()
+        }
+        text = _edited(self.module, self.sites.values(), lines, self.tags)
+        module = Module(at_stage(Stage.BEFORE_VECTORISING, text, (*self.flags, *RESUMED)))
+        numbers = {arithmetic.label(number): number for number in self.sites}
+        copies: dict[int, list[Copy]] = {number: [] for number in self.sites}
+        for each in _calls(module):
+            for label in module.attributes_of(each.call.call) & numbers.keys():
+                copies[numbers[label]].append(each)
         return copies
 
     @cached_property
-    def _leading(self) -> set[str]:
-        """The functions that lead to an operation at risk."""
-        leading, pending = set(self.exposed), sorted(self.exposed)
-        while pending:
-            callers = {caller.name for caller, _ in self.module.calls.get(pending.pop(), ())} - leading
-            leading |= callers
-            pending += sorted(callers)
-        return leading
+    def _plain(self) -> tuple[Module, Module]:
+        """Before vectorising, and at the end. The SLP vectoriser would leave one name for several sites."""
+        lines, nodes = arithmetic.with_own_lines(self.module, self.tags)
+        text = _edited(self.module, self.sites.values(), lines, self.tags, nodes)
+        flags = (*self.flags, *RESUMED, "-fno-slp-vectorize")
+        before, end = at_stage_and_end(Stage.BEFORE_VECTORISING, text, flags)
+        return Module(before), Module(end)
 
-    def inlined(self) -> set[str]:
-        """Those of them that the plain build always inlines."""
-        return {name for name in self._leading if name in self.module.calls and name not in self._plain.calls}
+    @cached_property
+    def _survivors(self) -> dict[int, list[Copy]]:
+        return _copies(self._plain[0])
 
-    def _is_never_inlined(self, name: str) -> bool:
-        callers = {caller.name for caller, _ in self._plain.calls.get(name, ())}
-        attributes = self.module.attributes(self.module.functions[name].signature.suffix)
-        return name in callers or "noinline" in attributes.split()
+    def _fate(self, number: int) -> Fate:
+        site, copies = self.sites[number], self._opaque[number]
+        if any(each.fuses != site.fuses for each in copies):  # inlined into code for another CPU
+            return Fate.MIXED
+        if not site.is_product and any(each.startswith("-fveclib=") for each in self.flags):
+            return Fate.MIXED  # some iterations may call another library
+        foldable = [each for each in copies if self._may_fold(site, each)]
+        if not foldable:
+            return Fate.RUN
+        survivors = self._survivors.get(number, [])
+        # A call that folds is cheaper to inline, so the plain build may have copies that the other lacks.
+        opaque, callers = foldable[0].module, {each.function.name for each in foldable}
+        if any(
+            len(self._plain[0].calls.get(name, ())) < len(opaque.calls.get(name, ()))
+            for name in _leading_to(opaque, callers)
+        ):
+            return Fate.MIXED
+        at_end = [self._opcodes_at_end(each) for each in survivors if self._may_fold(site, each)]
+        if _all_survive(copies, survivors):
+            if all("call" in opcodes and opcodes.isdisjoint(_SUMS) for opcodes in at_end):
+                return Fate.RUN
+            is_unfused = (
+                len(at_end) == len(survivors)
+                and all(opcodes and "call" not in opcodes for opcodes in at_end)
+                and not any(self._is_constant(each, each.operands[-1]) for each in survivors)
+            )
+        else:  # the sum that takes the place of a multiply-add takes its name too
+            is_unfused = all(map(_is_exact, survivors)) and self._sums[number] + len(survivors) >= len(copies)
+        return Fate.UNFUSED if is_unfused and site.fuses else Fate.MIXED
 
-    def applied(self, module: Module) -> Module:
-        """Round the products that the plain build rounds, and mark what it treats in more than one way."""
-        if not self.exposed:
-            return module
-        texts: dict[Function, str] = {}
-        for number, (function, call) in enumerate(_Foldable(module).at_risk()):
-            tag = _TAG.match(call.name or "")
-            if tag is None or call.name is None:
-                continue
-            marks = {tag[0], source_position(module, call)}
-            copies = [
-                (owner, opcode) for mark in marks if mark for owner, opcode in self._copies.get(mark, ())
-            ]
-            fates = {opcode for owner, opcode in copies if owner == function.name} or {
-                opcode for _, opcode in copies
-            }
-            is_product = intrinsic_name(call.call.callee) == "fmuladd"
-            fuses = is_product and machine_of(module, function).fuses
-            place = f", !dbg {call.metadata('dbg')}" if call.metadata("dbg") else ""
-            text = texts.get(function, function.text)
-            if fuses and fates and "call" not in fates:
-                (type, a), (_, b), (_, c) = call.call.args
-                product = f"%pglc.product{number}"
-                rounded = f"  {product} = fmul {type} {a}, {b}\n  {call.name} = fadd {type} {product}, {c}"
-                texts[function] = text.replace(call.text, rounded)
-            elif not (fates <= {"call"} if fuses else bool(fates) if is_product else fates == {"call"}):
-                texts[function] = text.replace(
-                    call.text, f"{call.text}\n  {UNSURE}{number} = freeze i1 true{place}"
-                )
-        # What is folded in these may depend on where they are called from, so a region must not call them.
-        for name in self._leading & module.calls.keys():
-            if not self._is_never_inlined(name):
-                function = module.functions[name]
-                text = texts.get(function, function.text)
-                texts[function] = re.sub(r"\n  ret ", f"\n  {SITED} = freeze i1 true\n  ret ", text, count=1)
-        return Module(module.edited(texts))
+    @cached_property
+    def _sums(self) -> Counter[int | None]:
+        functions = tagged_functions(self._plain[0])
+        return Counter(tag_of(each) for by in functions for each in by.instructions if each.opcode in _SUMS)
+
+    def _opcodes_at_end(self, copy: Copy) -> set[str]:
+        """What vectorising and the last unrolling make of a copy. A vector has only its source position."""
+        end, position = self._plain[1], inlined_position(copy.module, copy.call)
+        function, tags = end.functions.get(copy.function.name), (None, tag_of(copy.call))
+        opcodes = set()
+        for each in function.instructions if function else ():
+            if each.callee and _stem(each) == _stem(copy.call) and tag_of(each) in tags:
+                theirs = inlined_position(end, each)
+                opcodes |= {"call"} if theirs == position or not (theirs and position) else set()
+            elif copy.fuses and position and each.opcode in _SUMS and len(each.mentions) < 2:
+                opcodes |= {each.opcode} if inlined_position(end, each) == position else set()
+        return opcodes
+
+    def _may_fold(self, site: Copy, copy: Copy) -> bool:
+        """Whether enough of a copy's operands may be constant for clang to round it otherwise."""
+        constant = [self._is_constant(copy, each) for each in copy.operands]
+        if _is_exact(copy):
+            return False
+        if copy.is_product:
+            return all(constant[:2] if copy.fuses else constant)
+        return any(now and was.value[0] == "%" for now, was in zip(constant, site.operands, strict=True))
+
+    def _is_constant(self, copy: Copy, operand: Operand) -> bool:
+        if copy.function not in self._constants:
+            self._constants[copy.function] = _constants(copy.module, copy.function)
+        return operand.value[0] != "%" or operand.value in self._constants[copy.function]
+
+
+def released(module: Module, marking: bool) -> str:
+    """Without the holds. With `marking`, each site that had one is marked as UNSURE."""
+    held = [each for each in _calls(module) if HELD in module.attributes_of(each.call.call)]
+    lines = {each.call: with_attributes(module, each.call, without=(HELD, "nobuiltin")) for each in held}
+    if marking:
+        marked = enumerate(lines.items())
+        lines = {
+            call: arithmetic.followed_by_mark(line, call, f"{UNSURE}{at}") for at, (call, line) in marked
+        }
+    return _edited(module, held, lines, {})
+
+
+def _edited(
+    module: Module,
+    sites: Iterable[Copy],
+    lines: dict[Instruction, str],
+    tags: dict[Instruction, int],
+    nodes: Iterable[str] = (),
+) -> str:
+    edits: dict[Function, dict[Instruction, str]] = {}
+    for site in sites:
+        edits.setdefault(site.function, {})[site.call] = lines[site.call]
+    return arithmetic.edited(module, edits, tags, nodes)
+
+
+def _calls(module: Module) -> Iterator[Copy]:
+    """The multiply-adds and the calls that are named for inexact functions."""
+    names = {each for each in module.declarations if is_inexact(each) or intrinsic_name(each) == "fmuladd"}
+    functions = (each for each in module.functions.values() if not names.isdisjoint(each.callees))
+    return (Copy(module, by, each) for by in functions for each in by.instructions if each.callee in names)
+
+
+def _is_site(copy: Copy) -> bool:
+    """Unless it is pinned already, or its flags allow other results."""
+    module, _, call = copy
+    is_pinned = PINNED in module.attributes_of(call.call)
+    return is_known(module, call) and not is_pinned and call.flags.isdisjoint(("reassoc", "afn"))
+
+
+def _copies(module: Module) -> dict[int, list[Copy]]:
+    copies: dict[int, list[Copy]] = {}
+    for function in tagged_functions(module):
+        for each in function.instructions:
+            if each.callee and (tag := tag_of(each)) is not None:
+                copies.setdefault(tag, []).append(Copy(module, function, each))
+    return copies
+
+
+def _stem(call: Instruction) -> str:
+    return intrinsic_name(call.callee) or call.callee
+
+
+def _leading_to(module: Module, names: Iterable[str]) -> set[str]:
+    found = list(dict.fromkeys(names))
+    for name in found:
+        found += {caller.name for caller, _ in module.calls.get(name, ())}.difference(found)
+    return set(found)
+
+
+def _all_survive(copies: Sequence[Copy], survivors: Sequence[Copy]) -> bool:
+    """In each function. Those with exact results need not."""
+
+    def counted(some: Iterable[Copy]) -> Counter[str]:
+        return Counter(each.function.name for each in some)
+
+    lost = counted(copies) - counted(survivors)
+    return lost <= counted(filter(_is_exact, copies)) - counted(filter(_is_exact, survivors))
+
+
+def _is_exact(copy: Copy) -> bool:
+    """Whether its constants leave nothing to round, so that it is the same whoever works it out."""
+    scalars = (each for each in copy.operands[:2] if each.type in ("float", "double"))
+    factors = [each.real for each in scalars if each.value[0] in "-0123456789"]
+    if not copy.is_product:
+        trivial = (0, 1) if _stem(copy.call).lstrip("@").startswith(("log", "pow")) else (0,)
+        return any(each in trivial or not math.isfinite(each) for each in factors)
+    if any(abs(math.frexp(each)[0]) in (0, 0.5) or not math.isfinite(each) for each in factors):
+        return True
+    if len(factors) < 2 or not 1e-30 < abs(math.prod(factors)) < 1e30:
+        return False
+    exact, addend = Fraction(factors[0]) * Fraction(factors[1]), copy.operands[2]
+    rounded = _rounded(exact, addend.type)
+    if addend.value[0] not in "-0123456789" or not abs(addend.real) < 1e30:
+        return exact == rounded
+    return len({_rounded(each + Fraction(addend.real), addend.type) for each in (exact, rounded)}) == 1
+
+
+def _rounded(value: Fraction, type: str) -> Fraction:
+    """To the precision of a type, with ties to even."""
+    digits = 24 if type == "float" else 53
+    unit = Fraction(2) ** (math.frexp(value)[1] - digits)
+    return round(value / unit) * unit
+
+
+def _constants(module: Module, function: Function) -> set[str]:
+    """The values that are constant on some path or in some iteration, and so may be in a copy."""
+    passed = (call.values for _, call in module.calls.get(function.name, ()))
+    known = {
+        parameter.value
+        for values in passed
+        for parameter, value in zip(function.signature.args, values, strict=False)
+        if parameter.type != "ptr" and value[0] != "%"
+    }
+
+    def is_constant(value: str) -> bool:
+        if address := Instruction.of_constant(value):
+            return is_constant(address.values[0])
+        if value[0] == "@":
+            return value in module.variables and module.variables[value].is_constant
+        return value[0] != "%" or value in known
+
+    def follows(each: Instruction) -> bool:
+        if each.opcode in ("phi", "select"):
+            return any(map(is_constant, each.values[each.opcode == "select" :]))
+        is_pure = not each.callee or each.callee.startswith("@llvm.") or is_inexact(each.callee)
+        return is_pure and each.opcode not in _OPAQUE and all(map(is_constant, each.values))
+
+    pending = list(function.definitions.items())
+    while True:
+        before = len(known)
+        for name, each in pending:
+            if follows(each):
+                known.add(name)
+        if len(known) == before:
+            return known
+        pending = [each for each in pending if each[0] not in known]

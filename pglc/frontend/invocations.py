@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from hashlib import sha256
 from itertools import product
 
+from pglc.frontend.callees import may_set_errno
 from pglc.frontend.effects import Effects, Reach, Summary, passed_whole
 from pglc.frontend.effort import Effort
-from pglc.frontend.folding import SITED
 from pglc.frontend.instructions import Translator, Value, source_name
 from pglc.ir.build import index, op, split_address
-from pglc.ir.expr import Const, Expr, Var, load, tags_disjoint, var
+from pglc.ir.expr import ERRNO_TAG, Const, Expr, Tag, Var, are_other_members, load, tags_disjoint, var
 from pglc.ir.llvm.layout import Layout, value_type
-from pglc.ir.llvm.metadata import line_of, machine_of
+from pglc.ir.llvm.metadata import is_plain_int, line_of, machine_of
 from pglc.ir.llvm.module import Function, Instruction, Operand
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Assign, Invoke, Stmt, Store, Touch
@@ -66,6 +66,10 @@ class Invocations:
         self.copies: dict[Instruction, dict[int, _Copy]] = {}
         self.reaches: dict[Instruction, list[Reach]] = {}
         self.guarded: dict[Instruction, set[str]] = {}
+        self.precedes: dict[Instruction, set[Tag | None]] = {each: set() for each in self.calls}
+        self.sets_errno = any(each.sets_errno for each in self.calls.values()) or any(
+            may_set_errno(self.module, each) for each in instructions
+        )
         if not self.calls:
             return
         own = {
@@ -122,20 +126,50 @@ class Invocations:
         guarded = set()
         if self.function in self.calls[call].functions:
             raise self._refusal(call, "leads back to this loop")
-        if (callee := self.module.functions.get(call.call.callee)) and SITED in callee.text:
-            raise self._refusal(call, "has arithmetic that clang may work out while compiling")
         for theirs in self.reaches[call]:
             if theirs.written and self.in_loop:
                 raise self._refusal(call, f"writes to {_named(theirs)}", "return the result instead")
+            if (self.sets_errno or theirs.written) and self._may_load_errno(theirs):
+                raise self._refusal(call, "uses an int through a pointer that may lead to errno")
             for ours in own:
                 if not (ours.written or theirs.written) or not self.effects.may_meet(ours, theirs):
                     continue
                 if self.in_loop and tags_disjoint(ours.tag, theirs.tag):
+                    if not (self._global_bytes(theirs.root) or are_other_members(ours.tag, theirs.tag)):
+                        self.precedes[call].add(ours.tag)
                     continue
                 if theirs.written or not self._global_bytes(theirs.root) or ours.root == theirs.root:
                     raise self._refusal(call, f"may read what the loop writes, through {_named(theirs)}")
                 guarded.add(theirs.root)
         return guarded
+
+    def _may_be_errno(self, reach: Reach) -> bool:
+        tag, provenance = reach.tag, self.effects.provenance.of_pointer(reach.function, reach.root)
+        return provenance.objects is None and (tag is None or is_plain_int(self.module, tag))
+
+    def _may_load_errno(self, reach: Reach) -> bool:
+        """Through a pointer that the guard cannot see, and that is not only indexed."""
+        function = reach.function
+        if function is self.function or not self._may_be_errno(reach):
+            return False
+        users = (each for each in function.instructions if reach.root in each.mentions)
+        return any(
+            each.callee in self.module.functions or (each.opcode in ("load", "store") and each.type == "i32")
+            for each in users
+        )
+
+    def _errno_touches(self, translator: Translator, call: Instruction) -> list[Stmt]:
+        """The guard checks that no argument points to errno."""
+        return [
+            Touch(translator.scalar(argument), 4, ERRNO_TAG)
+            for number, argument in enumerate(call.call.args)
+            if argument.type == "ptr" and number not in self.copies[call]
+            if any(
+                self._may_be_errno(reach) and (tag or not self.function.defined_by(reach.root, "load"))
+                for tag, written in self.effects.through(call, number)
+                for reach in self.effects.behind(self.function, argument.value, tag, written)
+            )
+        ]
 
     def _global_bytes(self, name: str) -> int:
         return self.effects.provenance.of_pointer(self.function, name).readable_bytes if name[0] == "@" else 0
@@ -161,6 +195,7 @@ class Invocations:
             Touch(translator.scalar(Operand("ptr", name)), self._global_bytes(name), None)
             for name in sorted(self.guarded[call])
         ]
+        before += self._errno_touches(translator, call)
         after: list[Stmt] = []
         starts: dict[_Copy, int] = {}
         arguments = []
@@ -193,6 +228,7 @@ class Invocations:
             writes=any(each.written for each in self.reaches[call]),
             number=list(self.calls).index(call),
             follows=self._follows(call),
+            precedes=frozenset(self.precedes[call]),
         )
         return [*before, invoke, *after], returned
 

@@ -20,7 +20,7 @@ from pglc.toolchain.clang import source_to_llvm
 
 @lru_cache(maxsize=1)
 def _loops(llvm: str) -> tuple[SourceLoop, ...]:
-    return tuple(outermost_loops(canonical_module(llvm, "3")))
+    return tuple(outermost_loops(canonical_module(llvm)))
 
 
 def loops_of(file: Path, function: str, flags: Sequence[str]) -> list[SourceLoop]:

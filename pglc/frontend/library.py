@@ -1,5 +1,6 @@
 """The functions of the C library that any thread may call, since they have no state of their own."""
 
+from ctypes import CDLL
 from typing import NamedTuple
 
 from pglc.ir.llvm.module import Instruction, Module
@@ -13,6 +14,7 @@ class LibraryFunction(NamedTuple):
     sets_errno: bool = False
 
 
+ERRNO_LOCATION = "@__errno_location"
 _COMPLEX = "cabs carg cexp clog cpow csqrt csin ccos ctan csinh ccosh ctanh".split()
 _FUNCTIONS = {
     **dict.fromkeys(("memcpy", "memmove"), LibraryFunction("wr", 20)),
@@ -33,6 +35,10 @@ def library_function(module: Module, call: Instruction) -> LibraryFunction | Non
         is_volatile = call.call.args[-1].value != "false"
         return None if is_volatile else _FUNCTIONS.get(callee.split(".")[1])
     return _FUNCTIONS.get(callee[1:])
+
+
+def is_in_c_library(name: str) -> bool:
+    return name.startswith("__") or hasattr(CDLL("libm.so.6"), name)  # which brings libc with it
 
 
 def comparison_of(call: Instruction) -> str | None:

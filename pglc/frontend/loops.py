@@ -1,6 +1,6 @@
 """Finds a module's loops, and raises them to regions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from pglc.frontend.effort import Effort
 from pglc.frontend.folding import UNSURE
 from pglc.frontend.instructions import Translator, source_name
 from pglc.frontend.invocations import Invocations
+from pglc.frontend.library import ERRNO_LOCATION, is_in_c_library
 from pglc.frontend.provenance import ProvenanceAnalysis
 from pglc.frontend.structure import Structurer
 from pglc.frontend.temporaries import check_temporaries, unmarked_temporaries
@@ -29,9 +30,13 @@ DEEPEST_NEST = 7  # a stamp has room for two numbers a level, and one more
 
 
 class Program:
-    """A module, and what is known of it as a whole."""
+    """A module, and what is known of it as a whole.
 
-    def __init__(self, module: Module, profile: Profile | None = None) -> None:
+    A region in one of the `barred` functions has been seen to change what clang works out while compiling.
+    """
+
+    def __init__(self, module: Module, profile: Profile | None = None, barred: Container[str] = ()) -> None:
+        self.barred = barred
         self.module = module
         self.profile = profile
         self.provenance = ProvenanceAnalysis(module)
@@ -68,10 +73,21 @@ class Program:
         def provenance_of(parameter: Var, text: str) -> Provenance:
             if parameter.type.kind != "ptr":
                 return self.provenance.of_integer(translator.function, text)
+            calls = (
+                translator.function.defined_by(each, "call")
+                for each in self.provenance.roots(translator.function, text)
+            )
+            if any(each and each.callee == ERRNO_LOCATION for each in calls):
+                raise _errno_refusal("")
             found = self.provenance.of_pointer(translator.function, text)
             size = index(found.object_bytes) if found.object_bytes else translator.object_size(text)
             return replace(found, size=size)
 
+        if translator.function.name in self.barred:
+            reason = (
+                "a region here would change how clang rounds arithmetic that it works out while compiling"
+            )
+            raise Refusal(Obstacle.OPERATION, reason, "move the loop to a function that is marked noinline")
         loops = (stmt.location for stmt in walk(body) if isinstance(stmt, While) and stmt.location)
         seen = ((each, self.profile.loop(each)) for each in loops if self.profile)
         return Region(
@@ -185,6 +201,8 @@ class SourceLoop:
 
     def _call_refusal(self, call: Instruction) -> Refusal:
         callee, line = call.call.callee, line_of(self.module, call)
+        if callee == ERRNO_LOCATION:
+            return _errno_refusal(line)
         if callee == "asm":
             return Refusal(Obstacle.CALL, f"it has inline assembly{line}")
         if callee[0] == "%":
@@ -197,8 +215,15 @@ class SourceLoop:
         if callee in self.module.functions:
             reason = f"it calls {name}(){line}, which is not inlined and may have effects"
             return Refusal(Obstacle.CALL, reason)
-        hint = f"move the call out of the loop, or define {name}() in this file"
+        hint = "move the call out of the loop" + f", or define {name}() in this file" * (
+            not is_in_c_library(name)
+        )
         return Refusal(Obstacle.CALL, f"it calls {name}(){line}, which may have effects", hint)
+
+
+def _errno_refusal(line: str) -> Refusal:
+    hint = "test errno once after the loop, or test the results themselves with isnan() and isinf()"
+    return Refusal(Obstacle.CALL, f"it uses errno{line}, which each thread has its own copy of", hint)
 
 
 def outermost_loops(module: Module) -> Iterator[SourceLoop]:

@@ -40,13 +40,21 @@ class Tag:
     name: str = field(default="", compare=False)  # of the member, if it is known
 
 
+# Of a Touch that only shows a pointer to the guard, since a call may reach errno through it.
+ERRNO_TAG = Tag(("errno",))
+
+
 def tags_disjoint(first: Tag | None, second: Tag | None) -> bool:
-    """Whether C's aliasing rules keep two accesses apart."""
+    """Whether neither access can read what the other writes. One may still overwrite the other's memory."""
     if first is None or second is None or not first.types or not second.types:
         return False
-    if first.types[0] not in second.types and second.types[0] not in first.types:
-        return True
-    if first.member is None or second.member is None:
+    are_unlike = first.types[0] not in second.types and second.types[0] not in first.types
+    return are_unlike or are_other_members(first, second)
+
+
+def are_other_members(first: Tag | None, second: Tag | None) -> bool:
+    """Whether two accesses are to different members of one type of struct, and so share no byte."""
+    if first is None or second is None or first.member is None or second.member is None:
         return False
     return first.member[0] == second.member[0] and first.member[1] != second.member[1]
 
@@ -104,6 +112,7 @@ class Op(Expr):
 
     A floating-point predicate has an `f` in front. Besides those there are `ptradd` (in bytes), `ptrdiff`,
     `floordiv` and `floormod`; the runtime's `readable`, `disjoint`, `threads`, `worker` and `workspace`;
+    `errno`, which is the address of that; `freeze`, which hides a value from the analysis;
     and on vectors `broadcast`, `iota`, `any`, `extract`, `elements`, `reduce.*` and `shuffle`.
     """
 

@@ -130,6 +130,7 @@ class Invoke(Stmt):
     The thunk gets a record of `bytes`, with the arguments and then the results at their `offsets`. The call
     reads nothing that the region's other statements write, and writes nothing that they touch. It has a
     `number`, and `follows` the Invokes whose memory it may share. `stamp` is as in a Call.
+    Stores with a tag that it `precedes` may overwrite what it has read as another type.
     """
 
     VALUES, TARGETS = ("thunk", "args", "stamp"), ("results",)
@@ -146,6 +147,7 @@ class Invoke(Stmt):
     number: int
     follows: frozenset[int]
     stamp: tuple[Expr, ...] = ()
+    precedes: frozenset[Tag | None] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)

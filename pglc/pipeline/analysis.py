@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pglc.backends.target import Candidate, Target
-from pglc.frontend.canonical import canonical_module
+from pglc.frontend.canonical import canonical
 from pglc.frontend.loops import Program
 from pglc.ir.decisions import Outcome
 from pglc.ir.llvm.module import Module
@@ -33,16 +33,28 @@ def analyse(llvm: str, options: Options, targets: Callable[[], Sequence[Target[A
     """
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     observer = Observer(options.strict, options.print_after)
-    module = canonical_module(llvm, options.level, options.profile)
+    module, arithmetic = canonical(llvm, options.optimiser_flags, options.profile)
     observer.after_module(CANONICALISE, module)
-    program = Program(module, options.profile)
     prefix = "__pglc." + hashlib.sha256(llvm.encode()).hexdigest()[:16]
-    placement = Placement(options, targets, observer, prefix)
-    for loop in program.loops():
-        placement.place(loop)
-    if options.graph:
-        join_neighbours(program, placement)
-    return Analysis(tuple(placement.outcomes.values()), module, tuple(placement.regions))
+    barred: set[str] = set()
+    while True:
+        program = Program(module, options.profile, barred)
+        placement = Placement(options, targets, observer, prefix)
+        for loop in program.loops():
+            placement.place(loop)
+        if options.graph:
+            join_neighbours(program, placement)
+        regions = tuple(placement.regions)
+        if not (arithmetic and regions and (disturbed := arithmetic.disturbed(_host(module, regions)))):
+            return Analysis(tuple(placement.outcomes.values()), module, regions)
+        # A module without regions is compiled from its source, so the third attempt cannot fail.
+        barred = set(module.functions) if barred else disturbed
+
+
+def _host(module: Module, regions: Sequence[Candidate]) -> str:
+    from pglc.pipeline.emission import Emission  # which loads MLIR
+
+    return Emission(module, regions).host_llvm()
 
 
 @dataclass(frozen=True)

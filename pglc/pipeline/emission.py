@@ -8,8 +8,7 @@ from pglc.backends.builder import Builder
 from pglc.backends.descriptor import write_cycles
 from pglc.backends.target import Candidate
 from pglc.ir.llvm.conventions import with_conventions
-from pglc.ir.llvm.module import Function
-from pglc.pipeline.analysis import Analysis
+from pglc.ir.llvm.module import Function, Module
 from pglc.pipeline.dispatch import Dispatch, with_dispatch
 
 
@@ -28,9 +27,9 @@ def _write(dispatches: Sequence[Dispatch], builder: Builder) -> None:
 
 
 class Emission:
-    def __init__(self, analysis: Analysis) -> None:
-        self.module = analysis.module
-        self.dispatches = list(map(_dispatch, analysis.regions))
+    def __init__(self, module: Module, regions: Sequence[Candidate]) -> None:
+        self.module = module
+        self.dispatches = list(map(_dispatch, regions))
         self.functions = partial(_write, self.dispatches)
 
     def host_llvm(self) -> str:

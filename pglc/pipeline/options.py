@@ -17,12 +17,12 @@ TUNING_METHODS = ("time", "blocks")
 @dataclass(frozen=True)
 class Options:
     """`strict` verifies the IR after each pass, and makes an internal error fatal where it would otherwise
-    leave one loop as it was. `level` is that of the plain build whose results are to be matched, as in -O3.
+    leave one loop as it was. `optimiser_flags` are those of the plain build whose results are to be matched.
     """
 
     target: str = "hetero"
     strict: bool = False
-    level: str = "3"
+    optimiser_flags: tuple[str, ...] = ()
     cgra: Architecture | None = None
     cgra_exact: bool = False
     cgra_model: str | None = None  # one of CGRA_MODELS, to rank unrolling and tiles as well as lanes

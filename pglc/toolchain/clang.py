@@ -173,6 +173,17 @@ class Job:
         """What follows `prefix` in the last word that starts with it."""
         return next((word[len(prefix) :] for word in reversed(self.words) if word.startswith(prefix)), None)
 
+    @property
+    def optimiser_flags(self) -> tuple[str, ...]:
+        """What makes clang's driver run this compile's passes on a module. Its attributes hold the rest."""
+        switches = {"-vectorize-loops": "vectorize", "-vectorize-slp": "slp-vectorize"}
+        return (
+            f"-O{self.joined('-O') or 3}",
+            *(f"-f{'no-' * (word not in self.words)}{name}" for word, name in switches.items()),
+            *(word for word in self.words if word.endswith("unroll-loops") or word.startswith("-fveclib=")),
+            *(word for value in self.values("-mllvm") for word in ("-mllvm", value)),
+        )
+
     def with_value(self, flag: str, value: str) -> "Job":
         before = ("", *self.words)
         return Job(tuple(value if before[at] == flag else word for at, word in enumerate(self.words)))

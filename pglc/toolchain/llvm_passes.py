@@ -1,22 +1,29 @@
-"""Runs LLVM's passes on a module's text, so that every constant comes out as the bundled clang's would."""
+"""Runs LLVM's passes on a module's text. This is the one place that knows the order of clang's own."""
 
-import re
+import subprocess
+import tempfile
+import time
 import weakref
+from collections.abc import Sequence
+from enum import Enum
 from functools import cache
+from pathlib import Path
 
 import llvmlite.binding as llvm
 
 from pglc.errors import PglcError
-from pglc.frontend.callees import is_inexact
-from pglc.ir.llvm.module import Module
 from pglc.toolchain.clang import clang_command, run_tool
 
-_HIDDEN = "@pglc.hidden."
-_CONSTANT_CALL = re.compile(
-    r"^  %\S+ = (?:tail )?call [^@\n]*?(\w+) (@[\w.]+)"
-    r"\(((?:\w+ (?:[a-z]+ |nofpclass\([^)]*\) )*[-\d][\w.+-]*(?:, )?)+)\).*",
-    re.MULTILINE,
-)
+_IR_TO_IR = ("-x", "ir", "-", "-S", "-emit-llvm", "-o", "-", "-w", "-fno-discard-value-names")
+# Clang propagates constants between functions once. A module that is past that must not have it again.
+RESUMED = ("-mllvm", "-opt-disable=ipsccp")
+
+
+class Stage(Enum):
+    """A point in clang's pipeline, by the pass that comes next. Each runs once, on the whole module."""
+
+    BEFORE_INLINING = "always-inline"
+    BEFORE_VECTORISING = "rpo-function-attrs"
 
 
 def parsed(content: str | bytes, beside: llvm.ModuleRef | None = None) -> llvm.ModuleRef:
@@ -29,50 +36,42 @@ def parsed(content: str | bytes, beside: llvm.ModuleRef | None = None) -> llvm.M
 
 
 def optimised_by_clang(text: str, *flags: str) -> str:
-    common = ["-x", "ir", "-", "-S", "-emit-llvm", "-o", "-", "-w", "-fno-discard-value-names"]
-    return run_tool(clang_command([*common, *flags]), text.encode()).decode()
+    return run_tool(clang_command([*_IR_TO_IR, *flags]), text.encode()).decode()
 
 
-def after_passes(passes: str, text: str) -> Module:
-    """LLVM folds `cos(0.3)` with the C library that it runs on, and llvmlite's is not clang's.
+def at_stage(stage: Stage, text: str, flags: Sequence[str]) -> str:
+    """The module as clang has it there. Clang has no flag to stop by a pass's name, so it is stopped."""
+    with tempfile.TemporaryDirectory(prefix="pglc-") as folder:
+        source, log = Path(folder, "source"), Path(folder, "log")
+        source.write_text(text, encoding="utf-8")
+        command = clang_command([*_IR_TO_IR, *flags, *_dumping(stage, folder, "before", "after")])
+        with (
+            source.open() as stdin,
+            log.open("w") as stderr,
+            subprocess.Popen(command, stdin=stdin, stdout=subprocess.DEVNULL, stderr=stderr) as clang,
+        ):
+            while clang.poll() is None and not any(Path(folder).glob("*-after.ll")):
+                time.sleep(0.002)
+            clang.kill()
+        if not any(Path(folder).glob("*-after.ll")):
+            raise PglcError(f"clang did not reach its pass {stage.value}:\n{log.read_text()}")
+        return _dumped(folder)
 
-    So the passes first run with such functions hidden, and clang evaluates the calls that become constant.
-    """
-    names = [name for name in Module(text).declarations if is_inexact(name)]
-    if not names:
-        return Module(run_passes(passes, text))
-    mention = re.compile(rf"(?:{'|'.join(map(re.escape, names))})(?=\()")
-    while True:
-        hidden = mention.sub(lambda found: _HIDDEN + found[0][1:], text)
-        simplified = run_passes(passes, hidden).replace(_HIDDEN, "@")
-        text = _with_calls_folded(simplified, names)
-        if text == simplified:
-            return Module(run_passes("instruction_combine lcssa instruction_namer", text))
+
+def at_stage_and_end(stage: Stage, text: str, flags: Sequence[str]) -> tuple[str, str]:
+    with tempfile.TemporaryDirectory(prefix="pglc-") as folder:
+        end = optimised_by_clang(text, *flags, *_dumping(stage, folder, "before"))
+        return _dumped(folder), end
 
 
-def _with_calls_folded(text: str, names: list[str]) -> str:
-    calls = list(dict.fromkeys(call.groups() for call in _CONSTANT_CALL.finditer(text) if call[2] in names))
-    if not calls:
-        return text
-    declarations = dict.fromkeys(
-        f"declare {t} {name}({', '.join(each.split()[0] for each in args.split(', '))})"
-        for t, name, args in calls
-    )
-    probes = (
-        f"define {t} @p{at}() {{ %r = call {t} {name}({args}) ret {t} %r }}"
-        for at, (t, name, args) in enumerate(calls)
-    )
-    folded = Module(optimised_by_clang("\n".join([*declarations, *probes])))
-    values = {
-        call: re.search(r"ret \w+ ([-\d]\S*)", folded.functions[f"@p{at}"].text)
-        for at, call in enumerate(calls)
-    }
+def _dumping(stage: Stage, folder: str, *moments: str) -> list[str]:
+    options = [f"-ir-dump-directory={folder}", *(f"-print-{each}={stage.value}" for each in moments)]
+    return [word for option in options for word in ("-mllvm", option)]
 
-    def replacement(call: re.Match[str]) -> str:
-        value = values.get(call.groups())
-        return f"{call[0].partition(' = ')[0]} = freeze {call[1]} {value[1]}" if value else call[0]
 
-    return _CONSTANT_CALL.sub(replacement, text)
+def _dumped(folder: str) -> str:
+    (dump,) = Path(folder).glob("*-before.ll")
+    return dump.read_text(encoding="utf-8")
 
 
 @cache

@@ -25,7 +25,6 @@ from pglc.ir.region import Schedule as RegionSchedule
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.legality.facts import MOST_OPERATIONS, isl_budget
 from pglc.passes.normalise.phases import normalised
-from pglc.pipeline.analysis import Analysis
 from pglc.pipeline.emission import Emission
 from pglc.support.files import writing
 from pglc.toolchain.clang import compile_jobs, run_tool, unoptimised_llvm
@@ -70,7 +69,7 @@ class KernelModel:
         self._job = compile_jobs(["-c", *flags, os.fspath(file)])[0]
         self._llvm = unoptimised_llvm(self._job)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
-        module = canonical_module(self._llvm, self._job.joined("-O") or "3")
+        module = canonical_module(self._llvm, self._job.optimiser_flags)
         loops = [each for each in outermost_loops(module) if each.location.function == function]
         own = [each for each in loops if each.flow.function.name == f"@{function}"]
         if not loops:
@@ -133,7 +132,7 @@ class KernelModel:
         )
         cpu = Cpu(lambda *_: chosen)
         region.plans[cpu] = cpu.plan(region)
-        llvm = Emission(Analysis((), module, (region,))).linked_llvm()
+        llvm = Emission(module, (region,)).linked_llvm()
         code = run_tool(self._job.quiet().reading("ir", "-").with_value("-o", "-").words, llvm.encode())
         with writing(Path(output)) as draft:
             draft.write_bytes(code)

@@ -140,6 +140,8 @@ class FunctionWriter:
             case "threads":
                 with builder.inside(self.entry, at_start=True):  # LLVM could not hoist it past the stores
                     return builder.load(I64, self.call, 8)
+            case "errno":
+                return builder.call("__errno_location", PTR, [])
             case "workspace":
                 return builder.call("pglc_workspace", PTR, [(PTR, self.call), (I64, args[0])])
             case "readable":
@@ -240,9 +242,9 @@ class FunctionWriter:
 
     def _math(self, call: Call) -> None:
         builder = self.builder
-        result = builder.call(
-            call.function, call.target.type, [(each.type, self.value(each)) for each in call.args]
-        )
+        arguments = [(each.type, self.value(each)) for each in call.args]
+        # Unrolling may show LLVM a constant that the plain build never saw.
+        result = builder.call(call.function, call.target.type, arguments, nobuiltin="unit")
         self._note_errno(call)
         self.assign(call.target, result)
 

@@ -79,6 +79,11 @@ def access_tag(module: Module, instruction: Instruction) -> Tag | None:
     return Tag(tuple(types), member)
 
 
+def is_plain_int(module: Module, tag: Tag) -> bool:
+    """Whether an access is to an `int`, signed or not, that is no member of a struct."""
+    return not tag.member and any(module.metadata[each].startswith('!{!"int"') for each in tag.types)
+
+
 def machine_of(module: Module, function: Function) -> Machine:
     attributes = dict(each[1:-1].partition('"="')[::2] for each in module.attributes_of(function.signature))
     default = "x86-64" if module.triple.startswith("x86_64") else "generic"

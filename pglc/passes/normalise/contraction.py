@@ -6,14 +6,13 @@ from pglc.ir.stmt import Block, rewrite
 
 
 def with_contractions_decided(block: Block, fuses: bool) -> Block:
-    """LLVM fuses if the CPU can, except in the constants that unrolling has made."""
+    """LLVM fuses if the CPU can. The front end has dealt with those that it works out while compiling."""
 
     def decide(node: Expr) -> Expr:
         if not isinstance(node, Op) or node.opcode != "fmuladd":
             return node
         a, b, c = node.args
-        is_fused = fuses if a.variables or b.variables else not c.variables
-        if is_fused:
+        if fuses:
             return op("fma", a, b, c, promise=node.promise)
         return op("fadd", op("fmul", a, b, promise=node.promise), c, promise=node.promise)
 

@@ -3,6 +3,7 @@
 for (k...) y[i] += a[k] * x[col[k]];   ->   for (k...) { least = min(least, col[k]); most = max(...); }
 """
 
+from collections.abc import Set
 from dataclasses import replace
 
 from pglc.ir.build import index, op, substitution
@@ -36,10 +37,12 @@ _FAR = 1 << 50
 _MOST_SPREAD, _FREE_TRIPS = 16, 4096  # of one pass over an index array, against the parts that the loop reads
 
 
-def inspector(body: Block, arrays: list[Array]) -> tuple[Block, dict[Array, tuple[Var, Var]]] | None:
+def inspector(
+    body: Block, arrays: list[Array], doubtful: Set[Array]
+) -> tuple[Block, dict[Array, tuple[Var, Var]]] | None:
     """Statements without effects that leave each array's first and last byte offset in two variables.
 
-    None if the addresses depend on anything that the loop writes, or on memory that is itself in doubt.
+    None if the addresses depend on anything that the loop writes, or on `doubtful` arrays, which it might.
     """
     ends = {array: (var("least", I64), var("most", I64)) for array in arrays}
 
@@ -62,7 +65,7 @@ def inspector(body: Block, arrays: list[Array]) -> tuple[Block, dict[Array, tupl
     statements = transform(statements, lambda stmt: _at_ends(stmt, results))
     statements = _with_rows_joined(statements, results)
     is_safe = all(
-        each.invariant and isinstance(each.address, Element) and each.address.array not in ends
+        each.invariant and isinstance(each.address, Element) and each.address.array not in doubtful
         for each in loaded(statements)
     )
     if not is_safe or any(isinstance(stmt, Call | Invoke | Local) for stmt in walk(statements)):

@@ -21,7 +21,21 @@ from pglc.ir.build import (
     select,
     split_address,
 )  # fmt: skip
-from pglc.ir.expr import Const, Expr, Index, Load, Op, Tag, Var, const, is_op, load, tags_disjoint, var
+from pglc.ir.expr import (
+    Const,
+    Expr,
+    Index,
+    Load,
+    Op,
+    Tag,
+    Var,
+    are_other_members,
+    const,
+    is_op,
+    load,
+    tags_disjoint,
+    var,
+)
 from pglc.ir.poly import less, poly
 from pglc.ir.printer import show
 from pglc.ir.region import Provenance, Region
@@ -47,13 +61,12 @@ class Reference(NamedTuple):
         )
         return cls(access.address, size, access.tag)
 
-    def is_other_member(self, other: "Reference") -> bool:
-        in_struct = any(tag and tag.member for tag in (self.tag, other.tag))
-        return in_struct and tags_disjoint(self.tag, other.tag)
-
     def apart_from(self, other: "Reference", constants: frozenset[Var]) -> bool:
-        """Whether two references through the same pointer can never meet."""
-        if self.is_other_member(other):
+        """Whether two references through the same pointer can be treated as if they never met.
+
+        Types only show that if one has a fixed address: it is loaded before the loop, or stored after it.
+        """
+        if are_other_members(self.tag, other.tag):
             return True
         fixed = [is_invariant(each.address, constants) for each in (self, other)]
         if not all(fixed):  # a struct that ends in a flexible array has no members in its tags

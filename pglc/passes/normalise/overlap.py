@@ -1,21 +1,31 @@
 """Shows that a region's arrays do not overlap: by their provenance or types, or by a check at run time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
 from pglc.ir.build import both, either, extend, index, op, select, split_address
-from pglc.ir.expr import Array, Element, Expr, Load, tags_disjoint
+from pglc.ir.expr import ERRNO_TAG, Array, Element, Expr, Load, tags_disjoint
 from pglc.ir.places import Access, unfrozen
 from pglc.ir.poly import Poly, byte_offset, poly
 from pglc.ir.region import Provenance, Region, Require
 from pglc.ir.remarks import Obstacle, Refusal
-from pglc.ir.stmt import Local, Stmt, Touch, walk
+from pglc.ir.stmt import Invoke, Local, Stmt, Touch, While, transform, walk
 from pglc.ir.types import BOOL, I64, I128
 from pglc.passes.legality.facts import Facts, wide
 from pglc.passes.normalise.arrays import hull, spans_of
+from pglc.passes.normalise.errno import (
+    ERRNO,
+    ERRNO_BYTES,
+    apart_from_errno,
+    fits_errno,
+    is_one_int,
+    sets_errno,
+)
 from pglc.passes.normalise.inspector import inspector
 from pglc.passes.normalise.invariants import Reference
+from pglc.passes.normalise.retyping import Use, keeps_its_type, uses_of, with_stores_in_order
 
 _RESTRICT = "declare the pointers restrict"
 MOST_PAIRS = 1000  # of arrays that the guard compares
@@ -42,46 +52,129 @@ def moved_wrongly(region: Region) -> Expr | None:
     return None
 
 
-def overlap_checks(region: Region, facts: Facts) -> tuple[Stmt, ...]:
-    return _Overlap(region, facts).checks()
+def with_overlap_guarded(region: Region, facts: Facts) -> Region:
+    """The Touches have then done their job."""
+    overlap = _Overlap(region, facts)
+    guard = overlap.checks()
+    body = with_stores_in_order(region.body, overlap.readers)
+    body = transform(body, lambda stmt: () if isinstance(stmt, Touch) else (stmt,))
+    return replace(region, guard=guard, body=body)
 
 
 class _Overlap:
+    """`readers` are the loads and calls that no check can show to be safe from the stores to an array."""
+
     def __init__(self, region: Region, facts: Facts) -> None:
         self.region = region
         self.facts = facts
         self.locals = {stmt.target for stmt in walk(region.body) if isinstance(stmt, Local)}
         self.groups: dict[Array, list[Access]] = {}
         self.strays: list[Access] = []
-        for each in unfrozen(region.body):
+        self.readers: list[tuple[Array, set[object]]] = []
+        self._extents: dict[Array, _Ends | None] = {}
+        everything = unfrozen(region.body)
+        self.ints = [each for each in everything if fits_errno(each) and not self._has_known_object(each)]
+        for each in everything:
             if isinstance(each.address, Element):
-                self.groups.setdefault(each.address.array, []).append(each)
-            else:
+                if each.tag is not ERRNO_TAG or each.address.array.row_pointers:
+                    self.groups.setdefault(each.address.array, []).append(each)
+            elif each.tag is not ERRNO_TAG:
                 self.strays.append(each)
+        self.use = uses_of(everything, region.constants)
+        self.uses = {array: {self.use[each] for each in group} for array, group in self.groups.items()}
+
+    def _provenance(self, array: Array) -> Provenance:
+        return Provenance() if array.row_pointers else self.region.provenance.get(array.base, Provenance())
+
+    def _has_known_object(self, access: Access) -> bool:
+        array = access.address.array if isinstance(access.address, Element) else None
+        return bool(array and (array.base in self.locals or self._provenance(array).objects is not None))
 
     def _is_written(self, array: Array) -> bool:
         return any(each.written for each in self.groups[array])
 
+    def _may_overwrite(self, array: Array, others: set[Use]) -> bool:
+        return any(x.may_overwrite(y) for x in self.uses[array] for y in others)
+
+    def _may_share_a_type(self, array: Array, others: set[Use]) -> bool:
+        return any(x.may_share_a_type(y) for x in self.uses[array] for y in others)
+
+    def _keeps_its_type(self, array: Array) -> bool:
+        return array.base in self.locals or keeps_its_type(self._provenance(array))
+
     def _check_strays(self) -> None:
         """Memory that is not in an array may only be read, and only as a type that is never written."""
-        writes = [each for group in self.groups.values() for each in group if each.written]
+        allocated = [each for each in self.groups if not self._keeps_its_type(each)]
         for stray in self.strays:
             if stray.written or not stray.address.variables.isdisjoint(self.locals):
                 raise Refusal(Obstacle.ALIASING, "it writes through a pointer that changes as it runs")
-            if not all(tags_disjoint(stray.tag, each.tag) for each in writes):
+            uses = {self.use[stray]}
+            if any(self._may_share_a_type(each, uses) for each in self.groups):
                 raise Refusal(
                     Obstacle.ALIASING,
                     "it reads through a pointer that changes as it runs, and may see its own writes",
                 )
+            self.readers += [(each, {stray.source}) for each in allocated if self._may_overwrite(each, uses)]
+        for call in (each for each in walk(self.region.body) if isinstance(each, Invoke)):
+            self.readers += [
+                (array, {call})
+                for array in allocated
+                if any(each.retypes and each.tag in call.precedes for each in self.uses[array])
+            ]
 
     def _may_meet(self, a: Array, b: Array) -> bool:
-        if {a.base, b.base} & self.locals:
+        if {a.base, b.base} & self.locals or self._provenance(a).apart_from(self._provenance(b)):
             return False
-        pairs = {(x.tag, y.tag) for x in self.groups[a] for y in self.groups[b] if x.written or y.written}
-        if all(tags_disjoint(*pair) for pair in pairs):
+        return (
+            self._may_share_a_type(a, self.uses[b])
+            or self._may_overwrite(a, self.uses[b])
+            or self._may_overwrite(b, self.uses[a])
+        )
+
+    def _needs_check(self, a: Array, b: Array) -> bool:
+        """Arrays of different types can do without one, if it would have to repeat the loop's work."""
+        unknown = [each for each in (a, b) if not self._extent(each)]
+        has_rows = all(len(self._rows(each)) == each.row_pointers for each in (a, b))
+        if self._may_share_a_type(a, self.uses[b]) or (has_rows and not unknown):
+            return True
+        if self._keeps_its_type(a) or self._keeps_its_type(b):
             return False
-        provenance = [self.region.provenance.get(each.base, Provenance()) for each in (a, b)]
-        return bool(a.row_pointers or b.row_pointers) or not provenance[0].apart_from(provenance[1])
+        if self._is_written(a) and self._is_written(b):
+            return True
+        found = inspector(self.region.body, unknown, set()) if has_rows else None
+        if found and not any(isinstance(each, While) for each in walk(found[0])):
+            return True
+        written, read = (a, b) if self._is_written(a) else (b, a)
+        self.readers.append((written, {each.source for each in self.groups[read]}))
+        return False
+
+    def _errno_checks(self) -> tuple[list[Require], list[Array]]:
+        """The check of plain pointers, and the tables of pointers that need one."""
+        is_set = sets_errno(self.region.body)
+        if is_set and any(is_one_int(each) and not isinstance(each.address, Element) for each in self.ints):
+            reason = "it calls the math library, and reads an int through a pointer that may lead to errno"
+            raise Refusal(Obstacle.ALIASING, reason, "compile with -fno-math-errno")
+        placed = [(each.address.array, each) for each in self.ints if isinstance(each.address, Element)]
+        bases: list[Expr] = [array.base for array, _ in placed if not array.row_pointers]
+        tables = [array for array, each in placed if array.row_pointers and is_set and is_one_int(each)]
+        return apart_from_errno(list(dict.fromkeys(bases))), tables
+
+    def _promoted_checks(self) -> Iterator[Require]:
+        """A variable is stored after the loop, so no store of another type may have taken its place."""
+        for array, group in self.groups.items():
+            for home in (each for each in group if each.written and isinstance(each.source, Touch)):
+                stores = [each for each in group if self.use[each].may_overwrite(self.use[home])]
+                stores = [each for each in stores if tags_disjoint(each.tag, home.tag)]
+                if spans := spans_of([(*_bytes(each), each) for each in stores], self.facts):
+                    (least, most), first = hull(spans), _bytes(home)[0]
+                    last = wide((first + (home.bytes - 1)).expr())
+                    apart = either(op("slt", most, wide(first.expr())), op("slt", last, least))
+                    yield Require(apart, f"the parts of {array.base.name} do not overlap")
+
+    def _extent(self, array: Array) -> _Ends | None:
+        if array not in self._extents:
+            self._extents[array] = self._ends(array, _bytes) or self._whole(array)
+        return self._extents[array]
 
     def checks(self) -> tuple[Stmt, ...]:
         self._check_strays()
@@ -89,9 +182,11 @@ class _Overlap:
         if len(pairs) > MOST_PAIRS:
             reason = f"over {MOST_PAIRS:,} pairs of its arrays may overlap, which is the limit"
             raise Refusal(Obstacle.BUDGET, reason, _RESTRICT)
-        tables = [array for array in self.groups if array.row_pointers and self._is_written(array)]
+        pairs = [pair for pair in pairs if self._needs_check(*pair)]
+        errno_checks, tables = self._errno_checks()
+        tables += [array for array in self.groups if array.row_pointers and self._is_written(array)]
         involved = list(dict.fromkeys([*(array for pair in pairs for array in pair), *tables]))
-        ends = {array: self._ends(array, _bytes) or self._whole(array) for array in involved}
+        ends = {array: self._extent(array) for array in involved}
         rows = {array: self._rows(array) for array in involved}
         if unknown := [array for array, found in rows.items() if len(found) < array.row_pointers]:
             raise Refusal(
@@ -99,9 +194,12 @@ class _Overlap:
                 f"it picks rows of {unknown[0].base.name} by its data, and they may overlap",
             )
         known = {array: found for array, found in ends.items() if found}
-        result = self._apart(pairs, tables, known, rows)
+        result = [*errno_checks, *self._promoted_checks(), *self._apart(pairs, tables, known, rows)]
         if unknown := [array for array in involved if array not in known]:
-            inspection = inspector(self.region.body, unknown)
+            # What is read as another type is never the loop's own work, so the inspector may follow it.
+            alike = (pair for pair in pairs if self._may_share_a_type(pair[0], self.uses[pair[1]]))
+            doubtful = {each for pair in alike for each in pair}.intersection(unknown)
+            inspection = inspector(self.region.body, unknown, doubtful)
             if inspection is None:
                 names = " and ".join(
                     each.base.name for each in next((p for p in pairs if unknown[0] in p), unknown)
@@ -191,6 +289,19 @@ class _Overlap:
                 *inner,
             ]
         if extents:
+            if any(
+                isinstance(each.address, Element) and each.address.array.row_pointers for each in self.ints
+            ):
+                extents += [
+                    ERRNO,
+                    index(-1),
+                    index(0),
+                    index(0),
+                    index(ERRNO_BYTES),
+                    index(1),
+                    index(0),
+                    index(0),
+                ]
             names = ", ".join(
                 dict.fromkeys(each.base.name for each in (*with_rows, *tables) if each.row_pointers)
             )

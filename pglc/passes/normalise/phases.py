@@ -13,7 +13,7 @@ from pglc.ir.places import accesses
 from pglc.ir.printer import show
 from pglc.ir.region import Region, Require
 from pglc.ir.remarks import Location, Obstacle, Refusal
-from pglc.ir.stmt import Assign, Block, Call, For, Invoke, Stmt, Touch, While, rewrite, transform, walk
+from pglc.ir.stmt import Assign, Block, Call, For, Invoke, Stmt, While, rewrite, walk
 from pglc.ir.types import I64
 from pglc.passes.legality.facts import Facts
 from pglc.passes.normalise.arrays import with_arrays, with_plain_bases
@@ -23,7 +23,7 @@ from pglc.passes.normalise.extrema import with_extrema_in_variables
 from pglc.passes.normalise.indexing import UncheckableCount, with_affine_indices
 from pglc.passes.normalise.induction import with_counted_loops
 from pglc.passes.normalise.invariants import Hoister, is_invariant, with_invariant_loads
-from pglc.passes.normalise.overlap import moved_wrongly, overlap_checks
+from pglc.passes.normalise.overlap import moved_wrongly, with_overlap_guarded
 from pglc.passes.normalise.pointers import with_offset_pointers, with_rotations_unrolled
 from pglc.passes.normalise.promotion import with_promoted_globals, with_scalar_locals
 from pglc.passes.normalise.unrolling import with_short_loops_unrolled
@@ -133,9 +133,7 @@ def _delinearise(region: Region, attempt: _Attempt) -> Region:
 
 
 def _guard_overlap(region: Region, attempt: _Attempt) -> Region:
-    guard = overlap_checks(region, attempt.facts)
-    body = transform(region.body, lambda stmt: () if isinstance(stmt, Touch) else (stmt,))
-    return replace(region, guard=guard, body=body)
+    return with_overlap_guarded(region, attempt.facts)
 
 
 def _simplify(region: Region, _: _Attempt) -> Region:

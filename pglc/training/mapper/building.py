@@ -94,7 +94,7 @@ def _from_c(source: Path, flags: Sequence[str], library: Path, with_gpu: bool) -
             if each.takes_nest
         )
         analysis = replace(analysis, regions=tuple(on_cpu))
-    objects, emission = [source.with_suffix(".o")], Emission(analysis)
+    objects, emission = [source.with_suffix(".o")], Emission(analysis.module, analysis.regions)
     host = emission.host_llvm()
     run_tool(job.quiet().reading("ir", "-").with_value("-o", str(objects[0])).words, host.encode())
     for number, code in enumerate(emission.region_objects()):

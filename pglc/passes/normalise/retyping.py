@@ -1,0 +1,88 @@
+"""What C's aliasing rules prove about accesses of different types, and what to do where that is nothing.
+
+A load never reads what was stored as another type. But a store gives allocated memory a new type, so it may
+overwrite what an earlier access of another type used, as when floats are widened to doubles in place.
+"""
+
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import replace
+from typing import NamedTuple
+
+from pglc.ir.build import op, with_args
+from pglc.ir.expr import Array, Element, Expr, Load, Tag, Var, are_other_members, tags_disjoint
+from pglc.ir.places import Access, Place, unfrozen
+from pglc.ir.region import Provenance
+from pglc.ir.remarks import Obstacle, Refusal
+from pglc.ir.stmt import Block, Invoke, Stmt, Store, Touch, transform, walk
+from pglc.passes.normalise.invariants import is_invariant
+
+
+class Use(NamedTuple):
+    """An access `retypes` if it may change the type of memory. If it `is_early`, it precedes the loop."""
+
+    tag: Tag | None
+    written: bool
+    retypes: bool
+    is_early: bool
+
+    def may_share_a_type(self, other: "Use") -> bool:
+        return (self.written or other.written) and not tags_disjoint(self.tag, other.tag)
+
+    def may_overwrite(self, other: "Use") -> bool:
+        return self.retypes and not other.is_early and not are_other_members(self.tag, other.tag)
+
+
+def uses_of(accesses: Sequence[Access], constants: frozenset[Var]) -> dict[Access, Use]:
+    """Of all the accesses of a region, in the order in which they stand."""
+    uses: dict[Access, Use] = {}
+    read: dict[tuple[Expr, Tag | None], list[Place]] = {}
+    for each in accesses:
+        source, place, key = each.source, each.place, (each.address, each.tag)
+        is_early = isinstance(source, Touch) and not each.written and is_invariant(each.address, constants)
+        # A store after the loop follows every load anyway, and an update has read the type that it writes.
+        retypes = isinstance(source, Store) and bool(place.indices)
+        if isinstance(source, Store):
+            is_steady = each.address.variables <= constants.union(place.indices)
+            earlier = read.get(key, ()) if is_steady else ()
+            loads = frozenset[Load]().union(*(value.loads for value in (source.value, *place.conditions)))
+            retypes &= not any(
+                not at.in_while and set(at.conditions) <= set(place.conditions) for at in earlier
+            )
+            retypes &= all((load.address, load.tag) != key for load in loads)
+        elif isinstance(source, Load):
+            read.setdefault(key, []).append(place)
+        uses[each] = Use(each.tag, each.written, retypes, is_early)
+    return uses
+
+
+def keeps_its_type(provenance: Provenance) -> bool:
+    """A variable has the type that it was declared with. Nothing else reaches what `restrict` guards."""
+    are_globals = provenance.objects is not None and all(":%" not in each[0] for each in provenance.objects)
+    return provenance.restrict or provenance.readable_bytes > 0 or are_globals
+
+
+def with_stores_in_order(body: Block, readers: Iterable[tuple[Array, Set[object]]]) -> Block:
+    """Keep the stores to some arrays in order, and so after the earlier loads and calls of their `readers`.
+
+    Their subscripts are hidden from the analysis. Decoupling can then still give the reading to threads.
+    """
+    late: dict[Array, set[object]] = {}
+    for array, sources in readers:
+        late.setdefault(array, set()).update(sources)
+    stored: list[Array] = []
+    for stmt in walk(body) if late else ():
+        own = {stmt, *(each.source for each in unfrozen((stmt.map_blocks(lambda _: ()),)))}
+        if first := next((each for each in stored if own & late[each]), None):
+            what = f"{stmt.name}() reads" if isinstance(stmt, Invoke) else "it reads as another type"
+            reason = f"it may overwrite, through {first.base.name}, memory that {what}"
+            raise Refusal(Obstacle.ALIASING, reason, f"declare {first.base.name} restrict")
+        if isinstance(stmt, Store) and isinstance(stmt.address, Element) and stmt.address.array in late:
+            stored.append(stmt.address.array)
+
+    def hidden(stmt: Stmt) -> Block:
+        if isinstance(stmt, Store) and isinstance(at := stmt.address, Element) and at.array in late:
+            subscripts = (op("freeze", each) for each in at.subscripts)
+            return (replace(stmt, address=with_args(at, [at.args[0], *subscripts])),)
+        return (stmt,)
+
+    return transform(body, hidden) if late else body

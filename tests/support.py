@@ -55,6 +55,8 @@ def pglc(*arguments):
     """Runs the compiler, which must succeed, and returns what it printed on stderr."""
     command = [sys.executable, "-m", "pglc", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=TIMEOUT_SECONDS)
+    if "a static link needs the system's C library" in done.stderr:
+        pytest.skip("needs libc6-dev")
     if done.returncode:
         raise CompileError(f"pglc {' '.join(command[3:])} exited with {done.returncode}:\n{done.stderr}")
     return done.stderr

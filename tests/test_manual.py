@@ -20,7 +20,7 @@ from tests.support import TIMEOUT_SECONDS
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 _NOT_RUN = re.compile(r"^(.*?) +# (?:takes|needs) .*$", re.MULTILINE)
-_OTHER_TOOLS = ("cc", "gcc", "clang-22", "g++", "clang-22", "clang++-22", "cmake", "meson")
+_OTHER_TOOLS = ("cc", "gcc", "g++", "clang-22", "clang++-22", "cmake", "meson")
 
 
 def blocks(page, language):

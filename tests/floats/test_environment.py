@@ -1,12 +1,12 @@
 """Exception flags, rounding modes and NaNs are as in the plain build, wherever the program looks at them."""
 
 import platform
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from tests.driver.tools import has_tool
 from tests.support import build_pair, differences, pglc, run_program
 
 HERE = Path(__file__).parent
@@ -56,7 +56,7 @@ def test_flags_read_by_the_caller_of_a_library(objects, tmp_path):
     assert ran == {"whole"}
 
 
-@pytest.mark.skipif(not shutil.which("gcc"), reason="it needs a program that pglc has not linked")
+@pytest.mark.skipif(not has_tool("gcc"), reason="it needs a program that pglc has not linked")
 def test_flags_read_by_a_program_that_opens_a_library(objects, tmp_path):
     runs = []
     for kernels in objects:

@@ -39,6 +39,7 @@ def parse(command_line: Sequence[str]) -> Request:
     arguments: list[str] = []
     words = _expanded(command_line)
     cgra = None
+    mlir_inputs: list[int] = []
     for word in words:
         if word in ("--target", "--emit", "--cgra", "--cgra-model", "--mapper", "--print-after"):
             word = f"{word}={next(words, '')}"
@@ -80,16 +81,22 @@ def parse(command_line: Sequence[str]) -> Request:
             check_extra("block", *["iced_x86"] * (method == "blocks"))
             request = replace(request, options=replace(request.options, tune=method))
         elif word.endswith(".mlir") and not word.startswith("-") and arguments[-1:] != ["-o"]:
-            from pglc.frontend.mlir_input import lowered_file
-
-            arguments.append(str(lowered_file(word)))
+            mlir_inputs.append(len(arguments))
+            arguments.append(word)
         else:
             arguments.append(word)
     if request.emit in ("ptx", "opencl"):
         request = replace(request, options=replace(request.options, target="gpu"))
     if cgra is not None or "cgra" in (request.options.target, request.emit):
         request = replace(request, options=_with_cgra(request, "vector" if cgra is None else cgra))
-    return replace(request, arguments=tuple(arguments))
+    return replace(request, arguments=tuple(_lowered(arguments, mlir_inputs) if mlir_inputs else arguments))
+
+
+def _lowered(arguments: list[str], inputs: list[int]) -> list[str]:
+    from pglc.frontend.mlir_input import lowered_file, under_flags
+
+    plain = [str(lowered_file(word)) if at in inputs else word for at, word in enumerate(arguments)]
+    return [str(under_flags(word, plain)) if at in inputs else word for at, word in enumerate(plain)]
 
 
 def _mapper(value: str) -> bytes | str:

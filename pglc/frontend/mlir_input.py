@@ -1,12 +1,16 @@
 """Lowers a .mlir file to LLVM IR, from which it is compiled like any other .ll file."""
 
 import os
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from pglc.errors import PglcError
 from pglc.ir.llvm import newer
+from pglc.ir.llvm.conventions import with_conventions
+from pglc.ir.llvm.module import Module
 from pglc.toolchain.cache import built_once, file_parts
-from pglc.toolchain.clang import HOST_TRIPLE
+from pglc.toolchain.clang import HOST_TRIPLE, plan, unoptimised_llvm
 
 _TO_MEMREFS = (
     "builtin.module(convert-elementwise-to-linalg, "
@@ -35,6 +39,25 @@ def lowered_file(name: str) -> Path:
 
     key = [name, text, *file_parts([Path(__file__), Path(newer.__file__)])]
     return built_once("mlir", key, build) / result
+
+
+def under_flags(lowered: str, arguments: Sequence[str]) -> Path:
+    """A lowered file with the hardening that a command line would give to C. Clang gives none to LLVM IR."""
+    with tempfile.TemporaryDirectory(prefix="pglc-") as scratch:
+        jobs = plan(arguments, Path(scratch)).jobs
+    job = next((each for each in jobs if each.action and each.source == lowered), None)
+    if not job:
+        return Path(lowered)
+    model = Module(unoptimised_llvm(job.reading("c", "-"), b"void model(void) {}"))
+    text = with_conventions(
+        Path(lowered).read_text(encoding="utf-8"), model, lambda _: model.functions["@model"]
+    )
+    name = Path(lowered).name
+
+    def build(directory: Path) -> None:
+        (directory / name).write_text(text, encoding="utf-8")
+
+    return built_once("mlir", [name, text], build) / name
 
 
 def _llvm(text: str, name: str) -> str:

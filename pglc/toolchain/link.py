@@ -68,8 +68,9 @@ def _cxx_library(words: Sequence[str], arguments: Sequence[str]) -> list[str]:
     return ["--push-state", "--as-needed", "-lstdc++", "-lm", "--pop-state"]
 
 
-def _finds(words: Sequence[str], pattern: str) -> bool:
-    return any(word.startswith("-L") and any(Path(word[2:]).glob(pattern)) for word in words)
+def _finds(words: Sequence[str], *libraries: str) -> bool:
+    folders = [word[2:] for word in words if word.startswith("-L")] + Job(tuple(words)).values("-L")
+    return any(Path(folder, name).exists() for folder in folders for name in libraries)
 
 
 def lacks_main(diagnostics: str) -> bool:
@@ -78,9 +79,14 @@ def lacks_main(diagnostics: str) -> bool:
 
 def _with_stand_ins(words: list[str]) -> list[str]:
     missing = {word for word in words if _MISSING_START_FILE.fullmatch(word) and not Path(word).exists()}
-    if not missing:
+    absent = {
+        name
+        for name in ("c", "gcc")
+        if f"-l{name}" in words and not _finds(words, f"lib{name}.so", f"lib{name}.a")
+    }
+    if not missing and not absent:
         return words
-    if "-static" in words and "crti.o" in missing:
+    if "-static" in words and ("crti.o" in missing or "c" in absent):
         raise PglcError("a static link needs the system's C library: install libc6-dev or glibc-static")
     from pglc.toolchain.libc import stand_ins
 
@@ -92,7 +98,7 @@ def _with_openmp(words: list[str]) -> list[str]:
     if "-lomp" not in words:
         return words
     words = [*words, f"-L{SYSTEM_LLVM / 'lib'}"]
-    if not _finds(words, "libomp.[sa]*"):
+    if not _finds(words, "libomp.so", "libomp.a"):
         raise PglcError(
             f"-fopenmp needs LLVM's OpenMP library: install libomp-{LLVM_MAJOR}-dev or libomp-devel"
         )

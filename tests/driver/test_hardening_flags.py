@@ -51,9 +51,11 @@ def test_every_function_of_regions_and_runtime_is_hardened():
 
 def test_a_link_keeps_the_control_flow_marks_without_being_asked():
     Path("kernel.cl").write_text("kernel void twice(global float *a) { a[get_global_id(0)] *= 2; }")
-    run(PGLC, "-O2", "-fcf-protection=full", "-fPIC", "-c", "kernel.cl", "-o", "opencl.o")
-    run(PGLC, "-O2", "-fcf-protection=full", "-fPIC", "-c", "kernel.c")
-    run(PGLC, "-shared", "-nostartfiles", "-Wl,-z,cet-report=error", "kernel.o", "opencl.o", "-o", "k.so")
+    Path("kernel.mlir").write_text("func.func @same(%x: f32) -> f32 { return %x : f32 }")
+    objects = [f"{language}.o" for language in ("c", "cl", "mlir")]
+    for name in objects:
+        run(PGLC, "-O2", "-fcf-protection=full", "-fPIC", "-c", f"kernel.{Path(name).stem}", "-o", name)
+    run(PGLC, "-shared", "-nostartfiles", "-Wl,-z,cet-report=error", *objects, "-o", "k.so")
     assert "IBT, SHSTK" in run("readelf", "-n", "k.so").stdout
 
 

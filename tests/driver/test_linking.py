@@ -143,4 +143,5 @@ def test_a_machine_with_no_compiler_and_no_c_library_files(project):
         r'"(-L)?/(usr/)?(include|lib)\b[^"]*(gcc|include|crt)', commands.replace(str(zig().parent), "zig")
     )
     assert_threaded("a.out", output="13 1 1\n" + OUTPUT)
+    run(PGLC, *bare, "-shared", "-nostartfiles", "-fPIC", "--target=cpu", "kernel.c", "-o", "libk.so")
     assert "install libc6-dev" in refusal(*bare, "-static", "main.c", "kernel.c", "-lm")

@@ -71,3 +71,16 @@ class Escapes:
                 for name in each.names:
                     users[name].append(each)
         return self._users[function]
+
+
+class Reads(Escapes):
+    """Whether an object's contents may be read, by the module or by anything that gets its address."""
+
+    def _copies(self, function: Function, name: str, user: Instruction) -> list[tuple[Function, str]] | None:
+        is_harmless = user.callee == "@free" or user.callee.startswith(("@llvm.lifetime", "@llvm.memset"))
+        if is_harmless:
+            return []
+        if user.opcode == "load" or (user.callee and user.callee not in self.module.functions):
+            return None
+        by_value = user.callee and any(user.call.attribute(at, "byval") for at in range(len(user.operands)))
+        return None if by_value else super()._copies(function, name, user)

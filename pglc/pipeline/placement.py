@@ -14,7 +14,7 @@ from pglc.ir.decisions import Device, Outcome, PartOf, Verdict
 from pglc.ir.llvm.module import Site
 from pglc.ir.region import Region
 from pglc.ir.remarks import Location, Obstacle, Refusal
-from pglc.passes.closed_forms import check_no_closed_form
+from pglc.passes.removable import check_not_removed
 from pglc.pipeline.deadline import loop_deadline
 from pglc.pipeline.observer import RAISE, Observer, planning_pass
 from pglc.pipeline.options import Options
@@ -133,7 +133,7 @@ class Placement:
             check_hot(source.location, profile)
         with isl_budget(MOST_OPERATIONS) as context:
             region, facts = normalised(raised, source.machine, context, self.observer.after)
-            check_no_closed_form(region.body)
+            check_not_removed(region, source.module, source.flow.function)
             if profile:
                 check_inspection_pays(region, facts, profile)
         region = without_outer_loop(region) if isinstance(source, Chain) else region

@@ -56,7 +56,7 @@ void product(int n, const double *x, double *y)
     }
 }
 
-void moved(int n, const double *x, double *y)
+void moved(int n, const double *restrict x, double *restrict y)
 {
     for (int i = 0; i < n; i++)
         y[i] = sin(i + n) > 0 ? x[i] : x[n - 1 - i];

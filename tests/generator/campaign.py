@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tests.support import CompileError, build_pair, differences, run_program
+from tests.work.comparison import excess_work
 
 _RUN_SECONDS = 120
 
@@ -23,6 +24,8 @@ class Outcome:
 
 def settings_for(program):
     """The default choice, and then regions forced for each instruction set."""
+    if program.counts_work:  # a thread that is started inherits the trap flag
+        return [{"device": "cpu", "threads": 1, "stats": None}]
     if program.may_reorder_sums:
         return [{"device": "cpu", "threads": threads} for threads in (1, 2, 5)]
     rng = random.Random(program.seed)
@@ -56,6 +59,10 @@ def check(program, on_gpu=None):
             if found := differences(expected, run):
                 suspects = frozenset(re.findall(r"got '(kernel\d+)", "".join(found))[:1])
                 return Outcome(f"differs with {shown}: " + "\n".join(found), suspects=suspects)
+            if program.counts_work and (found := excess_work(expected, run)):
+                return Outcome(
+                    "works too hard: " + "\n".join(found), suspects=frozenset(found[0].split()[:1])
+                )
             ran |= run.functions_on("cpu")
         if on_gpu:
             on_gpu(pair)

@@ -14,6 +14,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifdef COUNTS_WORK
+#include "counting.h"
+#endif
+
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define HARNESS static __attribute__((noinline, unused))
@@ -26,6 +30,7 @@ static inline int quantise(double x) { return x > -4 && x < 4 ? (int)(x * 7.75) 
 enum contents { REALS, TIED_REALS, SPECIAL_REALS, BITS, SMALL, INDICES, PERMUTATION, OFFSETS };
 static struct block { char *data, *mapping; size_t size, count, mapped; int contents, on_heap; } blocks[4096];
 static int block_count;
+static const char *kernel_name;
 static uint64_t random_state, checksum;
 
 HARNESS uint64_t next_random(void)
@@ -138,9 +143,20 @@ HARNESS void hash_and_free_arrays(void)
     }
 }
 
+#ifdef COUNTS_WORK
+/* A region that runs before any is counted, so that the runtime has started. */
+__attribute__((constructor)) static void start_runtime(void)
+{
+    static double sines[1000];
+    for (int i = 0; i < 1000; i++)
+        sines[i] = sin(i);
+    keep_real(sines[next_random() % 1000]);
+}
+#endif
+
 HARNESS void begin_kernel(const char *name, uint64_t seed)
 {
-    printf("%s", name);
+    printf("%s", kernel_name = name);
     fflush(stdout);
     random_state = seed;
 }
@@ -150,11 +166,18 @@ HARNESS void begin_call(int rounding_mode)
     fesetround(rounding_mode);
     feclearexcept(FE_ALL_EXCEPT);
     errno = 0;
+#ifdef COUNTS_WORK
+    set_counting(1);
+#endif
 }
 
 HARNESS void end_call(void)
 {
     int error = errno * !!(math_errhandling & MATH_ERRNO);
+#ifdef COUNTS_WORK
+    set_counting(0);
+    fprintf(stderr, "%s %ld\n", kernel_name, steps);
+#endif
 #ifdef READS_FLAGS
     keep_whole(fetestexcept(FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW));
 #endif

@@ -1,7 +1,7 @@
 """Loops whose results depend on more than their values: errno, types, stacks, folding and the FPU's state."""
 
 from tests.generator.loops import loop
-from tests.generator.model import DOUBLE, FLOAT, INT, REALS, Limit
+from tests.generator.model import DOUBLE, FLOAT, INT, REALS, UNSIGNED, Limit
 from tests.generator.statements import store
 
 _APART = "static __attribute__((noinline)) "
@@ -187,6 +187,18 @@ def alone_afterwards(k):
     k.line("keep_whole(is_alone());")
 
 
+def needless_work(k):
+    """An inner loop that clang runs quickly, and that lanes could make long."""
+    count, width = f"MIN({k.size().signed}, 40)", k.size(12).signed
+    first = k.pick(["0", "i", "i * 5000", "i % 3 * 90000", f"i * {k.parameter(INT, 7000)}"])
+    length = k.pick([width, f"(i == 2 ? 300 : {width} % 2)", f"i % 7 * {width}"])
+    term = k.pick(["j * i + 1", "j - i", "j * 7u % 13", "j ^ i"])
+    totals = k.array(1, UNSIGNED, "flat")
+    totals.extents[:], totals.written = [Limit((), 40)], True
+    with k.block(f"for (int i = 0; i < {count}; i++)"):
+        k.line(f"for (int j = {first}; j < {first} + {length}; j++) {totals.name}[i] += {term};")
+
+
 HAZARDS = [errno_in_loop, in_place_conversion, small_temporaries, folded_constants, rounding] * 3
 HAZARDS += [large_frame, avoided_exception, conversion_out_of_range, special_values]
-HAZARDS += [interrupted, alone_afterwards]
+HAZARDS += [interrupted, alone_afterwards, needless_work, needless_work]

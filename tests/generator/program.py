@@ -1,6 +1,7 @@
 """Turns a seed into a whole program. It prints one line for each kernel, with a checksum for each call."""
 
 import math
+import platform
 import random
 import re
 from dataclasses import dataclass, replace
@@ -9,11 +10,12 @@ from pathlib import Path
 from tests.generator.hazards import avoided_exception
 from tests.generator.kernel import Kernel
 from tests.generator.model import MOST_STEPS
-from tests.generator.nests import add_nest
+from tests.generator.nests import COUNTABLE_NESTS, add_nest
 
+_COUNTING = Path(__file__).parents[1] / "work" / "counting.h"
 _CALLS = 5
 _MOST_ELEMENTS = 200_000
-_LIGHT_SHARE = 0.1  # of the steps and elements that a full kernel may have
+_LIGHT_SHARE, _COUNTED_SHARE = 0.1, 0.0005  # of the steps that a full kernel may take
 _SMALL_SIZES = [0, 1, 1, 2, 3, 4, 5, 7, 8, 9]
 _MIDDLE_SIZES = [13, 15, 16, 17, 23, 31, 32, 33, 47, 63, 64, 65, 70]
 _LARGE_SIZES = [65, 97, 100, 127, 128, 130, 200, 255, 257, 300, 391, 515, 1030, 4099]
@@ -30,15 +32,14 @@ def _largest(calls):
     return {size: max(call[size] for call in calls) for size in calls[0]}
 
 
-def _fits(k, call, earlier):
+def _fits(k, call, earlier, share):
     steps = sum(math.prod(max(limit.at(call), 1) for limit in trips) for trips in k.steps)
     largest = _largest([call, *earlier])
     elements = sum(array.elements(largest if array.layout == "static" else call) for array in k.arrays)
-    share = _LIGHT_SHARE if k.is_light else 1
-    return steps <= MOST_STEPS * share and elements <= _MOST_ELEMENTS * share
+    return steps <= MOST_STEPS * share and elements <= _MOST_ELEMENTS * max(share, _LIGHT_SHARE)
 
 
-def _choose_sizes(k):
+def _choose_sizes(k, share):
     """The first call is large, and fixes the constants. The second is tiny, and the rest are mixed."""
     calls, least = [], 0 if k.allows_zero_sizes else 1
     mixed = _SMALL_SIZES + _MIDDLE_SIZES * 2 + _LARGE_SIZES
@@ -49,7 +50,7 @@ def _choose_sizes(k):
             call[size] = max(
                 k.pick(mixed if size.home == "constant" and k.odd() else choices) % (size.most + 1), least
             )
-        while not _fits(k, call, calls) and (shrinkable := [size for size in free if call[size] > 1]):
+        while not _fits(k, call, calls, share) and (shrinkable := [size for size in free if call[size] > 1]):
             size = k.rng.choices(shrinkable, [math.log(call[size]) ** 2 for size in shrinkable])[0]
             call[size] = call[size] * 2 // 3
         calls.append(call)
@@ -76,12 +77,12 @@ def _overlap_arguments(k):
         )
 
 
-def write_kernel(seed, number, is_light, nest=None):
+def write_kernel(seed, number, is_light, nest=None, share=None):
     k = Kernel(seed, number, is_light)
     for _ in range(1 if is_light else k.pick([1, 1, 1, 2, 2, 3])):
         add_nest(k, nest)
     _overlap_arguments(k)
-    k.calls = _choose_sizes(k)
+    k.calls = _choose_sizes(k, share or (_LIGHT_SHARE if is_light else 1))
     return k
 
 
@@ -154,6 +155,10 @@ class Program:
     def may_reorder_sums(self):
         return _REORDERING_FLAGS[0] in self.flags
 
+    @property
+    def counts_work(self):
+        return "-DCOUNTS_WORK" in self.flags
+
     def text(self):
         tests = (
             f"on_stack(test{k.number}, {k.stack_bytes & -4096})" if k.stack_bytes else f"test{k.number}(NULL)"
@@ -162,6 +167,7 @@ class Program:
         main = _function("int main(void)", [f'{test}, puts("");' for test in tests])
         start = [f"// Generated from seed {self.seed}.", f"// flags: {' '.join(self.flags)}"]
         harness = Path(__file__).with_name("harness.h").read_text()
+        harness = harness.replace('#include "counting.h"', _COUNTING.read_text())
         return "\n".join([*start, harness, *(_render(*part) for part in self.parts), *main])
 
     def with_only(self, names):
@@ -183,7 +189,7 @@ def program_of(seed, flags, kernels):
 def generate(seed, count=5, full_share=1):
     """A full kernel has several long nests, and takes ten times as long to compile as a light one.
 
-    The last digit of the seed picks the programs that are built or checked in a special way.
+    The seed also picks the programs that are built or checked in a special way.
     """
     rng = random.Random(seed)
     flags = (*rng.choice(_MACHINES), *rng.choice(_LEVELS))
@@ -191,6 +197,10 @@ def generate(seed, count=5, full_share=1):
     if seed % 10 == 7:  # a program that reads the flags keeps its floating-point loops, so a few will do
         kernels = [write_kernel(seed, number, True, avoided_exception) for number in range(min(count, 10))]
         return program_of(seed, (*flags, "-DREADS_FLAGS"), kernels)
+    if seed % 50 == 13 and platform.machine() == "x86_64":  # counting is slow, so these are few and small
+        nests = [rng.choice(COUNTABLE_NESTS) for _ in range(min(count, 10))]
+        kernels = [write_kernel(seed, at, True, nest, _COUNTED_SHARE) for at, nest in enumerate(nests)]
+        return program_of(seed, (*flags, "-DCOUNTS_WORK"), kernels)
     kernels = [write_kernel(seed, number, rng.random() >= full_share) for number in range(count)]
     if seed % 10 == 9:
         flags += _REORDERING_FLAGS

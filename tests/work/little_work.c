@@ -200,6 +200,32 @@ KERNEL double second_order(int n, unsigned *out)
     return out[7];
 }
 
+/* And it deletes these. */
+KERNEL double unused_search(int n, double *out)
+{
+    for (int i = 0; i < n; i++) {
+        for (unsigned state = i + 1; state % 4096 != 1;)
+            state = state * 69069 + 1;
+        out[i] = 1.0 / (i + 1);
+    }
+    return out[7];
+}
+
+static void fill(int n, double *out)
+{
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++)
+            out[i * n + j] = x[i] / x[j];
+}
+
+KERNEL double unused_array(int n)
+{
+    double *out = malloc(n * n * sizeof *out);
+    fill(n, out);
+    free(out);
+    return n;
+}
+
 int main(void)
 {
     double *large = calloc(1 << 26, sizeof *large), **rows = calloc(1 << 18, sizeof *rows);
@@ -221,10 +247,12 @@ int main(void)
         counts[i] = i * 100000, counts[64 + i] = counts[i] + 20;
     COUNT("some_entries", some_entries(given(64), counts, counts + 64, (void *)(large + (1 << 25)), x, y));
     COUNT("few_keys", few_keys(given(200), (void *)table, (void *)large));
-    COUNT("never_true", never_true(given(N), given(0), x, y));
+    COUNT("never_true", never_true(given(1000000), given(0), x, y));
     COUNT("pairs", pairs(given(500)));
     COUNT("squares", squares(given(10000000)));
     COUNT("in_memory", in_memory(given(300), (void *)large));
     COUNT("last_only", last_only(given(300), x, y));
+    COUNT("unused_search", unused_search(given(300), y));
+    COUNT("unused_array", unused_array(given(300)));
     COUNT("second_order", second_order(given(300), (void *)large));
 }

@@ -11,15 +11,16 @@ from pglc.backends.cpu.planning.workspace import with_workspace
 from pglc.costmodels.cpu.formula import Formula, cycles_formula
 from pglc.costmodels.cpu.nest import NestModel
 from pglc.costmodels.cpu.sizes import Guess, guess_for
-from pglc.ir.build import CASTS, FALSE, index, op, substitution
+from pglc.ir.build import CASTS, FALSE, both, either, index, op, substitution
 from pglc.ir.dataflow import final_values, inputs, live_after_each
 from pglc.ir.decisions import Technique, decided, uses
 from pglc.ir.expr import Expr, Op, is_op, nodes
 from pglc.ir.machine import Machine
+from pglc.ir.places import placed
 from pglc.ir.poly import Poly, largest, poly
 from pglc.ir.region import MINIMUM_CYCLES, Provenance, Region, Require, Schedule, Version
 from pglc.ir.remarks import Obstacle, Refusal
-from pglc.ir.stmt import Assign, Block, For, Store, walk
+from pglc.ir.stmt import Assign, Block, Call, For, Invoke, Store, walk
 from pglc.passes.legality.facts import Facts
 from pglc.passes.transform.simplify import without_dead_code
 
@@ -76,6 +77,7 @@ def scheduled(
         versions.append(version(body.build()))
         if context.tuner:
             context.tuner.settled(body, version)
+    _require_an_effect(region, facts)
     _limit_checks(region, Context(facts, plain_model, frozenset()))
     decisions = (*best.decisions, *([decided(Technique.INSPECTOR)] if inspection.cycles else []))
     is_large, host_cycles = _for_the_host(region, formula, plain, plain_model.guess)
@@ -106,6 +108,14 @@ def unscheduled(region: Region, machine: Machine) -> Schedule:
 def _version(context: Context, region: Region, guard: Block, body: Block) -> Version:
     guard, body = with_workspace(guard, without_dead_code(body, context.live))
     return Version(context.model.machine, guard, body, replaces=region.guard)
+
+
+def _require_an_effect(region: Region, facts: Facts) -> None:
+    """If all that the loop does hangs on flags that are off, clang's code skips it whole."""
+    writes = (place for stmt, place in placed(region.body) if isinstance(stmt, Store | Call | Invoke))
+    cases = [both(*filter(facts.is_constant, place.conditions)) for place in writes]
+    if cases and not region.results:
+        facts.insist(either(*cases), "it has something to do")
 
 
 def _limit_checks(region: Region, context: Context) -> None:

@@ -1,51 +1,79 @@
-"""Finds the loops that clang replaces by a formula or by their last iteration. A region would run them whole.
+"""Finds the loops that clang deletes or replaces by a formula, and that a region would run whole.
 
 for (j = i; j < n; j++) pairs += j - i;   ->   pairs += (n - i) * (n - i - 1) / 2;
 """
 
 from collections.abc import Set
 
+from pglc.frontend.escapes import Reads
 from pglc.ir.build import Rewriter
-from pglc.ir.dataflow import carried, final_values
+from pglc.ir.dataflow import final_values, inputs
 from pglc.ir.expr import Expr, Load, Var, is_op, var
-from pglc.ir.poly import poly
+from pglc.ir.llvm.module import Function, Module
+from pglc.ir.poly import base_and_offset, poly
+from pglc.ir.region import Region
 from pglc.ir.remarks import Obstacle, Refusal
-from pglc.ir.stmt import Assign, Block, Call, For, Invoke, Stmt, Store, walk
+from pglc.ir.stmt import Assign, Call, For, Invoke, Stmt, Store, While, assigned, walk
 
 _FEW_TRIPS = 32
 _WIDTH_CHANGES = ("sext", "zext", "trunc")
 
 
-def check_no_closed_form(body: Block) -> None:
-    for loop in (each for each in walk(body) if isinstance(each, For)):
-        trips = (poly(loop.upper) - loop.lower).constant
-        if (trips is None or trips > _FEW_TRIPS) and _has_closed_form(loop):
+def check_not_removed(region: Region, module: Module, function: Function) -> None:
+    if _only_fills_unread_memory(region, module, function):
+        raise Refusal(Obstacle.UNPROFITABLE, "nothing reads what it writes, so clang deletes it")
+    for loop in (each for each in walk(region.body) if isinstance(each, For | While)):
+        if _has_closed_form(loop) if isinstance(loop, For) else _is_dead(loop, region):
             line = f" on line {loop.location.line}" if loop.location else ""
             raise Refusal(
                 Obstacle.UNPROFITABLE, f"clang finds the result of the loop{line} without running it"
             )
 
 
+def _only_fills_unread_memory(region: Region, module: Module, function: Function) -> bool:
+    """Clang sees that once it has inlined the function, as it does a static one with a single call."""
+    is_inlined = function.is_internal and len(module.calls.get(function.name, ())) == 1
+    if not is_inlined or "noinline" in module.attributes_of(function.signature):
+        return False
+    if region.results or any(map(_has_effects, walk(region.body))):
+        return False
+    bases = {base_and_offset(store.address)[0] for stmt in region.body for store in stmt.stores}
+    origins = (region.provenance.get(each) if isinstance(each, Var) else None for each in bases)
+    reads = Reads(module)
+    return all(each and each.objects and not any(map(reads.of_object, each.objects)) for each in origins)
+
+
+def _has_effects(stmt: Stmt) -> bool:
+    return (isinstance(stmt, Call | Invoke) and stmt.sets_errno) or (isinstance(stmt, Invoke) and stmt.writes)
+
+
+def _is_dead(loop: While, region: Region) -> bool:
+    """C lets a compiler take it that such a loop ends."""
+    inside = set(walk([loop]))
+    if loop.stores or any(map(_has_effects, inside)):
+        return False
+    outside = (value for stmt in walk(region.body) if stmt not in inside for value in stmt.values)
+    return all(loop.assigns.isdisjoint(each.variables) for each in (*outside, *region.results))
+
+
 def _has_closed_form(loop: For) -> bool:
     """Whether all that passes between iterations is sums of polynomials, as in LLVM's scalar evolution."""
+    trips = (poly(loop.upper) - loop.lower).constant
+    if trips is not None and trips <= _FEW_TRIPS:
+        return False
     if any(not loop.assigns.isdisjoint(each.address.variables) for each in loop.stores):
         return False
     cells = {each.address: var("cell", each.value.type) for each in loop.stores}
     promoted = Rewriter(before=lambda node: _cell(node, cells))
     body: list[Stmt] = []
     for stmt in loop.body:
-        if stmt.blocks or (isinstance(stmt, Call | Invoke) and stmt.sets_errno):
+        if stmt.blocks or _has_effects(stmt):
             return False
-        if isinstance(stmt, Invoke) and stmt.writes:
-            return False
-        is_store = isinstance(stmt, Store)
-        body.append(
-            Assign(cells[stmt.values[0]], promoted(stmt.values[1])) if is_store else stmt.map_values(promoted)
-        )
+        stmt = Assign(cells[stmt.address], stmt.value) if isinstance(stmt, Store) else stmt
+        body.append(stmt.map_values(promoted))
     ends = final_values(tuple(body))
-    pending = set(carried(For(loop.index, loop.lower, loop.upper, tuple(body))))
-    evolution = _Evolution({loop.index, *ends})
-    evolution.solved.add(loop.index)
+    pending = set(inputs(tuple(body)) & assigned(body))
+    evolution = _Evolution({loop.index, *ends}, {loop.index})
     while solved := {each for each in pending if evolution.is_sum(each, ends[each])}:
         evolution.solved |= solved
         pending -= solved
@@ -60,9 +88,9 @@ def _cell(node: Expr, cells: dict[Expr, Var]) -> Var | None:
 class _Evolution:
     """Of the variables that are `changing` in a loop, those `solved` are polynomials in its index."""
 
-    def __init__(self, changing: Set[Var]) -> None:
+    def __init__(self, changing: Set[Var], solved: set[Var]) -> None:
         self.changing = changing
-        self.solved: set[Var] = set()
+        self.solved = solved
 
     def is_fixed(self, value: Expr) -> bool:
         return self.changing.isdisjoint(value.variables)

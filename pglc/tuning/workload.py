@@ -12,7 +12,7 @@ from pglc.ir.poly import Poly, byte_offset, poly
 from pglc.ir.region import Provenance, Region
 from pglc.ir.stmt import Assign, Call, For, If, Local, While, assigned, used, walk
 from pglc.passes.legality.facts import Facts
-from pglc.passes.normalise.arrays import hull, spans_of
+from pglc.passes.legality.spans import hull, spans_of
 
 MOST_BYTES = 1 << 30
 _SCALAR = 0.75

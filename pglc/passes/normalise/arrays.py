@@ -3,6 +3,7 @@
 *(a + 8*n*i + 8*j + 8)   ->   a[i][j + 1], if the guard shows that the j of one row cannot reach the next
 """
 
+from pglc.passes.legality.spans import hull, spans_of
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,7 +19,6 @@ from pglc.ir.poly import Poly, poly
 from pglc.ir.stmt import Block, If, Local, Stmt, Store, Touch, rewrite, transform, walk, when
 from pglc.passes.legality.facts import GUESSED_SIZES, Facts, Span, by_cofactor, leading, wide
 
-_FAR = 1 << 50
 _POINTER_BYTES = 8
 
 
@@ -54,28 +54,6 @@ def with_plain_bases(block: Block) -> Block:
         return when(choice.args[0], *map(visit, versions))
 
     return transform(rewrite(block, Rewriter(after=merged)), visit)
-
-
-def hull(spans: list[Span]) -> tuple[Expr, Expr]:
-    """The least and the most of any span that is reached. If none is, the most is below the least."""
-    least = dict.fromkeys(select(each.reached, each.least, wide(_FAR)) for each in spans)
-    most = dict.fromkeys(select(each.reached, each.most, wide(-_FAR)) for each in spans)
-    return reduce(lambda a, b: op("smin", a, b), least), reduce(lambda a, b: op("smax", a, b), most)
-
-
-def spans_of(values: list[tuple[Poly, int, Access]], facts: Facts) -> list[Span] | None:
-    """For accesses that each cover `width` units from a value. Those a constant apart share a span."""
-    groups: dict[tuple[Poly, object], tuple[int, int, Access]] = {}
-    for value, width, access in values:
-        key = (value - value.offset, access.place)
-        low, high, _ = groups.get(key, (value.offset, value.offset, access))
-        groups[key] = (min(low, value.offset), max(high, value.offset + width - 1), access)
-    result = []
-    for (shape, _), (low, high, access) in groups.items():
-        if (span := facts.span(shape, access.place)) is None:
-            return None
-        result.append(Span(span.reached, op("add", span.least, wide(low)), op("add", span.most, wide(high))))
-    return result
 
 
 def with_arrays(block: Block, facts: Facts) -> Block:

@@ -14,7 +14,7 @@ from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Invoke, Local, Stmt, Touch, While, transform, walk
 from pglc.ir.types import BOOL, I64, I128
 from pglc.passes.legality.facts import Facts, wide
-from pglc.passes.normalise.arrays import hull, spans_of
+from pglc.passes.legality.spans import hull, spans_of
 from pglc.passes.normalise.errno import (
     ERRNO,
     ERRNO_BYTES,

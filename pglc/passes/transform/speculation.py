@@ -9,7 +9,7 @@ from pglc.ir.poly import base_and_offset
 from pglc.ir.stmt import Assign, Block, For, Stmt, rewrite
 from pglc.ir.types import BOOL, I64
 from pglc.passes.legality.facts import Facts, wide
-from pglc.passes.normalise.arrays import hull, spans_of
+from pglc.passes.legality.spans import hull, spans_of
 
 
 def is_plain(source: Load) -> bool:

@@ -13,7 +13,7 @@ from pglc.ir.types import I64, PTR, integer
 from pglc.passes.legality.dependences import Dependences, array_of
 from pglc.passes.legality.facts import Facts, wide
 from pglc.passes.legality.privatisation import histogram_opcode, scratch_condition
-from pglc.passes.normalise.arrays import hull, spans_of
+from pglc.passes.legality.spans import hull, spans_of
 from pglc.passes.transform.threads import THREADS, WORKER, apart_from_next
 
 

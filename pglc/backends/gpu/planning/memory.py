@@ -17,7 +17,7 @@ from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Block, If, Local, Stmt, Store, While, transform, walk
 from pglc.ir.types import F64, I64, PTR
 from pglc.passes.legality.facts import Facts, wide
-from pglc.passes.normalise.arrays import hull, spans_of
+from pglc.passes.legality.spans import hull, spans_of
 
 MOST_BUFFERS = 64  # as in the runtime
 _ALIGNMENT = 16  # an element keeps its offset from the array's base, modulo this

@@ -78,7 +78,7 @@ def accesses(block: Block, place: Place = OUTSIDE) -> Iterator[Access]:
             yield Access(stmt.address, stmt.bytes, stmt.tag, stmt.written, here, stmt)
 
 
-def unfrozen(block: Block, place: Place = OUTSIDE) -> list[Access]:
+def mutable_accesses(block: Block, place: Place = OUTSIDE) -> list[Access]:
     """All but the invariant loads, which no store of the region can affect."""
     return [
         each

@@ -78,11 +78,11 @@ def slowest_chains(block: Block, graph: list[list[Edge]]) -> list[Chain]:
             continue
         paths: dict[int, Route] = {}
         for producer, kind, distance in edges:
-            origins = {producer: (0.0, distance, ())} if distance else reaching[producer]
-            for origin, (cycles, iterations, steps) in origins.items():
+            sources = {producer: (0.0, distance, ())} if distance else reaching[producer]
+            for source, (cycles, iterations, steps) in sources.items():
                 cycles += rough_latencies(block[position].form)[kind]
-                if origin not in paths or cycles > paths[origin][0]:
-                    paths[origin] = (cycles, iterations, (*steps, position * EDGE_KINDS + kind))
+                if source not in paths or cycles > paths[source][0]:
+                    paths[source] = (cycles, iterations, (*steps, position * EDGE_KINDS + kind))
         reaching.append(_slowest(paths))
     chains = [chain for end in carried if reaching[end] and (chain := _slowest_through(end, reaching))]
     return sorted(chains, reverse=True)[:CHAINS]
@@ -105,10 +105,10 @@ def _slowest_through(end: int, reaching: list[dict[int, Route]]) -> Chain | None
                 if best is None or cycles / iterations > best[0] + 1e-6:
                     best = Chain(cycles / iterations, iterations, steps)
             elif middle < end:
-                for origin, (more_cycles, more_iterations, more_steps) in reaching[middle].items():
+                for source, (more_cycles, more_iterations, more_steps) in reaching[middle].items():
                     total = cycles + more_cycles
-                    if origin != middle and (origin not in further or total > further[origin][0]):
-                        further[origin] = (total, iterations + more_iterations, more_steps + steps)
+                    if source != middle and (source not in further or total > further[source][0]):
+                        further[source] = (total, iterations + more_iterations, more_steps + steps)
         if not further:
             break
         frontier = _slowest(further)

@@ -140,8 +140,8 @@ class BoundEncoder:
         chains = np.zeros(len(owner) * CHAINS * EDGE_KINDS, np.float32)
         if steps := [step for encoded in blocks for step in encoded.chain_steps]:
             offsets, shares = zip(*steps, strict=True)
-            origins = np.repeat(starts * CHAINS * EDGE_KINDS, [len(e.chain_steps) for e in blocks])
-            np.add.at(chains, origins + offsets, shares)
+            firsts = np.repeat(starts * CHAINS * EDGE_KINDS, [len(e.chain_steps) for e in blocks])
+            np.add.at(chains, firsts + offsets, shares)
         return {
             "words": rows[:, :WORDS].astype(np.int64),
             "amounts": rows[:, WORDS:].copy(),

@@ -8,7 +8,7 @@ import islpy as isl
 
 from pglc.ir.build import negate
 from pglc.ir.expr import Array, Element, Expr, Index, Load, Var, ordered
-from pglc.ir.places import Access, Place, placed, unfrozen
+from pglc.ir.places import Access, Place, mutable_accesses, placed
 from pglc.ir.stmt import Block, For, Local
 from pglc.passes.legality.facts import Facts
 from pglc.passes.legality.formulas import Formula, joined, names
@@ -49,7 +49,7 @@ class Dependences:
         written = {store.address.array for store in self.loop.stores if isinstance(store.address, Element)}
         distinct = {
             (a.address, a.bytes, a.written, a.place): a
-            for a in unfrozen(block, place)
+            for a in mutable_accesses(block, place)
             if isinstance(a.address, Element)
         }
         return [each for each in distinct.values() if array_of(each) in written]
@@ -137,7 +137,7 @@ class Dependences:
 
         That is so if no access stands after one that it must precede. None if the guard cannot tell.
         """
-        accesses = [each for each in unfrozen((self.loop,)) if isinstance(each.address, Element)]
+        accesses = [each for each in mutable_accesses((self.loop,)) if isinstance(each.address, Element)]
         conflicts = (self.conflict(a, b) for a, b in combinations_with_replacement(accesses, 2))
         failures = [each.order_gt(IN, 0, OUT, 0).params() for each in conflicts if each is not None]
         return self.condition_against(reduce(isl.Set.union, failures))

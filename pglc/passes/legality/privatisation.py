@@ -6,7 +6,7 @@ import islpy as isl
 
 from pglc.ir.build import TRUE, Rewriter, both
 from pglc.ir.expr import Array, Element, Expr, Load, var
-from pglc.ir.places import Access, unfrozen
+from pglc.ir.places import Access, mutable_accesses
 from pglc.ir.stmt import Store, walk
 from pglc.passes.legality.dependences import IN, OUT, Dependences, array_of, in_order
 from pglc.passes.legality.reductions import accumulation
@@ -54,7 +54,9 @@ def scratch_condition(dependences: Dependences, array: Array) -> Expr | None:
     """When every iteration writes the same elements, and reads only what it has written itself."""
     loop = dependences.loop
     mine = [
-        each for each in unfrozen((loop,)) if isinstance(each.address, Element) and array_of(each) is array
+        each
+        for each in mutable_accesses((loop,))
+        if isinstance(each.address, Element) and array_of(each) is array
     ]
     invariant_reads = any(
         each.invariant for stmt in walk(loop.body) for each in _reads_of(array, *stmt.values)

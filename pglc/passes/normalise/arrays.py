@@ -3,7 +3,6 @@
 *(a + 8*n*i + 8*j + 8)   ->   a[i][j + 1], if the guard shows that the j of one row cannot reach the next
 """
 
-from pglc.passes.legality.spans import hull, spans_of
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +16,8 @@ from pglc.ir.expr import Array, Expr, Load, Var, element, is_op, ordered
 from pglc.ir.places import Access, accesses
 from pglc.ir.poly import Poly, poly
 from pglc.ir.stmt import Block, If, Local, Stmt, Store, Touch, rewrite, transform, walk, when
-from pglc.passes.legality.facts import GUESSED_SIZES, Facts, Span, by_cofactor, leading, wide
+from pglc.passes.legality.facts import GUESSED_SIZES, Facts, by_cofactor, leading, wide
+from pglc.passes.legality.spans import hull, spans_of
 
 _POINTER_BYTES = 8
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from pglc.ir.build import FALSE, Rewriter, conjuncts, index, mirrored, op, split_address
 from pglc.ir.expr import Const, Expr, Index, Load, Op, Promise, Var, is_op, load
-from pglc.ir.places import Place, unfrozen
+from pglc.ir.places import Place, mutable_accesses
 from pglc.ir.poly import Poly, at_most, canonical, largest, poly, smallest
 from pglc.ir.region import Region
 from pglc.ir.stmt import Assign, Block, For, If, Stmt, Store, Touch, While, assigned, rewrite, transform, walk
@@ -62,7 +62,7 @@ def _joined(a: _State, b: _State) -> _State:
 def with_clamped_subscripts(region: Region, facts: Facts) -> Block:
     """Only in arrays that the region writes, since only their accesses can conflict."""
     bases = {split_address(store.address)[0] for stmt in region.body for store in stmt.stores}
-    offsets = (split_address(each.address) for each in unfrozen(region.body))
+    offsets = (split_address(each.address) for each in mutable_accesses(region.body))
     atoms = [atom for base, offset in offsets if base in bases for atom in poly(offset).atoms]
     tracked = {name for each in atoms for name in _sources(each, facts)}
     assignments = [stmt for stmt in walk(region.body) if isinstance(stmt, Assign)]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pglc.ir.build import index, op, substitution
 from pglc.ir.dataflow import fresh_copy
 from pglc.ir.expr import Array, Element, Expr, Op, Var, is_op, nodes, var
-from pglc.ir.places import unfrozen
+from pglc.ir.places import mutable_accesses
 from pglc.ir.poly import at_most, byte_offset, canonical, less, poly
 from pglc.ir.region import Require
 from pglc.ir.stmt import (
@@ -49,7 +49,7 @@ def inspector(
     def sliced(stmt: Stmt) -> Block:
         own = (stmt.map_blocks(lambda _: ()),)
         notes: list[Stmt] = []
-        for access in unfrozen(own):
+        for access in mutable_accesses(own):
             if isinstance(access.address, Element) and access.address.array in ends:
                 (least, most), offset = ends[access.address.array], byte_offset(access.address)
                 notes.append(Assign(least, op("smin", least, offset.expr())))

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from pglc.ir.build import both, either, extend, index, op, select, split_address
 from pglc.ir.expr import ERRNO_TAG, Array, Element, Expr, Load, tags_disjoint
-from pglc.ir.places import Access, unfrozen
+from pglc.ir.places import Access, mutable_accesses
 from pglc.ir.poly import Poly, byte_offset, poly
 from pglc.ir.region import Provenance, Region, Require
 from pglc.ir.remarks import Obstacle, Refusal
@@ -38,7 +38,7 @@ def moved_wrongly(region: Region) -> Expr | None:
     constants = region.constants
     without_write_backs = tuple(stmt for stmt in region.body if stmt.has_loops or not stmt.stores)
     groups: dict[tuple[Expr, int], set[tuple[Reference, bool, bool]]] = {}
-    for each in unfrozen(without_write_backs):
+    for each in mutable_accesses(without_write_backs):
         base, level = split_address(each.address)[0], 0
         while isinstance(base, Load):
             base, level = split_address(base.address)[0], level + 1
@@ -72,7 +72,7 @@ class _Overlap:
         self.strays: list[Access] = []
         self.readers: list[tuple[Array, set[object]]] = []
         self._extents: dict[Array, _Ends | None] = {}
-        everything = unfrozen(region.body)
+        everything = mutable_accesses(region.body)
         self.ints = [each for each in everything if fits_errno(each) and not self._has_known_object(each)]
         for each in everything:
             if isinstance(each.address, Element):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pglc.ir.build import op, with_args
 from pglc.ir.expr import Array, Element, Expr, Load, Tag, Var, are_other_members, tags_disjoint
-from pglc.ir.places import Access, Place, unfrozen
+from pglc.ir.places import Access, Place, mutable_accesses
 from pglc.ir.region import Provenance
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Block, Invoke, Stmt, Store, Touch, transform, walk
@@ -71,7 +71,7 @@ def with_stores_in_order(body: Block, readers: Iterable[tuple[Array, Set[object]
         late.setdefault(array, set()).update(sources)
     stored: list[Array] = []
     for stmt in walk(body) if late else ():
-        own = {stmt, *(each.source for each in unfrozen((stmt.map_blocks(lambda _: ()),)))}
+        own = {stmt, *(each.source for each in mutable_accesses((stmt.map_blocks(lambda _: ()),)))}
         if first := next((each for each in stored if own & late[each]), None):
             what = f"{stmt.name}() reads" if isinstance(stmt, Invoke) else "it reads as another type"
             reason = f"it may overwrite, through {first.base.name}, memory that {what}"

@@ -335,12 +335,12 @@ class _Vectoriser:
         )
         if not (is_nest or gathers) or not self.strip.few_lanes:
             return start, together
-        turns = var("turns", I64)
-        is_worth_it = either(op("slt", turns, index(0 if is_nest else _SHORT_LOOP)), self._is_busy(active))
-        counted = (*tail, Assign(turns, op("add", turns, index(1))))
+        trips = var("trips", I64)
+        is_worth_it = either(op("slt", trips, index(0 if is_nest else _SHORT_LOOP)), self._is_busy(active))
+        counted = (*tail, Assign(trips, op("add", trips, index(1))))
         return (
             start,
-            Assign(turns, index(0)),
+            Assign(trips, index(0)),
             replace(together, condition=both(_any(active), is_worth_it), tail=counted),
             *when(_any(active), self._lane_by_lane((*loop.tail, loop), active, self.escaping[loop])),
         )

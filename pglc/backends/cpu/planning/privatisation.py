@@ -6,7 +6,7 @@ from pglc.backends.cpu.planning.windows import Window, window
 from pglc.ir.build import TRUE, Rewriter, index, op, select, substitution
 from pglc.ir.decisions import Decision, Technique, decided
 from pglc.ir.expr import Array, Const, Element, Expr, Var, const, element, load, new_index, twin, var
-from pglc.ir.places import Place, unfrozen
+from pglc.ir.places import Place, mutable_accesses
 from pglc.ir.poly import byte_offset, canonical, poly
 from pglc.ir.stmt import Assign, Block, For, Scratch, Store, rewrite, used, when
 from pglc.ir.types import I64, PTR, integer
@@ -50,7 +50,7 @@ def _extent(loop: For, array: Array, facts: Facts, place: Place) -> tuple[Expr, 
     """The first byte offset that the loop may touch, and the number of bytes, which is `wide`."""
     mine = [
         each
-        for each in unfrozen((loop,), place)
+        for each in mutable_accesses((loop,), place)
         if isinstance(each.address, Element) and array_of(each) is array
     ]
     spans = spans_of(

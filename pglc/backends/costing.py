@@ -1,6 +1,5 @@
 """What the devices share in costing the loops of one function, at the sizes that a user gives."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,7 +10,7 @@ from pglc.errors import PglcError
 from pglc.frontend.kernel_source import Settings
 from pglc.frontend.loops import SourceLoop
 from pglc.ir.build import split_address
-from pglc.ir.expr import Const, Load, Var
+from pglc.ir.expr import Const, Load, Var, allow_deep_walks
 from pglc.ir.llvm.module import Site
 from pglc.ir.region import Provenance, Region
 from pglc.ir.remarks import Refusal
@@ -22,7 +21,7 @@ from pglc.passes.normalise.phases import normalised
 
 @contextmanager
 def costing(loop: SourceLoop) -> Iterator[None]:
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 12_000))
+    allow_deep_walks()
     try:
         yield
     except Refusal as refusal:

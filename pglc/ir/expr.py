@@ -5,6 +5,7 @@ expression is ever poison: integers wrap, and only a load or a division can trap
 iterate in no fixed order; use `ordered` wherever the order can reach the output.
 """
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Flag, auto
@@ -189,6 +190,11 @@ def intern(kind: type[_Node], *fields: Any) -> _Node:
     if node is None:
         node = _interned[key] = kind(*fields)
     return cast(_Node, node)
+
+
+def allow_deep_walks() -> None:
+    """Walks recurse along chains of operations, which only the size of a loop bounds."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 12_000))
 
 
 def var(name: str, type: Type) -> Var:

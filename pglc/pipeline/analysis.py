@@ -1,7 +1,6 @@
 """The pipeline, from top to bottom: one LLVM module in, and a host module and its regions out."""
 
 import hashlib
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +9,12 @@ from pglc.backends.target import Candidate, Target
 from pglc.frontend.canonical import canonical
 from pglc.frontend.loops import Program
 from pglc.ir.decisions import Outcome
+from pglc.ir.expr import allow_deep_walks
 from pglc.ir.llvm.module import Module
 from pglc.pipeline.joining import join_neighbours
 from pglc.pipeline.observer import CANONICALISE, JOIN, RAISE, Observer, planning_pass
 from pglc.pipeline.options import Options
 from pglc.pipeline.placement import Placement
-
-_RECURSION_LIMIT = 12_000  # walks recurse along chains of operations, which the size of a loop bounds
 
 
 def pass_names(targets: Sequence[Target[Any]]) -> Iterator[str]:
@@ -31,7 +29,7 @@ def analyse(llvm: str, options: Options, targets: Callable[[], Sequence[Target[A
 
     Most files have no loop worth a region, so the `targets` are made, and their libraries loaded, on demand.
     """
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    allow_deep_walks()
     observer = Observer(options.strict, options.print_after)
     module, arithmetic = canonical(llvm, options.optimiser_flags, options.profile)
     observer.after_module(CANONICALISE, module)

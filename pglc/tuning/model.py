@@ -4,7 +4,6 @@ import hashlib
 import math
 import os
 import statistics
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -19,6 +18,7 @@ from pglc.costmodels.estimate import Estimate
 from pglc.errors import PglcError
 from pglc.frontend.canonical import canonical_module
 from pglc.frontend.loops import SourceLoop, outermost_loops
+from pglc.ir.expr import allow_deep_walks
 from pglc.ir.llvm.module import Site
 from pglc.ir.region import Provenance, Region
 from pglc.ir.region import Schedule as RegionSchedule
@@ -35,7 +35,6 @@ from pglc.tuning.workload import Untimeable, integers, workload_for
 
 Sizes = Mapping[str, int]
 
-_RECURSION_LIMIT = 12_000
 _REMEMBERED_SIZES = 64
 
 
@@ -68,7 +67,7 @@ class KernelModel:
             raise PglcError("flags is a list of words, such as ['-march=native']")
         self._job = compile_jobs(["-c", *flags, os.fspath(file)])[0]
         self._llvm = unoptimised_llvm(self._job)
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+        allow_deep_walks()
         module = canonical_module(self._llvm, self._job.optimiser_flags)
         loops = [each for each in outermost_loops(module) if each.location.function == function]
         own = [each for each in loops if each.flow.function.name == f"@{function}"]

@@ -10,12 +10,12 @@ from click.testing import CliRunner
 
 from benchmarks.cgra import KERNELS
 from benchmarks.token_model import DYNAMIC
+from pglc.backends.cgra.cost import MappedFunction
 from pglc.backends.cgra.planning.loop import strategy_for
 from pglc.cli.train.token import command
 from pglc.costmodels.cgra.description import parse_architecture
 from pglc.costmodels.token.decoding import Decoder
 from pglc.costmodels.token.storage import SHIPPED, StoredBackbone
-from pglc.driver.kernel_cost import MappedFunction
 from pglc.driver.token_cost import MappingChoice, Query, TokenModel
 from pglc.driver.token_prompts import Prompter
 from pglc.errors import PglcError

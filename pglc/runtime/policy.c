@@ -123,7 +123,7 @@ static bool seems_faster(const pglc_policy *policy, int rival)
             return true;
     }
     return record->cost && !record->stalled && policy->favourite_windows >= PGLC_RECENT_WINDOWS &&
-           is_well_below(record->cost, favourite_cost(policy));
+           record->cost < favourite_cost(policy) / 8 * 7;
 }
 
 static bool trial_is_due(const pglc_policy *policy, int rival, int64_t call_ns)

@@ -108,6 +108,13 @@ def test_a_busy_machine_soon_gets_one_thread(simulate, threads):
     assert total_ns < 0.75 * MS * len(calls)
 
 
+def test_a_lucky_trial_is_soon_undone(simulate):
+    letters, _ = simulate(
+        [(5 * MS if call == 3 else 12 * MS, 20 * MS, 10 * MS) for call in range(40)], speedup=1
+    )
+    assert letters[:20] == "TTTOOOO" + "T" * 13
+
+
 def test_one_stall_does_not_cost_a_team_its_place(simulate):
     letters, _ = simulate([(10 * MS, 8 * MS, 40 * MS if call == 1 else MS) for call in range(100)], threads=8)
     assert set(letters) == {"T"}

@@ -42,6 +42,18 @@ def _hazards(seed, flags=()):
     return program_of(seed, flags, [write_kernel(seed, number, True, kind) for number, kind in kinds])
 
 
+def test_each_hazard_matches_clang():
+    outcome = campaign.check(_hazards(1, ("-march=native",)))
+    assert not outcome.fault
+    assert outcome.transformed
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("seed", [13, 63])
+def test_programs_do_little_more_work_than_clangs(seed):
+    assert not campaign.check(generate(seed, 10)).fault
+
+
 @pytest.mark.parametrize("program", [generate(0, 40, full_share=0.5), _hazards(0)], ids=["nests", "hazards"])
 def test_programs_are_well_defined(program, tmp_path):
     sanitize = ["gcc", "-w", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]

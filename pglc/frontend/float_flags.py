@@ -4,7 +4,7 @@ from pglc.ir.llvm.instruction import Instruction, integer_of
 from pglc.ir.llvm.module import Function, Module
 
 _FUNCTIONS = ("fetestexcept", "fegetexceptflag", "fegetenv", "feholdexcept", "feupdateenv")
-_MNEMONICS = ("stmxcsr", "stsw", "stenv", "fxsave", "fpsr")
+_MNEMONICS = ("stmxcsr", "stsw", "stenv", "fxsave", " fpsr", ",fpsr")  # x86 assembly all clobbers `{fpsr}`
 _READ_STATUS, _WRITE_STATUS = "@llvm.x86.sse.stmxcsr", "@llvm.x86.sse.ldmxcsr"
 _FLAG_BITS = 0x3F
 

@@ -18,6 +18,7 @@ from pglc.pipeline.sequences import close, split_at_ends
 from pglc.toolchain.mlir import to_llvm
 
 _SELDOM = '!prof !{!"branch_weights", i32 1, i32 64}'
+_LENT = "ptr captures(none)"  # or else LLVM would make no tail call from the host function
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ def with_dispatch(module: Module, dispatches: Sequence[Dispatch]) -> str:
     by_function: dict[Function, list[Dispatch]] = {}
     for each in dispatches:
         by_function.setdefault(each.compiled.site.function, []).append(each)
-    text = module.edited({function: _edited(function, own) for function, own in by_function.items()})
+    text = module.edited(
+        {each: _edited(each, own, each.name in module.in_recursion) for each, own in by_function.items()}
+    )
     additions = dict.fromkeys(line for each in dispatches for line in _definitions(each))
     callers = {
         thunk: each.compiled.site.function for each in dispatches for thunk in each.compiled.site.thunks
@@ -49,11 +52,12 @@ def with_dispatch(module: Module, dispatches: Sequence[Dispatch]) -> str:
 
 def _definitions(dispatch: Dispatch) -> Iterator[str]:
     if chooser := dispatch.chooser:
-        yield f"declare i32 @{chooser.enter}(ptr, ptr, ptr{', ptr' * len(chooser.descriptors)}) nounwind"
-        yield f"declare void @{chooser.leave}(ptr, ptr) nounwind"
+        descriptors = ", ptr" * len(chooser.descriptors)
+        yield f"declare i32 @{chooser.enter}(ptr, {_LENT}, {_LENT}{descriptors}) nounwind"
+        yield f"declare void @{chooser.leave}(ptr, {_LENT}) nounwind"
     for code in dispatch.codes:
         if code.offer:
-            yield f"declare i32 @{code.offer.function}(ptr, ptr, ptr) nounwind"
+            yield f"declare i32 @{code.offer.function}(ptr, {_LENT}, {_LENT}) nounwind"
         yield from code.definitions()
     yield descriptor(dispatch.compiled)
 
@@ -66,31 +70,55 @@ def _gates(regions: Sequence[Compiled]) -> list[str]:
     return [each.text.replace(" {\n", " alwaysinline nounwind {\n", 1) for each in functions]
 
 
-def _edited(function: Function, dispatches: Sequence[Dispatch]) -> str:
-    """Regions of one kind share a frame. Each sequence has its own."""
+def _edited(function: Function, dispatches: Sequence[Dispatch], in_recursion: bool) -> str:
+    """Regions of one kind share a frame, and each sequence has its own. In a recursion, none is kept."""
     blocks = {label: list(block.lines) for label, block in function.blocks.items()}
     sites = split_at_ends(blocks, {each.compiled.symbol: each.compiled.site for each in dispatches})
     slots = max(len(each.compiled.frame) for each in dispatches) + 2
     owners: dict[Hashable, str] = {}
-    memories: dict[str, int] = {}
+    memories: dict[str, list[str]] = {}
     for each in sorted(dispatches, key=lambda each: getattr(each.compiled.site, "size", 0)):
         symbol = each.compiled.symbol
         site = sites[symbol]
         if isinstance(site, SequenceSite):
             close(blocks, site, symbol)
         memory = "%" + (symbol if isinstance(site, SequenceSite) else owners.setdefault(each.kind, symbol))
-        memories[memory] = (each.chooser or Chooser()).call_slots
+        # A sequence may run past the end of an array's scope, which would free the frame too.
+        may_free = isinstance(site, SequenceSite) and "@llvm.stackrestore.p0" in function.callees
+        is_transient = in_recursion and not may_free
+        memory = f"%{symbol}" if is_transient else memory
         placed = replace(each, compiled=replace(each.compiled, site=site))
-        _insert(blocks, placed, f"{memory}.frame", f"{memory}.call")
-    for memory, call_slots in memories.items():
-        next(iter(blocks.values()))[:0] = [
+        asking = _insert(blocks, placed, f"{memory}.frame", f"{memory}.call")
+        allocations = [
             f"  {memory}.frame = alloca [{slots} x i64], align 8",
-            f"  {memory}.call = alloca [{call_slots} x i64], align 8",
+            f"  {memory}.call = alloca [{(each.chooser or Chooser()).call_slots} x i64], align 8",
         ]
+        if is_transient:
+            _allocate_on_entering(blocks, symbol, asking, allocations)
+        else:
+            memories[memory] = allocations
+    next(iter(blocks.values()))[:0] = [line for lines in memories.values() for line in lines]
     return function_text(function, blocks)
 
 
-def _counting(own: str, call: str) -> dict[str, list[str]]:
+def _allocate_on_entering(
+    blocks: dict[str, list[str]], own: str, asking: str, allocations: list[str]
+) -> None:
+    """Hundreds of bytes at every level would overflow the stack. This costs a frame pointer instead."""
+    blocks[f"{own}.gate"].insert(0, f"  %{own}.top = call ptr @llvm.stacksave.p0()")
+    blocks[f"{own}.enter"][:0] = allocations
+    blocks[f"{own}.original"].insert(
+        0,
+        f"  %{own}.kept = phi ptr [ null, %{own}.gate ], [ null, %{own}.count ], [ %{own}.call, %{asking} ]",
+    )
+    blocks[f"{own}.leave"] = [
+        renamed(line, {f"{own}.call": f"{own}.kept"}) for line in blocks[f"{own}.leave"]
+    ]
+    for label in (f"{own}.done", f"{own}.ended"):
+        blocks[label].insert(-1, f"  call void @llvm.stackrestore.p0(ptr %{own}.top)")
+
+
+def _counting(own: str) -> dict[str, list[str]]:
     """PGLC_STATS counts small calls here, since entering the runtime can take longer than they do."""
     return {
         f"{own}.offered": [
@@ -101,7 +129,8 @@ def _counting(own: str, call: str) -> dict[str, list[str]]:
             f"  br i1 %{own}.enters, label %{own}.enter, label %{own}.count",
         ],
         f"{own}.count": [
-            f"  %{own}.stack = ptrtoint ptr {call} to i64",
+            f"  %{own}.here = call ptr @llvm.stacksave.p0()",
+            f"  %{own}.stack = ptrtoint ptr %{own}.here to i64",
             f"  %{own}.area = lshr i64 %{own}.stack, 16",
             f"  %{own}.which = urem i64 %{own}.area, {abi.COUNTERS}",
             f"  %{own}.counter = getelementptr inbounds [8 x i64], ptr %{own}.counters, i64 %{own}.which",
@@ -115,7 +144,8 @@ def _counting(own: str, call: str) -> dict[str, list[str]]:
     }
 
 
-def _insert(blocks: dict[str, list[str]], dispatch: Dispatch, frame: str, call: str) -> None:
+def _insert(blocks: dict[str, list[str]], dispatch: Dispatch, frame: str, call: str) -> str:
+    """Returns the label of the block that has the runtime's answer."""
     compiled, chooser = dispatch.compiled, dispatch.chooser
     site, region, own = compiled.site, compiled.region, compiled.symbol
 
@@ -157,7 +187,7 @@ def _insert(blocks: dict[str, list[str]], dispatch: Dispatch, frame: str, call: 
         f"  %{own}.offer = select i1 %{own}.known, i1 %{own}.large, i1 %{own}.either",
         f"  br i1 %{own}.offer, label %{own}.offered, label %{own}.original, {_SELDOM}",
     ]
-    blocks |= _counting(own, call)
+    blocks |= _counting(own)
     blocks[f"{own}.enter"] = [
         *addresses,
         *(
@@ -204,3 +234,4 @@ def _insert(blocks: dict[str, list[str]], dispatch: Dispatch, frame: str, call: 
     blocks[f"{own}.ended"] = [f"  br label %{site.exit}"]
     loaded = {name: f"%{own}.result{at}" for name, (_, at) in results.items()}
     blocks[site.exit] = with_incoming(blocks[site.exit], f"{own}.done", loaded)
+    return asking

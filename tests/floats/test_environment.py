@@ -87,7 +87,7 @@ def test_a_library_may_read_the_flags_for_the_program_but_not_from_afar(objects,
     [
         ("return _MM_GET_EXCEPTION_STATE() & _MM_EXCEPT_DIV_ZERO;", set()),
         ('unsigned state; __asm__ volatile("stmxcsr %0" : "=m"(state)); return state & 4;', set()),
-        ("_mm_setcsr(saved); return _MM_GET_FLUSH_ZERO_MODE();", {"main"}),
+        ('__asm__ volatile(""); _mm_setcsr(saved); return _MM_GET_FLUSH_ZERO_MODE();', {"main"}),
     ],
     ids=["intrinsic", "assembly", "modes only"],
 )

@@ -167,6 +167,14 @@ class Module:
                         calls.setdefault(each.callee, []).append((function, each))
         return calls
 
+    @cached_property
+    def in_recursion(self) -> set[str]:
+        """The functions that a cycle of direct calls leads to."""
+        left = set(self.functions)
+        while outside := left.difference(*(self.functions[name].callees for name in left)):
+            left -= outside
+        return left
+
     def attributes(self, text: str) -> str:
         """The text, with its attribute groups spelled out."""
         return re.sub(

@@ -17,6 +17,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from fractions import Fraction
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 from pglc.frontend.callees import HELD, PINNED, intrinsic_name, is_inexact, is_known
@@ -28,6 +29,7 @@ from pglc.ir.llvm.module import Function, Module
 from pglc.toolchain.llvm_passes import RESUMED, Stage, at_stage, at_stage_and_end
 
 UNSURE = "%pglc.unsure"  # starts the name of the mark after a site whose result a region could not reproduce
+_MOST_CHOICES = 12
 _SUMS = ("fadd", "fsub")
 _OPAQUE = ("invoke", "callbr", "landingpad", "va_arg", "atomicrmw", "cmpxchg")
 
@@ -106,15 +108,13 @@ class Arithmetic:
         return {name for name in leading if name in self.module.calls and name not in self._plain[1].calls}
 
     def disturbed(self, host: str) -> set[str]:
-        """The functions that lead to a site which clang treats otherwise in a host module."""
-        theirs = _copies(Module(at_stage(Stage.BEFORE_VECTORISING, host, self.flags)))
-        differing = (
-            number
-            for number in self.mixed
-            if Counter(each.function.name for each in theirs.get(number, ()))
-            != Counter(each.function.name for each in self._survivors.get(number, ()))
-        )
-        return _leading_to(self.module, (self.sites[number].function.name for number in differing))
+        """The functions that hold a site, or a copy of one, which clang treats otherwise in a host module."""
+        theirs, found = _copies(Module(at_stage(Stage.BEFORE_VECTORISING, host, self.flags))), set()
+        for number in self.mixed:
+            here, there = _counted(self._survivors.get(number, ())), _counted(theirs.get(number, ()))
+            if here != there:
+                found |= {self.sites[number].function.name, *(here - there), *(there - here)}
+        return found
 
     @cached_property
     def _opaque(self) -> dict[int, list[Copy]]:
@@ -165,7 +165,9 @@ class Arithmetic:
         ):
             return Fate.MIXED
         at_end = [self._opcodes_at_end(each) for each in survivors if self._may_fold(site, each)]
-        if _all_survive(copies, survivors):
+        safe = _counted(copies) - _counted(foldable)
+        safely_lost = safe - _counted(each for each in survivors if not self._may_fold(site, each))
+        if _counted(copies) - _counted(survivors) <= safely_lost:
             if all("call" in opcodes and opcodes.isdisjoint(_SUMS) for opcodes in at_end):
                 return Fate.RUN
             is_unfused = (
@@ -174,8 +176,9 @@ class Arithmetic:
                 and not any(self._is_constant(each, each.operands[-1]) for each in survivors)
             )
         else:  # the sum that takes the place of a multiply-add takes its name too
-            is_unfused = all(map(_is_exact, survivors)) and self._sums[number] + len(survivors) >= len(copies)
-        return Fate.UNFUSED if is_unfused and site.fuses else Fate.MIXED
+            are_exact = all(_is_exact(each.call, each.operands) for each in survivors)
+            is_unfused = are_exact and self._sums[number] + len(survivors) >= len(copies)
+        return Fate.MIXED if not is_unfused else Fate.UNFUSED if site.fuses else Fate.RUN
 
     @cached_property
     def _sums(self) -> Counter[int | None]:
@@ -196,13 +199,16 @@ class Arithmetic:
         return opcodes
 
     def _may_fold(self, site: Copy, copy: Copy) -> bool:
-        """Whether enough of a copy's operands may be constant for clang to round it otherwise."""
-        constant = [self._is_constant(copy, each) for each in copy.operands]
-        if _is_exact(copy):
-            return False
-        if copy.is_product:
-            return all(constant[:2] if copy.fuses else constant)
-        return any(now and was.value[0] == "%" for now, was in zip(constant, site.operands, strict=True))
+        """Whether, on some path, enough of its operands may be constant for clang to round it otherwise."""
+
+        def is_enough(operands: Sequence[Operand]) -> bool:
+            constant = [self._is_constant(copy, each) for each in operands]
+            if copy.is_product:
+                return all(constant[:2] if copy.fuses else constant)
+            return any(now and was.value[0] == "%" for now, was in zip(constant, site.operands, strict=True))
+
+        paths = product(*(_choices(copy.function, each) for each in copy.operands))
+        return any(is_enough(each) and not _is_exact(copy.call, each) for each in paths)
 
     def _is_constant(self, copy: Copy, operand: Operand) -> bool:
         if copy.function not in self._constants:
@@ -269,28 +275,35 @@ def _leading_to(module: Module, names: Iterable[str]) -> set[str]:
     return set(found)
 
 
-def _all_survive(copies: Sequence[Copy], survivors: Sequence[Copy]) -> bool:
-    """In each function. Those with exact results need not."""
-
-    def counted(some: Iterable[Copy]) -> Counter[str]:
-        return Counter(each.function.name for each in some)
-
-    lost = counted(copies) - counted(survivors)
-    return lost <= counted(filter(_is_exact, copies)) - counted(filter(_is_exact, survivors))
+def _counted(copies: Iterable[Copy]) -> Counter[str]:
+    return Counter(each.function.name for each in copies)
 
 
-def _is_exact(copy: Copy) -> bool:
+def _choices(function: Function, operand: Operand) -> list[Operand]:
+    """The values that branches and selects choose among, if they are few."""
+    found, choices = [operand], []
+    for each in found:
+        if choice := function.defined_by(each.value, "phi", "select"):
+            found += [
+                arm for arm in dict.fromkeys(choice.operands[choice.opcode == "select" :]) if arm not in found
+            ]
+        else:
+            choices.append(each)
+    return choices if len(choices) <= _MOST_CHOICES else [operand]
+
+
+def _is_exact(call: Instruction, operands: Sequence[Operand]) -> bool:
     """Whether its constants leave nothing to round, so that it is the same whoever works it out."""
-    scalars = (each for each in copy.operands[:2] if each.type in ("float", "double"))
+    scalars = (each for each in operands[:2] if each.type in ("float", "double"))
     factors = [each.real for each in scalars if each.value[0] in "-0123456789"]
-    if not copy.is_product:
-        trivial = (0, 1) if _stem(copy.call).lstrip("@").startswith(("log", "pow")) else (0,)
+    if _stem(call) != "fmuladd":
+        trivial = (0, 1) if _stem(call).lstrip("@").startswith(("log", "pow")) else (0,)
         return any(each in trivial or not math.isfinite(each) for each in factors)
     if any(abs(math.frexp(each)[0]) in (0, 0.5) or not math.isfinite(each) for each in factors):
         return True
     if len(factors) < 2 or not 1e-30 < abs(math.prod(factors)) < 1e30:
         return False
-    exact, addend = Fraction(factors[0]) * Fraction(factors[1]), copy.operands[2]
+    exact, addend = Fraction(factors[0]) * Fraction(factors[1]), operands[2]
     rounded = _rounded(exact, addend.type)
     if addend.value[0] not in "-0123456789" or not abs(addend.real) < 1e30:
         return exact == rounded

@@ -110,10 +110,13 @@ KERNEL void unrolled_by_the_region(void)
     }
 }
 
-KERNEL void untouched(void)
+/* Clang works out the result for an empty loop, which has nothing to round. */
+KERNEL double untouched(int n)
 {
-    for (int i = 0; i < N; i++)
-        y[i] = exp(x[i] * 0.3 + i * 1e-5);
+    double last = 1, other = 5;
+    for (int i = 0; i < n; i++)
+        y[i] = last = exp(x[i] * 0.3 + i * 1e-5), other = x[i];
+    return last * other + 0.3;
 }
 
 int main(void)
@@ -130,5 +133,5 @@ int main(void)
     clamped(), SHOW(y);
     vectorised(), SHOW(table);
     unrolled_by_the_region(), SHOW(y);
-    untouched(), SHOW(y);
+    SHOW_REAL(untouched(N)), SHOW(y);
 }

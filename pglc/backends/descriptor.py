@@ -7,6 +7,7 @@ from pglc.backends.cpu.functions import EXPORTED, INTERNAL, function_body, load_
 from pglc.backends.cpu.statements import FunctionWriter
 from pglc.ir.build import TRUE, both, op, real
 from pglc.ir.expr import var
+from pglc.ir.llvm.syntax import string_constant
 from pglc.ir.machine import Isa
 from pglc.ir.types import BOOL, F64, I64, PTR
 
@@ -14,8 +15,6 @@ REGION_TYPE = f"{{ i32, i32, ptr, i64, ptr, ptr, double, [{len(Isa)} x ptr], i64
 
 
 def descriptor(compiled: Compiled) -> str:
-    name = compiled.region.location.function.encode() + b"\0"
-    spelled = "".join(f"\\{byte:02X}" for byte in name)
     symbols = {
         each.machine.isa: compiled.version_symbol(each.machine.isa) for each in compiled.schedule.versions
     }
@@ -33,7 +32,7 @@ def descriptor(compiled: Compiled) -> str:
         "ptr null",
     ]
     return "\n".join([
-        f'@{compiled.symbol}.name = private unnamed_addr constant [{len(name)} x i8] c"{spelled}"',
+        string_constant(f"{compiled.symbol}.name", compiled.region.location.function),
         f"@{compiled.symbol} = internal global {REGION_TYPE} {{ {', '.join(fields)} }}",
         f"declare hidden double @{compiled.cycles_symbol}(ptr)",
         *(f"declare hidden i32 @{symbol}(ptr, ptr)" for symbol in symbols.values()),

@@ -68,4 +68,4 @@ def is_temporary(module: Module, function: Function, call: Instruction) -> bool:
     if callee in ALLOCATORS:
         return any(each.callee == "@free" and each.values == [call.name] for each in function.instructions)
     source = function.definitions.get(call.call.args[0].value) if callee == "@free" else None
-    return source is not None and source.opcode == "call" and source.call.callee in ALLOCATORS
+    return source is not None and source.callee in ALLOCATORS

@@ -12,10 +12,12 @@ from pglc.frontend.effects import Effects
 from pglc.frontend.folding import Arithmetic, released
 from pglc.frontend.loops import Program
 from pglc.frontend.provenance import ProvenanceAnalysis
+from pglc.ir.llvm.arithmetic import with_attributes
 from pglc.ir.llvm.cfg import Flow
+from pglc.ir.llvm.editing import rewritten
 from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.metadata import machine_of
-from pglc.ir.llvm.module import Function, Module, function_text
+from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.naming import with_source_names
 from pglc.ir.profile import Profile
 from pglc.toolchain.llvm_passes import Stage, at_stage, run_passes
@@ -64,12 +66,12 @@ class _Inliner:
         self.module = module
         self.effects = Effects(module, ProvenanceAnalysis(module))
         self.sizes: dict[str, int | None] = {}
-        self.chosen: dict[Function, set[Instruction]] = {}
+        self.chosen: set[Instruction] = set()
 
     def finds_candidates(self) -> bool:
         """Whether any loop might be a region."""
         flows = map(Flow, self.module.functions.values())
-        loops = [(flow, loop) for flow in flows for outermost in flow.loops for loop in outermost.nested()]
+        loops = [(flow, loop) for flow in flows for loop in flow.all_loops]
         holders = [
             flow.function for flow, loop in loops if self._choose(flow.function, flow.instructions_of(loop))
         ]
@@ -81,9 +83,8 @@ class _Inliner:
         return bool(holders)
 
     def marked_text(self, also: set[str]) -> str:
-        for caller, call in (each for name in also for each in self.module.calls.get(name, ())):
-            self.chosen.setdefault(caller, set()).add(call)
-        return self.module.edited({function: self._marked(function) for function in self.chosen})
+        calls = self.chosen | {call for name in also for _, call in self.module.calls.get(name, ())}
+        return rewritten(self.module, {it: with_attributes(self.module, it, "alwaysinline") for it in calls})
 
     def _helper_calls(self, function: Function, instructions: list[Instruction]) -> list[Instruction]:
         calls = (each for each in instructions if each.opcode in ("call", "invoke"))
@@ -120,12 +121,8 @@ class _Inliner:
     def _loops(self, caller: Function, instructions: list[Instruction]) -> int:
         """Those that inlining would copy."""
         calls = self._helper_calls(caller, instructions)
-        callees = (
-            self.module.functions[each.call.callee] for each in calls if self._inlined_size(caller, each)
-        )
-        return sum(
-            each.text.count("!llvm.loop") + self._loops(each, list(each.instructions)) for each in callees
-        )
+        callees = (self.module.functions[each.callee] for each in calls if self._inlined_size(caller, each))
+        return sum(each.marked_loops + self._loops(each, list(each.instructions)) for each in callees)
 
     def _may_be_invoked(self, caller: Function, call: Instruction) -> bool:
         summary = self.effects.summary(call)
@@ -140,16 +137,8 @@ class _Inliner:
         if size is None or size > 2 * _LARGEST_HELPER or self._loops(function, instructions) > _MOST_LOOPS:
             return False
         for call in self._helper_calls(function, instructions):
-            if call not in self.chosen.get(function, ()) and self._inlined_size(function, call) is not None:
-                self.chosen.setdefault(function, set()).add(call)
+            if call not in self.chosen and self._inlined_size(function, call) is not None:
+                self.chosen.add(call)
                 callee = self.module.functions[call.call.callee]
                 self._choose(callee, list(callee.instructions))
         return True
-
-    def _marked(self, function: Function) -> str:
-        marked = {
-            call.text: f"{call.text.removesuffix(call.attachments)} alwaysinline{call.attachments}"
-            for call in self.chosen[function]
-        }
-        blocks = function.blocks.items()
-        return function_text(function, {label: [marked.get(x, x) for x in b.lines] for label, b in blocks})

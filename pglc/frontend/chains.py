@@ -15,8 +15,9 @@ from pglc.frontend.temporaries import check_temporaries
 from pglc.ir.build import index
 from pglc.ir.expr import Var, new_index, var
 from pglc.ir.llvm.cfg import Flow, Loop
+from pglc.ir.llvm.instruction import BasicBlock, Instruction
 from pglc.ir.llvm.metadata import machine_of, source_position
-from pglc.ir.llvm.module import BasicBlock, Function, Instruction, Module, SequenceSite
+from pglc.ir.llvm.module import Function, Module, SequenceSite
 from pglc.ir.machine import Machine
 from pglc.ir.region import Region
 from pglc.ir.remarks import Location, Obstacle, Refusal

@@ -1,6 +1,5 @@
 """What memory a function of the module may touch, with all that it calls."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -10,8 +9,9 @@ from pglc.frontend.escapes import Escapes
 from pglc.frontend.library import comparison_of, library_function
 from pglc.frontend.provenance import ProvenanceAnalysis
 from pglc.ir.expr import Tag
+from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.metadata import access_tag
-from pglc.ir.llvm.module import Function, Instruction, Module, Operand
+from pglc.ir.llvm.module import Function, Module
 from pglc.ir.region import Provenance
 from pglc.support.reachability import reachable
 
@@ -74,7 +74,7 @@ class Effects:
 
     def _fits(self, call: Instruction) -> bool:
         """A call without a prototype may not match its function."""
-        if not self._is_fixed(call.call.callee) or "musttail" in call.text:
+        if not self._is_fixed(call.call.callee) or "musttail" in call.flags:
             return False
         declared = self.module.functions[call.call.callee].signature.args
         return [each.type for each in call.call.args] == [each.type for each in declared]
@@ -93,8 +93,7 @@ class Effects:
             library_function(self.module, each)
             for function in closure
             for each in function.instructions
-            if each.opcode == "call" and each.call.callee in self.module.declarations
-            if not each.call.callee.startswith("@llvm.")
+            if each.callee in self.module.declarations and not each.callee.startswith("@llvm.")
         )
         return Summary(
             self._reaches[callee],
@@ -108,7 +107,7 @@ class Effects:
 
     def _callees(self, function: Function) -> list[Function] | None:
         if function not in self._direct:
-            is_plain = "strictfp" not in self.module.attributes(function.signature.suffix) and all(
+            is_plain = "strictfp" not in self.module.attributes_of(function.signature) and all(
                 self._is_plain(function, each) for each in function.instructions
             )
             names = dict.fromkeys(_entered(each) for each in function.instructions if each.opcode == "call")
@@ -118,7 +117,7 @@ class Effects:
 
     def _is_plain(self, function: Function, instruction: Instruction) -> bool:
         if instruction.opcode in ("load", "store"):
-            return not instruction.rest.startswith(("volatile", "atomic"))
+            return not instruction.flags
         if instruction.opcode != "call":
             return instruction.opcode not in _ORDERED
         callee = instruction.call.callee
@@ -128,10 +127,8 @@ class Effects:
             return _entered(instruction) == callee or self._is_fixed(_entered(instruction))
         if "threadlocal" in callee or callee.startswith("@llvm.mem"):
             return False
-        declared = self.module.attributes(self.module.declarations.get(callee, ""))
-        is_arithmetic = (
-            callee.startswith("@llvm.") and "speculatable" in declared and "memory(none)" in declared
-        )
+        declared = self.module.attributes_of(self.module.declared(callee))
+        is_arithmetic = callee.startswith("@llvm.") and declared >= {"speculatable", "memory(none)"}
         return (
             is_arithmetic
             or is_known(self.module, instruction)
@@ -150,14 +147,12 @@ class Effects:
 
     def _is_own(self, reach: Reach) -> bool:
         source = reach.function.definitions.get(reach.root)
-        return source is not None and (
-            source.opcode == "alloca" or (source.opcode == "call" and source.call.callee in ALLOCATORS)
-        )
+        return source is not None and (source.opcode == "alloca" or source.callee in ALLOCATORS)
 
     def of(self, function: Function, instruction: Instruction) -> Iterator[Reach]:
         """What one instruction reaches. A call of the module's own functions must have a summary."""
         if instruction.opcode in ("load", "store"):
-            address, tag = Operand.parse(instruction.parts[1]).value, access_tag(self.module, instruction)
+            address, tag = instruction.address.value, access_tag(self.module, instruction)
             yield from self.behind(function, address, tag, instruction.opcode == "store")
         elif instruction.opcode == "call":
             for number, argument in enumerate(instruction.call.args):
@@ -167,7 +162,7 @@ class Effects:
 
     def through(self, call: Instruction, number: int) -> set[tuple[Tag | None, bool]]:
         """The type of each access that a call makes through one argument, and whether it is a write."""
-        if passed_whole(call, number, "byval"):
+        if call.call.attribute(number, "byval"):
             return {(None, False)}
         if (callee := self.module.functions.get(call.call.callee)) is None:
             library = library_function(self.module, call)
@@ -187,7 +182,7 @@ class Effects:
         return [Reach(function, root, tag, written) for root in roots if not self._is_constant(root)]
 
     def _is_constant(self, root: str) -> bool:
-        return re.match(r"([\w()]+ )*?constant ", self.module.globals.get(root, "")) is not None
+        return root in self.module.variables and self.module.variables[root].is_constant
 
     def may_meet(self, a: Reach, b: Reach) -> bool:
         """Whether two reaches may share a byte, whatever their types."""
@@ -198,10 +193,8 @@ class Effects:
 
     def _is_hidden(self, origin: Provenance, other: Reach) -> bool:
         """A pointer that comes from memory cannot lead to an object whose address is never put there."""
-        source = other.function.definitions.get(other.root)
         return (
-            source is not None
-            and source.opcode == "load"
+            other.function.defined_by(other.root, "load") is not None
             and origin.objects is not None
             and not any(map(self.escapes.of_object, origin.objects))
         )
@@ -209,9 +202,3 @@ class Effects:
 
 def _entered(call: Instruction) -> str:
     return comparison_of(call) or call.call.callee
-
-
-def passed_whole(call: Instruction, number: int, how: str) -> str | None:
-    """The type of a struct that is passed (`byval`) or returned (`sret`) through an argument."""
-    found = re.search(rf"\b{how}\((.*?)\) ", call.call.texts[number])
-    return found[1] if found else None

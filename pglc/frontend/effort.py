@@ -6,8 +6,9 @@ from math import prod
 from pglc.frontend.library import comparison_of, library_function
 from pglc.frontend.provenance import ProvenanceAnalysis
 from pglc.ir.llvm.cfg import Flow, Loop
+from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.metadata import source_position
-from pglc.ir.llvm.module import Function, Instruction, Module
+from pglc.ir.llvm.module import Function, Module
 from pglc.ir.profile import Profile
 
 _CYCLES_PER_INSTRUCTION = 0.4

@@ -3,7 +3,8 @@
 from collections import defaultdict
 
 from pglc.frontend.library import comparison_of
-from pglc.ir.llvm.module import Function, Instruction, Module
+from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.syntax import names_in
 
 _FOLLOWED = ("getelementptr", "phi", "select")

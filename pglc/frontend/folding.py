@@ -23,9 +23,11 @@ from typing import NamedTuple
 from pglc.frontend.callees import HELD, PINNED, intrinsic_name, is_inexact, is_known
 from pglc.ir.llvm import arithmetic
 from pglc.ir.llvm.arithmetic import FENCE, inlined_position, tag_of, tagged_functions, with_attributes
+from pglc.ir.llvm.editing import rewritten
 from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.metadata import machine_of
 from pglc.ir.llvm.module import Function, Module
+from pglc.support.reachability import reachable
 from pglc.toolchain.llvm_passes import RESUMED, Stage, at_stage, at_stage_and_end
 
 UNSURE = "%pglc.unsure"  # starts the name of the mark after a site whose result a region could not reproduce
@@ -93,7 +95,7 @@ class Arithmetic:
 
         lines = {site.call: spelled(site, number) for number, site in self.sites.items()}
         tags = {self.sites[number].call: number for number in self.mixed if tagging}
-        return _edited(self.module, self.sites.values(), lines, tags)
+        return arithmetic.tagged(self.module, lines, tags)
 
     def _with_constants(self, number: int) -> Instruction:
         """A call with the constants that all its copies get, so that a dispatch cannot hide them."""
@@ -125,7 +127,7 @@ class Arithmetic:
             else with_attributes(self.module, site.call, "nobuiltin", arithmetic.label(number))
             for number, site in self.sites.items()
         }
-        text = _edited(self.module, self.sites.values(), lines, self.tags)
+        text = arithmetic.tagged(self.module, lines, self.tags)
         module = Module(at_stage(Stage.BEFORE_VECTORISING, text, (*self.flags, *RESUMED)))
         numbers = {arithmetic.label(number): number for number in self.sites}
         copies: dict[int, list[Copy]] = {number: [] for number in self.sites}
@@ -138,7 +140,7 @@ class Arithmetic:
     def _plain(self) -> tuple[Module, Module]:
         """Before vectorising, and at the end. The SLP vectoriser would leave one name for several sites."""
         lines, nodes = arithmetic.with_own_lines(self.module, self.tags)
-        text = _edited(self.module, self.sites.values(), lines, self.tags, nodes)
+        text = "\n".join([arithmetic.tagged(self.module, lines, self.tags), *nodes, ""])
         flags = (*self.flags, *RESUMED, "-fno-slp-vectorize")
         before, end = at_stage_and_end(Stage.BEFORE_VECTORISING, text, flags)
         return Module(before), Module(end)
@@ -225,20 +227,7 @@ def released(module: Module, marking: bool) -> str:
         lines = {
             call: arithmetic.followed_by_mark(line, call, f"{UNSURE}{at}") for at, (call, line) in marked
         }
-    return _edited(module, held, lines, {})
-
-
-def _edited(
-    module: Module,
-    sites: Iterable[Copy],
-    lines: dict[Instruction, str],
-    tags: dict[Instruction, int],
-    nodes: Iterable[str] = (),
-) -> str:
-    edits: dict[Function, dict[Instruction, str]] = {}
-    for site in sites:
-        edits.setdefault(site.function, {})[site.call] = lines[site.call]
-    return arithmetic.edited(module, edits, tags, nodes)
+    return rewritten(module, lines)
 
 
 def _calls(module: Module) -> Iterator[Copy]:
@@ -269,10 +258,7 @@ def _stem(call: Instruction) -> str:
 
 
 def _leading_to(module: Module, names: Iterable[str]) -> set[str]:
-    found = list(dict.fromkeys(names))
-    for name in found:
-        found += {caller.name for caller, _ in module.calls.get(name, ())}.difference(found)
-    return set(found)
+    return set(reachable(names, lambda name: (caller.name for caller, _ in module.calls.get(name, ()))))
 
 
 def _counted(copies: Iterable[Copy]) -> Counter[str]:

@@ -13,10 +13,11 @@ from pglc.frontend.callees import ALLOCATORS, EXACT_INTRINSICS, IGNORED_INTRINSI
 from pglc.frontend.outside import INDEX_ARITHMETIC, is_part_of_an_array
 from pglc.ir.build import CASTS, extend, index, never_negative, op, real, select
 from pglc.ir.expr import DIVISIONS, Const, Expr, Promise, Tag, Var, const, is_op, load, new_index, var
+from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.layout import Layout, value_type
 from pglc.ir.llvm.mangling import demangled
 from pglc.ir.llvm.metadata import access_tag, line_of, machine_of
-from pglc.ir.llvm.module import Function, Instruction, Module, Operand
+from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.syntax import unescape
 from pglc.ir.poly import Poly, poly
 from pglc.ir.remarks import Obstacle, Refusal

@@ -4,21 +4,21 @@ The region fills a record, and calls a thunk in the host module that makes the o
 see the callee's accesses, so it is shown here that they cannot meet the region's own.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import product
 
 from pglc.frontend.callees import may_set_errno
-from pglc.frontend.effects import Effects, Reach, Summary, passed_whole
+from pglc.frontend.effects import Effects, Reach, Summary
 from pglc.frontend.effort import Effort
 from pglc.frontend.instructions import Translator, Value, source_name
 from pglc.ir.build import index, op, split_address
 from pglc.ir.expr import ERRNO_TAG, Const, Expr, Tag, Var, are_other_members, load, tags_disjoint, var
+from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.layout import Layout, value_type
 from pglc.ir.llvm.metadata import is_plain_int, line_of, machine_of
-from pglc.ir.llvm.module import Function, Instruction, Operand
+from pglc.ir.llvm.module import Function
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Assign, Invoke, Stmt, Store, Touch
 from pglc.ir.types import integer
@@ -93,22 +93,22 @@ class Invocations:
         copies = {}
         pointers = {at: each.value for at, each in enumerate(call.call.args) if each.type == "ptr"}
         for number, pointer in pointers.items():
-            is_result = passed_whole(call, number, "sret")
-            if whole := is_result or passed_whole(call, number, "byval"):
+            is_result = call.call.attribute(number, "sret")
+            if whole := is_result or call.call.attribute(number, "byval"):
                 size, align = self.layout.size_and_alignment(whole)
                 copies[number] = _Copy(pointer, size, align, not is_result, bool(is_result))
             elif (variable := self._variable(pointer)) and variable.name in changing:
                 sharing = [at for at, other in pointers.items() if self._variable(other) is variable]
                 writes = any(written for at in sharing for _, written in self.effects.through(call, at))
-                size, align = self.layout.size_and_alignment(variable.parts[0])
+                size, align = self.layout.size_and_alignment(variable.element_type)
                 copies[number] = _Copy(variable.name, size, align, True, writes)
         return {number: each for number, each in copies.items() if each.bytes <= LARGEST_COPY_BYTES}
 
     def _variable(self, pointer: str) -> Instruction | None:
         """The local variable that a pointer is into, if nothing else can lead to it."""
         root, *others = self.effects.provenance.roots(self.function, pointer) or {"null"}
-        source = self.function.definitions.get(root)
-        is_variable = source and source.opcode == "alloca" and len(source.parts) == 2 and not others
+        source = self.function.defined_by(root, "alloca")
+        is_variable = source and not source.operands and not others
         return source if is_variable and not self.effects.escapes.of_value(self.function, root) else None
 
     def _uncopied(self, call: Instruction) -> list[Reach]:
@@ -242,8 +242,11 @@ class Invocations:
 
 
 def _named(reach: Reach) -> str:
-    source = reach.function.definitions.get(reach.root)
-    return "a pointer that it loads" if source and source.opcode == "load" else source_name(reach.root)
+    return (
+        "a pointer that it loads"
+        if reach.function.defined_by(reach.root, "load")
+        else source_name(reach.root)
+    )
 
 
 class _Record:
@@ -293,7 +296,7 @@ class _Record:
         start = self._reserved(*self.layout.size_and_alignment(type))
         self.lines += [f"  %result = {text}", f"  store {type} %result, ptr {self.address(start)}"]
         returned = {}
-        for offset, member in self.layout.members(type)[0] if re.match(r"<?\{", type) else [(0, type)]:
+        for offset, member in self.layout.members(type)[0] if "{" in type[:2] else [(0, type)]:
             held = value_type(member)
             for lane in range(held.lanes):
                 returned[start + offset + lane * held.bytes] = var(source_name(site.callee), held.scalar)

@@ -3,7 +3,8 @@
 from ctypes import CDLL
 from typing import NamedTuple
 
-from pglc.ir.llvm.module import Instruction, Module
+from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.module import Module
 
 
 class LibraryFunction(NamedTuple):

@@ -17,13 +17,15 @@ from pglc.frontend.temporaries import check_temporaries, unmarked_temporaries
 from pglc.ir.build import index
 from pglc.ir.expr import Var
 from pglc.ir.llvm.cfg import Flow, Loop
+from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.metadata import line_of, loop_location, machine_of
-from pglc.ir.llvm.module import Instruction, Module, Site
+from pglc.ir.llvm.module import Module, Site
 from pglc.ir.machine import Machine
 from pglc.ir.profile import Profile
 from pglc.ir.region import Provenance, Region
 from pglc.ir.remarks import Location, Obstacle, Refusal
 from pglc.ir.stmt import Block, While, walk
+from pglc.support.reachability import reachable
 
 MOST_INSTRUCTIONS = 3000
 DEEPEST_NEST = 7  # a stamp has room for two numbers a level, and one more
@@ -51,16 +53,9 @@ class Program:
     @cached_property
     def live_flows(self) -> list[Flow]:
         """Without the helpers that inlining has left unused."""
-        functions = self.module.functions
-        live = {
-            name
-            for name, each in functions.items()
-            if not each.is_internal or name in self.module.outer_symbols
-        }
-        pending = list(live)
-        for name in pending:
-            pending += (found := (functions.keys() & functions[name].symbols) - live)
-            live |= found
+        functions, outer = self.module.functions, self.module.outer_symbols
+        roots = (name for name, each in functions.items() if not each.is_internal or name in outer)
+        live = set(reachable(roots, lambda name: functions.keys() & functions[name].symbols))
         return [each for each in self.flows if each.function.name in live]
 
     def loops(self) -> Iterator["SourceLoop"]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Set
 
-from pglc.ir.llvm.module import Function, Instruction
+from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.module import Function
 from pglc.support.reachability import reachable
 
 INDEX_ARITHMETIC = frozenset("add sub mul shl sext zext".split())

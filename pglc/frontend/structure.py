@@ -4,6 +4,7 @@ The blocks are written out along the dominator tree. A block with several ways i
 dominates it, behind a flag unless it is always reached. Phis become assignments on the edges.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pglc.frontend.instructions import Translator
@@ -11,6 +12,7 @@ from pglc.ir.build import FALSE, TRUE, either, index, negate, op
 from pglc.ir.dataflow import in_sequence
 from pglc.ir.expr import Expr, Var, const, var
 from pglc.ir.llvm.cfg import Flow, Loop
+from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.metadata import loop_location
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Assign, Assume, Stmt, While, when
@@ -91,11 +93,12 @@ class Structurer:
         return [each for each in self.flow.successors(label) if each not in self.fatal]
 
     def _moves(self, source: str, target: str) -> dict[Var, Expr]:
+        return self._assigned((phi, phi.incoming[source]) for phi in self.flow.function.blocks[target].phis)
+
+    def _assigned(self, phis: Iterable[tuple[Instruction, Operand]]) -> dict[Var, Expr]:
         moves: dict[Var, Expr] = {}
-        for phi in self.flow.function.blocks[target].phis:
-            assert phi.name
-            operand = phi.incoming[source]
-            variables = self.translator.variables(phi.name, operand.type)
+        for phi, operand in phis:
+            variables = self.translator.variables(phi.name or "", operand.type)
             moves.update(zip(variables, self.translator.value(operand), strict=True))
         return moves
 
@@ -160,24 +163,15 @@ class Structurer:
     def _unchanged(self, level: Loop, join: str) -> dict[Var, Expr]:
         """The phis that get one of the loop's own variables on several ways in. Those ways need no move."""
         own = {phi.name for phi in self.flow.function.blocks[level.header].phis}
-        moves: dict[Var, Expr] = {}
-        for phi in self.flow.function.blocks[join].phis:
-            operands = [each for each in phi.incoming.values() if each.value in own]
-            if phi.name and len(operands) > 1 and len({each.value for each in operands}) == 1:
-                variables = self.translator.variables(phi.name, operands[0].type)
-                moves.update(zip(variables, self.translator.value(operands[0]), strict=True))
-        return moves
+        phis = self.flow.function.blocks[join].phis
+        ways = ((phi, [each for each in phi.operands if each.value in own]) for phi in phis)
+        return self._assigned((phi, some[0]) for phi, some in ways if len(some) > 1 and len(set(some)) == 1)
 
     def _kept(self, loop: Loop, exit: str) -> dict[Var, Expr]:
         """The phis that get the same variable of a loop at every exit. Said once, sums stay easy to see."""
         own = {phi.name for phi in self.flow.function.blocks[loop.header].phis}
-        moves: dict[Var, Expr] = {}
-        for phi in self.flow.function.blocks[exit].phis:
-            operand, *others = phi.incoming.values()
-            if phi.name and operand.value in own and all(each.value == operand.value for each in others):
-                variables = self.translator.variables(phi.name, operand.type)
-                moves.update(zip(variables, self.translator.value(operand), strict=True))
-        return moves
+        alike = (phi for phi in self.flow.function.blocks[exit].phis if len(set(phi.values)) == 1)
+        return self._assigned((phi, phi.operands[0]) for phi in alike if phi.values[0] in own)
 
     def _arrive(self, level: Loop, target: str) -> list[Stmt]:
         if target in level.blocks and target != level.header and not self._is_deferred(level, target):

@@ -7,7 +7,7 @@ from pglc.frontend.instructions import Translator
 from pglc.ir.dataflow import inputs
 from pglc.ir.expr import Var, nodes
 from pglc.ir.llvm.cfg import Flow, Loop
-from pglc.ir.llvm.module import Instruction
+from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Block
 

@@ -12,7 +12,7 @@ from pglc.backends.builder import Builder
 from pglc.backends.descriptor import REGION_TYPE, descriptor, write_gate
 from pglc.backends.target import Chooser, Code
 from pglc.ir.llvm.conventions import function_with_conventions
-from pglc.ir.llvm.editing import renamed, with_incoming, with_predecessors
+from pglc.ir.llvm.editing import renamed, with_function_attributes, with_incoming, with_predecessors
 from pglc.ir.llvm.module import Function, Module, SequenceSite, function_text
 from pglc.pipeline.sequences import close, split_at_ends
 from pglc.toolchain.mlir import to_llvm
@@ -67,7 +67,7 @@ def _gates(regions: Sequence[Compiled]) -> list[str]:
     for compiled in regions:
         write_gate(builder, compiled)
     functions = Module(to_llvm(builder.module)).functions.values()
-    return [each.text.replace(" {\n", " alwaysinline nounwind {\n", 1) for each in functions]
+    return [with_function_attributes(each, "alwaysinline", "nounwind") for each in functions]
 
 
 def _edited(function: Function, dispatches: Sequence[Dispatch], in_recursion: bool) -> str:

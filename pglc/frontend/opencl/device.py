@@ -37,11 +37,11 @@ def in_global_memory(module: str) -> str:
     return module.replace("addrspace(4)", "addrspace(1)")
 
 
-def completed(module: str, fuses: bool) -> str:
+def completed(text: str, fuses: bool) -> str:
     """Once all is inlined: with the device's own ids and barriers, and multiply-adds as the CPU has them."""
     added = {"@__pglc_memory": "@__pglc_memory = external addrspace(3) global [0 x i8], align 128"}
 
-    def lowered(it: Instruction) -> str | None:
+    def lowered(it: Instruction) -> str:
         if it.callee == "@__pglc_id":
             if (number := int(it.values[0])) in _LAUNCH_IDS:
                 return f"{it.name} = add i64 %__id{number}, 0"
@@ -57,6 +57,8 @@ def completed(module: str, fuses: bool) -> str:
         return {
             "@__pglc_barrier": "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)",
             "@__pglc_shared": f"{it.name} = getelementptr i8, ptr addrspace(3) @__pglc_memory, i64 0",
-        }.get(it.callee)
+        }.get(it.callee, it.text)
 
-    return "\n".join([rewritten(Module(module), lowered), *added.values(), ""])
+    module = Module(text)
+    lines = {it: lowered(it) for each in module.functions.values() for it in each.instructions}
+    return "\n".join([rewritten(module, lines), *added.values(), ""])

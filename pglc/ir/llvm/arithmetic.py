@@ -3,30 +3,21 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from pglc.ir.llvm.editing import rewritten
 from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.module import Function, Module
-from pglc.ir.llvm.syntax import NAME
 
 FENCE = "@llvm.arithmetic.fence"
 _TAG = re.compile(r"%pglc\.site(\d+)_")
 _TAGGED_LINES = 1 << 24
 
-Edits = Mapping[Function, Mapping[Instruction, str]]
 
-
-def edited(module: Module, edits: Edits, tags: Mapping[Instruction, int], nodes: Iterable[str] = ()) -> str:
+def tagged(module: Module, lines: Mapping[Instruction, str], tags: Mapping[Instruction, int]) -> str:
     """The module with other lines for some instructions. Those that have `tags` are also named for them.
 
     A name changes nothing that LLVM decides, and starts the name of each copy that LLVM makes.
     """
-
-    def text_of(function: Function) -> str:
-        lines = {each.text: line for each, line in edits[function].items()}
-        names = {each.name: f"%pglc.site{tags[each]}_" for each in edits[function] if each in tags}
-        text = "\n".join(lines.get(line, line) for line in function.text.split("\n"))
-        return re.sub(f"%{NAME}", lambda found: names.get(found[0], found[0]), text) if names else text
-
-    return "\n".join([module.edited({each: text_of(each) for each in edits}), *nodes, ""])
+    return rewritten(module, lines, {each: f"pglc.site{tag}_" for each, tag in tags.items()})
 
 
 def tag_of(instruction: Instruction) -> int | None:
@@ -88,8 +79,7 @@ def _place(instruction: Instruction) -> str:
 
 def with_own_lines(module: Module, calls: Iterable[Instruction]) -> tuple[dict[Instruction, str], list[str]]:
     """Each call at a source line of its own, which a vector of it keeps, and the nodes that say so."""
-    first = max((int(each[1:]) for each in module.metadata), default=0) + 1
-    lines, nodes = {}, []
+    first, lines, nodes = module.next_node, {}, []
     for number, call in enumerate(calls):
         lines[call] = call.text.replace(_place(call), f", !dbg !{first + number}" * bool(_place(call)), 1)
         if node := module.metadata.get(call.metadata("dbg") or ""):

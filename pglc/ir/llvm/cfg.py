@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pglc.ir.llvm.module import Function, Instruction
+from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.module import Function
+from pglc.support.reachability import reachable
 
 
 @dataclass(eq=False)
@@ -88,17 +90,15 @@ class Flow:
                 dominator[label] = common
         return dominator
 
+    def _body(self, header: str, latches: list[str]) -> set[str]:
+        return set(reachable(latches, lambda each: () if each == header else self.predecessors[each]))
+
     def _find_loops(self) -> None:
         for header in self.order:
             latches = [each for each in self.predecessors[header] if self.dominates(header, each)]
             if not latches:
                 continue
-            loop = Loop(header, latches, {header})
-            pending = list(latches)
-            while pending:
-                if (label := pending.pop()) not in loop.blocks:
-                    loop.blocks.add(label)
-                    pending += self.predecessors[label]
+            loop = Loop(header, latches, self._body(header, latches))
             parent = self.innermost.get(header)
             (parent.children if parent else self.loops).append(loop)
             self.innermost.update(dict.fromkeys(loop.blocks, loop))

@@ -6,8 +6,8 @@ Hardening, frame pointers and the like reach LLVM as attributes of each function
 import re
 from collections.abc import Callable
 
+from pglc.ir.llvm.editing import with_function_attributes
 from pglc.ir.llvm.module import Function, Module
-from pglc.ir.llvm.syntax import split
 
 # A quoted attribute is a setting of the code generator, and is passed on unless it is one of these, which
 # choose instructions or arithmetic, or describe one particular function.
@@ -33,8 +33,7 @@ def with_conventions(text: str, host: Module, model: Callable[[str], Function]) 
     flags = [node for name, node in _flags(host).items() if name not in own]
     if any("RtLibUseGOT" in node for node in flags):  # -fno-plt
         text = _DECLARATION.sub(r"\1\2 nonlazybind", text)
-    first = 1 + max((int(name[1:]) for name in module.metadata), default=0)
-    nodes = {f"!{number}": node for number, node in enumerate(flags, first)}
+    nodes = {f"!{number}": node for number, node in enumerate(flags, module.next_node)}
     lines = [f"!llvm.module.flags = !{{{', '.join(nodes)}}}", *map(" = ".join, nodes.items())]
     return "\n".join([text, *lines, ""])
 
@@ -54,10 +53,7 @@ def _with_attributes(module: Module, function: Function, host: Module, model: Fu
         if (each in _INHERITED_KEYWORDS or (each.startswith('"') and not _NOT_INHERITED.match(each)))
         and each.partition("=")[0] not in own
     ]
-    words = split(function.header, " ")
-    at = 1 + next(at for at, word in enumerate(words) if word.startswith("@"))
-    at += words[at].endswith("unnamed_addr")
-    return " ".join([*words[:at], *added, *words[at:]]) + function.text.removeprefix(function.header)
+    return with_function_attributes(function, *added)
 
 
 def _flags(module: Module) -> dict[str, str]:

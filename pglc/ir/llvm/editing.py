@@ -1,11 +1,11 @@
 """Edits of a module. Each gives text, which LLVM's passes or `Module` read anew."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from pglc.ir.llvm.instruction import Instruction
-from pglc.ir.llvm.module import Function, Module, function_text
-from pglc.ir.llvm.syntax import NAME
+from pglc.ir.llvm.module import Function, Module
+from pglc.ir.llvm.syntax import NAME, split
 
 
 def renamed(text: str, names: Mapping[str, str]) -> str:
@@ -28,15 +28,26 @@ def with_incoming(lines: list[str], label: str, values: Mapping[str, str]) -> li
     return list(map(extended, lines))
 
 
-def rewritten(module: Module, replacement: Callable[[Instruction], str | None]) -> str:
-    """With the instructions for which there is one replaced by other lines."""
+def rewritten(module: Module, lines: Mapping[Instruction, str], names: Mapping[Instruction, str] = {}) -> str:
+    """With other lines for some instructions. The results of some of those may get new `names` too."""
+    edits: dict[Function, list[Instruction]] = {}
+    for each in lines:
+        edits.setdefault(module.functions[each.block.function], []).append(each)
 
-    def body(function: Function) -> str:
-        new = {each.text: lines for each in function.instructions if (lines := replacement(each))}
-        blocks = function.blocks.items()
-        return function_text(function, {label: [new.get(x, x) for x in b.lines] for label, b in blocks})
+    def text_of(function: Function) -> str:
+        new = {each.text: lines[each] for each in edits[function]}
+        text = "\n".join(new.get(line, line) for line in function.text.split("\n"))
+        own = {each.name[1:]: names[each] for each in edits[function] if each.name and each in names}
+        return renamed(text, own) if own else text
 
-    return module.edited({function: body(function) for function in module.functions.values()})
+    return module.edited({function: text_of(function) for function in edits})
+
+
+def with_function_attributes(function: Function, *added: str) -> str:
+    words = split(function.header, " ")
+    at = 1 + next(at for at, word in enumerate(words) if word.startswith("@"))
+    at += words[at].endswith("unnamed_addr")
+    return " ".join([*words[:at], *added, *words[at:]]) + function.text.removeprefix(function.header)
 
 
 def exported(module: Module, function: Function) -> str:

@@ -88,7 +88,7 @@ class Instruction:
         self.block = block or BasicBlock("")
         self.name: str | None = parsed[1]
         self.opcode: str = parsed[3]
-        self.rest: str = parsed[4]
+        self._rest: str = parsed[4]
         self.attachments: str = parsed[6]
 
     @classmethod
@@ -100,10 +100,6 @@ class Instruction:
         return attachment(self.attachments, kind)
 
     @cached_property
-    def parts(self) -> list[str]:
-        return split(self.rest, ", ")
-
-    @cached_property
     def flags(self) -> frozenset[str]:
         """Such as `nsw`, `volatile` and `musttail`. `fast` brings all that it stands for."""
         flags = frozenset(f"{self._parsed[2] or ''}{self._parsed[5]}".split())
@@ -113,11 +109,11 @@ class Instruction:
     def predicate(self) -> str:
         """Of a comparison, or the operation of an atomicrmw."""
         has_one = self.opcode in ("icmp", "fcmp", "atomicrmw")
-        return self.rest.removeprefix(self._parsed[5]).partition(" ")[0] if has_one else ""
+        return self._rest.removeprefix(self._parsed[5]).partition(" ")[0] if has_one else ""
 
     @cached_property
     def _fields(self) -> list[str]:
-        text = self.rest.removeprefix(self._parsed[5]).removeprefix(f"{self.predicate} ")
+        text = self._rest.removeprefix(self._parsed[5]).removeprefix(f"{self.predicate} ")
         return split(re.sub(_ORDER, "", text) if self.opcode in (*_ADDRESS_OPERAND, "alloca") else text, ", ")
 
     @cached_property
@@ -162,11 +158,11 @@ class Instruction:
     @property
     def align(self) -> int:
         """In bytes. For a call, the least that an argument states."""
-        return min(map(int, re.findall(r" align (\d+)", self.rest)), default=1)
+        return min(map(int, re.findall(r" align (\d+)", self._rest)), default=1)
 
     @cached_property
     def call(self) -> CallSite:
-        return CallSite.parse(self.rest)
+        return CallSite.parse(self._rest)
 
     @property
     def callee(self) -> str:
@@ -183,23 +179,23 @@ class Instruction:
     @cached_property
     def cases(self) -> list[tuple[Operand, str]]:
         """Of a switch, without its default."""
-        found = re.findall(rf"\n +(\S+) (\S+), label %({NAME})", self.rest)
+        found = re.findall(rf"\n +(\S+) (\S+), label %({NAME})", self._rest)
         return [(Operand(type, value), label) for type, value, label in found]
 
     @cached_property
     def mentions(self) -> list[str]:
         """The local names, of values or of blocks, among the operands."""
-        return names_in(self.rest, "%")
+        return names_in(self._rest, "%")
 
     @property
     def names(self) -> set[str]:
         """Those, and the global ones."""
-        return set(names_in(self.rest))
+        return set(names_in(self._rest))
 
 
 class BasicBlock:
-    def __init__(self, label: str) -> None:
-        self.label = label
+    def __init__(self, label: str, function: str = "") -> None:
+        self.label, self.function = label, function
         self.lines: list[str] = []
 
     @cached_property

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from pglc.ir.expr import Tag
 from pglc.ir.llvm.cfg import Flow, Loop
+from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.mangling import demangled
-from pglc.ir.llvm.module import Function, Instruction, Module
+from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.syntax import attachment, items, unescape
 from pglc.ir.machine import Machine
 from pglc.ir.remarks import Location

@@ -11,8 +11,6 @@ from pglc.ir.llvm.instruction import BasicBlock, CallSite, Instruction, Operand
 from pglc.ir.llvm.scans import triple_of
 from pglc.ir.llvm.syntax import NAME, names_in, pieces, split
 
-__all__ = ["NAME", "BasicBlock", "Instruction", "Operand", "pieces", "split"]
-
 _FUNCTION = re.compile(r"^define [^\n]*\{\n.*?^\}\n", re.MULTILINE | re.DOTALL)
 _LABEL = re.compile(rf"({NAME}):")
 _INTERNAL = ("internal", "private")
@@ -58,7 +56,7 @@ class Function:
         lines: list[str] = []
         for line in self.text.split("\n")[1:-2]:
             if label := _LABEL.match(line):
-                blocks[label[1]] = BasicBlock(label[1])
+                blocks[label[1]] = BasicBlock(label[1], self.name)
                 lines = blocks[label[1]].lines
             elif line.startswith(("    ", "  ]")) and not line.startswith("    #dbg_"):
                 lines[-1] += "\n" + line
@@ -84,6 +82,11 @@ class Function:
         labels = list(self.blocks)
         return not phi.incoming.keys().isdisjoint(labels[labels.index(phi.block.label) :])
 
+    @property
+    def marked_loops(self) -> int:
+        """How many of its branches close a loop of the source."""
+        return self.text.count("!llvm.loop")
+
     @cached_property
     def symbols(self) -> set[str]:
         """The global names that it mentions."""
@@ -97,7 +100,7 @@ class Function:
 
 class Module:
     def __init__(self, text: str) -> None:
-        self.text = text
+        self.text, self.triple = text, triple_of(text)
         functions = (Function(found[0], found.span()) for found in _FUNCTION.finditer(text))
         self.functions = {function.name: function for function in functions}
 
@@ -105,20 +108,17 @@ class Module:
         return dict(re.findall(pattern, self.text, re.MULTILINE))
 
     @cached_property
-    def triple(self) -> str:
-        return triple_of(self.text)
-
-    @cached_property
     def metadata(self) -> dict[str, str]:
         return self._table(r"^(!\d+) = (?:distinct )?(.*)")
+
+    @property
+    def next_node(self) -> int:
+        """The first number that new metadata may have."""
+        return 1 + max((int(name[1:]) for name in self.metadata), default=0)
 
     @cached_property
     def structs(self) -> dict[str, str]:
         return self._table(rf"^(%{NAME}) = type (.*)")
-
-    @cached_property
-    def globals(self) -> dict[str, str]:
-        return self._table(rf"^(@{NAME}) = (.*)")
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
@@ -174,12 +174,6 @@ class Module:
         while outside := left.difference(*(self.functions[name].callees for name in left)):
             left -= outside
         return left
-
-    def attributes(self, text: str) -> str:
-        """The text, with its attribute groups spelled out."""
-        return re.sub(
-            r"#\d+", lambda group: " ".join(["", *self._attribute_groups.get(group[0], ()), ""]), text
-        )
 
     def edited(self, bodies: dict[Function, str]) -> str:
         """The module's text, with other text in the place of some functions."""

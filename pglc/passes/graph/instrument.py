@@ -24,7 +24,7 @@ declare hidden void @__pglc_trace(i64, ...) cold nounwind
 
 def instrumented(code: Code, module: Module) -> str:
     # A scope tells LLVM that the program touches no counter, so that it can keep them in registers.
-    scope = max((int(name[1:]) for name in module.metadata), default=0) + 1
+    scope = module.next_node
     nodes = f"!{scope} = !{{!{scope + 1}}}\n!{scope + 1} = distinct !{{!{scope + 1}, !{scope + 2}}}\n"
     nodes += f"!{scope + 2} = distinct !{{!{scope + 2}}}\n"
     bodies = {each.function: _Writer(each, scope).text() for each in code.routines if each.module is module}

@@ -5,6 +5,7 @@ Two more parameters say where a part starts and ends, in SHARES of the outermost
 
 from dataclasses import replace
 
+from pglc.costmodels.cpu.operations import CPU_HZ
 from pglc.costmodels.cpu.sizes import guess_for
 from pglc.costmodels.gpu.devices import PRESETS
 from pglc.costmodels.gpu.kernel import evaluated, rates_of
@@ -21,7 +22,7 @@ from pglc.passes.legality.facts import Facts
 
 # Sharing costs a second set of CPU versions, so it must pay at least where a large CPU meets a small GPU.
 _SMALL_GPU = rates_of(PRESETS["t4"])
-_LARGE_CPU_CYCLES_PER_S = 16 * 3e9
+_LARGE_CPU_CYCLES_PER_S = 16 * CPU_HZ
 _LEAST_SHARE = 0.1
 
 

@@ -191,12 +191,12 @@ class Effects:
             first, second = Provenance(first.objects), Provenance(second.objects)
         return not (first.apart_from(second) or self._is_hidden(first, b) or self._is_hidden(second, a))
 
-    def _is_hidden(self, origin: Provenance, other: Reach) -> bool:
+    def _is_hidden(self, provenance: Provenance, other: Reach) -> bool:
         """A pointer that comes from memory cannot lead to an object whose address is never put there."""
         return (
             other.function.defined_by(other.root, "load") is not None
-            and origin.objects is not None
-            and not any(map(self.escapes.of_object, origin.objects))
+            and provenance.objects is not None
+            and not any(map(self.escapes.of_object, provenance.objects))
         )
 
 

@@ -16,7 +16,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -57,6 +57,11 @@ class Copy(NamedTuple):
     def fuses(self) -> bool:
         is_in_registers = self.call.callee.endswith(("f32", "f64"))
         return self.is_product and is_in_registers and machine_of(self.module, self.function).fuses
+
+    @property
+    def is_used(self) -> bool:
+        """Clang may work out a call's result, and still keep the call for what it does to errno."""
+        return self.call.name in _mentioned(self.function)
 
     @property
     def operands(self) -> list[Operand]:
@@ -131,7 +136,7 @@ class Arithmetic:
         module = Module(at_stage(Stage.BEFORE_VECTORISING, text, (*self.flags, *RESUMED)))
         numbers = {arithmetic.label(number): number for number in self.sites}
         copies: dict[int, list[Copy]] = {number: [] for number in self.sites}
-        for each in _calls(module):
+        for each in (each for each in _calls(module) if each.is_used):
             for label in module.attributes_of(each.call.call) & numbers.keys():
                 copies[numbers[label]].append(each)
         return copies
@@ -192,7 +197,10 @@ class Arithmetic:
         end, position = self._plain[1], inlined_position(copy.module, copy.call)
         function, tags = end.functions.get(copy.function.name), (None, tag_of(copy.call))
         opcodes = set()
-        for each in function.instructions if function else ():
+        used = (
+            (each for each in function.instructions if each.name in _mentioned(function)) if function else ()
+        )
+        for each in used:
             if each.callee and _stem(each) == _stem(copy.call) and tag_of(each) in tags:
                 theirs = inlined_position(end, each)
                 opcodes |= {"call"} if theirs == position or not (theirs and position) else set()
@@ -248,9 +256,14 @@ def _copies(module: Module) -> dict[int, list[Copy]]:
     copies: dict[int, list[Copy]] = {}
     for function in tagged_functions(module):
         for each in function.instructions:
-            if each.callee and (tag := tag_of(each)) is not None:
+            if each.callee and (tag := tag_of(each)) is not None and each.name in _mentioned(function):
                 copies.setdefault(tag, []).append(Copy(module, function, each))
     return copies
+
+
+@lru_cache(16)
+def _mentioned(function: Function) -> set[str]:
+    return {name for each in function.instructions for name in each.mentions}
 
 
 def _stem(call: Instruction) -> str:

@@ -1,6 +1,6 @@
 """What pglc did with each loop, or why it did nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 
@@ -31,12 +31,21 @@ class Obstacle(Enum):
 
 
 @dataclass(frozen=True)
+class Note:
+    """A detail of a remark, about the expression or statement at `location`."""
+
+    location: Location
+    text: str
+
+
+@dataclass(frozen=True)
 class Remark:
     """One loop's fate.
 
     `devices` is empty, and `obstacle` set, when the loop is left as it was. `reason` is a sentence for the
     user either way; `hint` is the change that would unlock a missed loop, and `guards` are the run-time
-    checks in front of a transformed one.
+    checks in front of a transformed one. `notes` point at the obstacles. A loop that shares a region with its
+    neighbours is `joined_at` the line of the first, under which PGLC_STATS counts them all.
     """
 
     location: Location
@@ -45,6 +54,8 @@ class Remark:
     obstacle: Obstacle | None = None
     hint: str | None = None
     guards: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
+    joined_at: int | None = None
 
 
 class Refusal(Exception):
@@ -56,9 +67,11 @@ class Refusal(Exception):
         reason: str,
         hint: str | None = None,
         inner: Mapping[Location, "Refusal"] | None = None,
+        notes: Iterable[Note] = (),
     ) -> None:
         super().__init__(reason)
         self.obstacle = obstacle
         self.reason = reason
         self.hint = hint
         self.inner = inner or {}
+        self.notes = tuple(notes)

@@ -1,11 +1,16 @@
 """Remarks as the user meets them: clang-style lines, JSON, and optimization records."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
-from pglc.ir.remarks import Location, Obstacle, Remark
+from pglc.ir.remarks import Location, Note, Obstacle, Remark
+
+LOG_VARIABLE = "PGLC_REMARKS"
 
 
 def whole_file(source: str, obstacle: Obstacle, reason: str, hint: str | None = None) -> Remark:
@@ -54,35 +59,50 @@ def _names_pglc(flags: Sequence[str], flag: str) -> bool:
 
 def dump_remarks(remarks: Iterable[Remark]) -> str:
     """The JSON of `pglc explain --json`."""
-    return json.dumps({"loops": [_to_json(remark) for remark in remarks]}, indent=2)
+    return json.dumps({"loops": [to_json(remark) for remark in remarks]}, indent=2)
 
 
 def load_remarks(text: str) -> tuple[Remark, ...]:
     return tuple(map(_from_json, json.loads(text)["loops"]))
 
 
-def _to_json(remark: Remark) -> dict[str, Any]:
+def log(remarks: Iterable[Remark]) -> None:
+    """Add a line of JSON for each to the file that PGLC_REMARKS names, which a whole build may share."""
+    if name := os.environ.get(LOG_VARIABLE):
+        with Path(name).open("ab", buffering=0) as file:
+            file.write("".join(f"{json.dumps(to_json(each))}\n" for each in remarks).encode())
+
+
+def read_log(path: Path) -> list[Remark]:
+    return [_from_json(json.loads(line)) for line in path.read_bytes().splitlines()]
+
+
+def to_json(remark: Remark) -> dict[str, Any]:
     return {
-        "file": remark.location.file,
-        "line": remark.location.line,
-        "column": remark.location.column,
-        "function": remark.location.function,
+        **asdict(remark.location),
         "devices": list(remark.devices),
         "reason": remark.reason,
         "obstacle": remark.obstacle.value if remark.obstacle else None,
         "hint": remark.hint,
         "guards": list(remark.guards),
+        "notes": [{**asdict(each.location), "text": each.text} for each in remark.notes],
+        "joined_at": remark.joined_at,
     }
 
 
 def _from_json(loop: dict[str, Any]) -> Remark:
+    def location(entry: dict[str, Any]) -> Location:
+        return Location(entry["file"], entry["line"], entry["column"], entry["function"])
+
     return Remark(
-        Location(loop["file"], loop["line"], loop["column"], loop["function"]),
+        location(loop),
         tuple(loop["devices"]),
         loop["reason"],
         Obstacle(loop["obstacle"]) if loop["obstacle"] else None,
         loop["hint"],
         tuple(loop["guards"]),
+        tuple(Note(location(each), each["text"]) for each in loop["notes"]),
+        loop["joined_at"],
     )
 
 

@@ -1,6 +1,7 @@
 """Turns what became of each loop into the sentence that its remark gives."""
 
 from collections.abc import Iterable, Iterator
+from typing import cast
 
 from pglc.ir.decisions import Applied, Outcome, PartOf, worded
 from pglc.ir.remarks import Location, Refusal, Remark
@@ -26,10 +27,12 @@ def _remark(outcome: Outcome) -> Remark:
             tuple(each.name for each in outcome.devices),
             "; ".join((*_done(outcome), *_not_done(outcome))),
             guards=tuple(dict.fromkeys(guard for each in applied for guard in each.guards)),
+            joined_at=min((cast(int, each.decisions[0].details[0]) for each in outcome.joins), default=None),
         )
     cause = refusals[-1]
     reason = cause.reason if len(refusals) == 1 else "; ".join(_not_done(outcome))
-    return Remark(outcome.location, (), reason, cause.obstacle, cause.hint)
+    notes = tuple(dict.fromkeys(note for each in refusals for note in each.notes))
+    return Remark(outcome.location, (), reason, cause.obstacle, cause.hint, notes=notes)
 
 
 def _done(outcome: Outcome) -> Iterator[str]:

@@ -188,15 +188,24 @@ def alone_afterwards(k):
 
 
 def needless_work(k):
-    """An inner loop that clang runs quickly, and that lanes could make long."""
-    count, width = f"MIN({k.size().signed}, 40)", k.size(12).signed
-    first = k.pick(["0", "i", "i * 5000", "i % 3 * 90000", f"i * {k.parameter(INT, 7000)}"])
-    length = k.pick([width, f"(i == 2 ? 300 : {width} % 2)", f"i % 7 * {width}"])
-    term = k.pick(["j * i + 1", "j - i", "j * 7u % 13", "j ^ i"])
-    totals = k.array(1, UNSIGNED, "flat")
-    totals.extents[:], totals.written = [Limit((), 40)], True
-    with k.block(f"for (int i = 0; i < {count}; i++)"):
-        k.line(f"for (int j = {first}; j < {first} + {length}; j++) {totals.name}[i] += {term};")
+    """Inner loops that are far apart or very unequal from one lane to the next, or that are a formula."""
+    element, width = k.pick([UNSIGNED, UNSIGNED, *REALS]), k.parameter(INT, k.pick([1, 3, 9]))
+    with loop(k, k.size(90)) as counter:
+        i = counter.signed
+        first = k.pick(["0", i, f"{i} * 5000", f"{i} % 3 * 90000", f"{i} * {k.parameter(INT, 7000)}"])
+        length = k.pick([width, f"({i} % 37 == 2 ? 60 * {width} : {i} % 2)", f"{i} % 7 * {width}"])
+        forms = ["j - {}", "j * 7u % 13 + {}", "j ^ {}"] if element == UNSIGNED else ["1 / (j + {} + 0.5f)"]
+        term, table = k.pick(forms).format(i), k.array(1, element, "flat")
+        table.extents[:] = [Limit((), 16)]
+        k.line(f"{element.name} s = 1; int last = -1, j = {first}, end = j + {length};")
+        forms = [
+            f"for (; j < end; j++) s += {term};",
+            f"for (; j < end; j++) s += {term}, last = j;",
+            f"if ({i} % 11 == 3) for (j = 0; j < 9 * {width}; j++) s += {term}; else last = 7;",
+            f"while (j < end && s != 77) s = s / 2 + {table.name}[(j + 5 * {i}) % 16u], last = j++;",
+        ]
+        k.line(k.pick(forms))
+        k.line(f"{_output(k, element, counter)} = s + last;")
 
 
 HAZARDS = [errno_in_loop, in_place_conversion, small_temporaries, folded_constants, rounding] * 3

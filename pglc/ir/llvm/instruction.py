@@ -9,8 +9,9 @@ from pglc.ir.llvm.syntax import NAME, attachment, items, names_in, split
 
 _FAST_MATH = frozenset("reassoc nnan ninf nsz arcp contract afn".split())
 _FLAGS = "fast|nsw|nuw|nusw|inbounds|exact|disjoint|nneg|samesign|volatile|atomic|weak"
-_BODY = rf"((?:no|must)?tail )?(\w+) ?(((?:(?:{_FLAGS}|{'|'.join(_FAST_MATH)}) )*).*?)"
-_INSTRUCTION = re.compile(rf"  (?:(%{NAME}) = )?{_BODY}((?:, ![\w.]+ !\d+)*)$", re.DOTALL)
+_FLAG_LIST = rf"(?:(?:{_FLAGS}|{'|'.join(_FAST_MATH)}) )*"
+_HEAD = re.compile(rf"  (?:(%{NAME}) = )?((?:no|must)?tail )?(\w+) ?({_FLAG_LIST})")
+_ATTACHMENTS = re.compile(r", ![\w.]+ !\d+(?:, ![\w.]+ !\d+)*$")
 _ORDER = r"( syncscope\(.*\))?( (unordered|monotonic|acquire|release|acq_rel|seq_cst))*, align .*"
 _CONSTANT_EXPRESSIONS = frozenset("getelementptr inttoptr ptrtoint splat add sub xor trunc bitcast".split())
 _CAST = re.compile(r"(fp)?trunc|(z|s|fp)ext|fpto[su]i|[su]itofp|ptrto\w+|inttoptr|\w+cast")
@@ -82,14 +83,14 @@ class CallSite(NamedTuple):
 
 class Instruction:
     def __init__(self, text: str, block: "BasicBlock | None" = None) -> None:
-        parsed = _INSTRUCTION.match(text)
-        assert parsed, text
-        self.text, self._parsed = text, parsed
+        head, tail = _HEAD.match(text), _ATTACHMENTS.search(text)
+        assert head, text
+        self.text, self._head = text, head
         self.block = block or BasicBlock("")
-        self.name: str | None = parsed[1]
-        self.opcode: str = parsed[3]
-        self._rest: str = parsed[4]
-        self.attachments: str = parsed[6]
+        self.name: str | None = head[1]
+        self.opcode: str = head[3]
+        self.attachments = tail[0] if tail else ""
+        self._rest = text[head.end() : len(text) - len(self.attachments)]
 
     @classmethod
     def of_constant(cls, value: str) -> "Instruction | None":
@@ -102,18 +103,18 @@ class Instruction:
     @cached_property
     def flags(self) -> frozenset[str]:
         """Such as `nsw`, `volatile` and `musttail`. `fast` brings all that it stands for."""
-        flags = frozenset(f"{self._parsed[2] or ''}{self._parsed[5]}".split())
+        flags = frozenset(f"{self._head[2] or ''}{self._head[4]}".split())
         return flags | _FAST_MATH if "fast" in flags else flags
 
     @property
     def predicate(self) -> str:
         """Of a comparison, or the operation of an atomicrmw."""
         has_one = self.opcode in ("icmp", "fcmp", "atomicrmw")
-        return self._rest.removeprefix(self._parsed[5]).partition(" ")[0] if has_one else ""
+        return self._rest.partition(" ")[0] if has_one else ""
 
     @cached_property
     def _fields(self) -> list[str]:
-        text = self._rest.removeprefix(self._parsed[5]).removeprefix(f"{self.predicate} ")
+        text = self._rest.removeprefix(f"{self.predicate} ")
         return split(re.sub(_ORDER, "", text) if self.opcode in (*_ADDRESS_OPERAND, "alloca") else text, ", ")
 
     @cached_property
@@ -162,7 +163,7 @@ class Instruction:
 
     @cached_property
     def call(self) -> CallSite:
-        return CallSite.parse(self._rest)
+        return CallSite.parse(self._head[4] + self._rest)
 
     @property
     def callee(self) -> str:

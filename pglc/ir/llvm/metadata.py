@@ -1,6 +1,7 @@
 """What a module's metadata and attributes say: source locations, C types of accesses, and the CPU."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from pglc.ir.expr import Tag
@@ -66,9 +67,11 @@ def notes_on(module: Module, function: Function, kind: str) -> list[str]:
 
 
 def access_tag(module: Module, instruction: Instruction) -> Tag | None:
-    reference = instruction.metadata("tbaa")
-    if reference is None:
-        return None
+    return _tag(module, reference) if (reference := instruction.metadata("tbaa")) else None
+
+
+@lru_cache(maxsize=256)
+def _tag(module: Module, reference: str) -> Tag | None:
     struct, scalar, offset, *_ = items(module.metadata[reference][1:])
     member = (struct, int(offset.split()[1])) if struct != scalar else None
     types = []

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 NAME = r'(?:[-\w.$]+|"[^"]*")'
 _TOKEN = re.compile(r'"[^"]*"|[(\[{<]|[)\]}>]|, | ')
+_NESTING = {", ": re.compile(r'["(\[{<]|^$'), " ": re.compile(r'["(\[{<,]|^$')}
 
 
 def split(text: str, separator: str) -> list[str]:
     """Split at ", " or " ", but not inside brackets or quotes."""
-    return list(pieces(text, separator))
+    return list(pieces(text, separator)) if _NESTING[separator].search(text) else text.split(separator)
 
 
 def pieces(text: str, separator: str) -> Iterator[str]:

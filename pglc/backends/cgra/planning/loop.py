@@ -50,5 +50,5 @@ def strategy_for(architecture: Architecture, exact: bool = False, model: str | N
 
 def _approximates(loop: SourceLoop) -> bool:
     """Whether every call in the loop that gives a float carries -fapprox-func's flag."""
-    calls = (each.call.prefix for each in loop.flow.instructions_of(loop.loop) if each.opcode == "call")
-    return all("afn" in each or "fast" in each for each in calls if "float" in each)
+    calls = (each for each in loop.flow.instructions_of(loop.loop) if each.callee and each.type == "float")
+    return all("afn" in each.flags for each in calls)

@@ -48,7 +48,8 @@ class Chain:
 
     @cached_property
     def units(self) -> list[Step]:
-        return [each for each in self.steps if isinstance(each, SourceLoop) or self._is_own_call(each)]
+        summary = self.program.effects.summary
+        return [each for each in self.steps if isinstance(each, SourceLoop) or summary(each)]
 
     @property
     def children(self) -> list[SourceLoop]:
@@ -66,9 +67,6 @@ class Chain:
         if isinstance(unit, SourceLoop):
             return unit.location
         return source_position(self.module, unit) or Location("", 0, 0, self.flow.function.name[1:])
-
-    def _is_own_call(self, instruction: Instruction) -> bool:
-        return instruction.opcode == "call" and self.program.effects.summary(instruction) is not None
 
     def between(self, first: Step, last: Step) -> "Chain":
         end = self.steps.index(last) + 1

@@ -1,6 +1,7 @@
 """Guesses at how long a call takes and how often it is made. They only steer what is profitable."""
 
 from collections.abc import Set
+from functools import cache
 from math import prod
 
 from pglc.frontend.library import comparison_of, library_function
@@ -27,7 +28,7 @@ class Effort:
         self.module = module
         self.provenance = provenance
         self.profile = profile
-        self._flows: dict[Function, Flow] = {}
+        self._flow = cache(Flow)
         self._runs_once: dict[Function, bool] = {}
         self._totals: dict[Function, float] = {}
 
@@ -71,11 +72,6 @@ class Effort:
                 bool(calls) and all(self.runs_once(caller, call.block.label) for caller, call in calls)
             )
         return self._runs_once[function]
-
-    def _flow(self, function: Function) -> Flow:
-        if function not in self._flows:
-            self._flows[function] = Flow(function)
-        return self._flows[function]
 
     def _instructions(self, function: Function) -> float:
         if function not in self._totals:

@@ -1,6 +1,7 @@
 """Whether the address of an object may be stored, returned or seen by code outside the module."""
 
 from collections import defaultdict
+from functools import cache
 
 from pglc.frontend.library import comparison_of
 from pglc.ir.llvm.instruction import Instruction
@@ -13,16 +14,13 @@ _FOLLOWED = ("getelementptr", "phi", "select")
 class Escapes:
     def __init__(self, module: Module) -> None:
         self.module = module
-        self._users: dict[Function, dict[str, list[Instruction]]] = {}
-        self._known: dict[tuple[str, ...], bool] = {}
+        self._users_in, self._of_site = cache(_users_in), cache(self._site_escapes)
 
     def of_object(self, sites: tuple[str, ...]) -> bool:
         """`sites` are a global, or an allocation followed by the calls that returned it, as in Provenance."""
-        if sites not in self._known:
-            self._known[sites] = any(self._of_site(each, each is not sites[-1]) for each in sites)
-        return self._known[sites]
+        return any(self._of_site(each, each is not sites[-1]) for each in sites)
 
-    def _of_site(self, site: str, is_returned: bool) -> bool:
+    def _site_escapes(self, site: str, is_returned: bool) -> bool:
         name, found, value = site.rpartition(":%")
         if found:
             return self.of_value(self.module.functions[name], f"%{value}", is_returned)
@@ -65,13 +63,13 @@ class Escapes:
                 return None
         return copies
 
-    def _users_in(self, function: Function) -> dict[str, list[Instruction]]:
-        if function not in self._users:
-            users = self._users[function] = defaultdict(list)
-            for each in function.instructions:
-                for name in each.names:
-                    users[name].append(each)
-        return self._users[function]
+
+def _users_in(function: Function) -> dict[str, list[Instruction]]:
+    users = defaultdict(list)
+    for each in function.instructions:
+        for name in each.names:
+            users[name].append(each)
+    return users
 
 
 class Reads(Escapes):

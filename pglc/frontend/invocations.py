@@ -59,9 +59,7 @@ class Invocations:
         self.layout = Layout(self.module)
         self.thunks: dict[str, str] = {}
         self.calls: dict[Instruction, Summary] = {
-            each: summary
-            for each in instructions
-            if each.opcode == "call" and (summary := effects.summary(each))
+            each: summary for each in instructions if (summary := effects.summary(each))
         }
         self.copies: dict[Instruction, dict[int, _Copy]] = {}
         self.reaches: dict[Instruction, list[Reach]] = {}

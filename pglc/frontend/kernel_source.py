@@ -68,11 +68,8 @@ class Settings:
         definition = self.function.definitions.get(text)
         if definition and definition.opcode == "phi" and len(definition.incoming) == 1:
             return self._value(definition.values[0], type)
-        if (
-            definition
-            and definition.opcode == "load"
-            and (names := definition.names & self.module.variables.keys())
-        ):
+        load = self.function.defined_by(text, "load")
+        if load and (names := load.names & self.module.variables.keys()):
             return self.named(source_name(min(names)), type)
         if definition and definition.opcode not in ("phi", "load"):
             translator = Translator(self.module, self.function, set())

@@ -188,15 +188,13 @@ class ProvenanceAnalysis:
         elif definition.opcode in _ARITHMETIC:
             a, b = (self._likely(function, each, depth) for each in definition.values)
             return None if a is None or b is None else _ARITHMETIC[definition.opcode](a, b)
-        elif definition.opcode in ("sext", "zext", "trunc") or (
-            definition.opcode == "phi" and not function.is_carried(definition)
-        ):
+        elif definition.opcode == "phi" and function.is_carried(definition):
+            return None
+        elif definition.opcode in ("sext", "zext", "trunc", "phi"):
             sources = [(function, each) for each in definition.values]
-        elif definition.opcode == "load" and (
-            variable := self.module.variables.get(definition.address.value)
-        ):
-            initial = variable.initial().value
-            sources = self._stored(definition.address.value)[0] + [(function, initial)] * initial.isdigit()
+        elif definition.opcode == "load" and (name := definition.address.value) in self.module.variables:
+            initial = self.module.variables[name].initial().value
+            sources = self._stored(name)[0] + [(function, initial)] * initial.isdigit()
         else:
             return None
         guesses = (self._likely(*source, depth) for source in sources)

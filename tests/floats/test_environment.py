@@ -104,3 +104,23 @@ def test_flags_read_without_a_call(tmp_path, ending, ran):
         {ending}
     }}"""
     assert build_pair(tmp_path, source, FLAGS).check(device="cpu").functions_on("cpu") == ran
+
+
+def test_rounding_functions_that_the_plain_build_calls_and_a_region_inlines(tmp_path):
+    source = """#include <fenv.h>
+    #include <math.h>
+    #include <stdio.h>
+    double x[9000], y[9000], z[9000];
+    int main(void) {
+        const int modes[] = { FE_TONEAREST, FE_DOWNWARD, FE_UPWARD, FE_TOWARDZERO };
+        for (volatile int i = 0; i < 9000; i++) x[i] = (i - 4000) * 0.25;
+        for (volatile int mode = 0; mode < 4; mode++) {
+            fesetround(modes[mode]);
+            for (int i = 0; i < 9000; i++) {
+                y[i] = round(x[i]) + roundf(x[i]) * 8192;
+                z[i] = nearbyint(x[i]) + (double)(unsigned long)fabs(x[i]) * 8192;
+            }
+            for (int i = 0; i < 9000; i += 7) printf("%a %a\\n", y[i], z[i]);
+        }
+    }"""
+    assert build_pair(tmp_path, source, ["--target=cpu"]).check(device="cpu").functions_on("cpu")

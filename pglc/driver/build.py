@@ -6,12 +6,17 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from pglc.driver.request import Request
 from pglc.errors import PglcError
+from pglc.ir.remarks import Remark
 from pglc.toolchain import clang, link
 from pglc.toolchain.clang import Job
+from pglc.toolchain.inputs import inputs
+from pglc.toolchain.records import Record
 
 
 def build(request: Request) -> int:
@@ -55,6 +60,7 @@ def _ask_clang(request: Request) -> int:
 
 def _run_jobs(jobs: tuple[Job, ...], request: Request, scratch: Path) -> int:
     failed: set[str | None] = set()  # the outputs that were not made
+    unreported: dict[Job, Sequence[Remark]] = {}  # since the link may know better
     for number, job in enumerate(jobs):
         if failed.intersection(job.words):
             failed.add(job.value("-o"))
@@ -67,6 +73,9 @@ def _run_jobs(jobs: tuple[Job, ...], request: Request, scratch: Path) -> int:
         if "-###" in request.arguments:
             continue
         if job.is_link:
+            (scratch / str(number)).mkdir()
+            job = _revised(job, request, unreported, scratch / str(number))
+            _report(unreported)
             status = _link(job, [other.source for other in jobs if other.action])
         elif job.action and job.language == "cl":
             from pglc.driver.opencl.compile import compile_opencl
@@ -77,14 +86,43 @@ def _run_jobs(jobs: tuple[Job, ...], request: Request, scratch: Path) -> int:
             from pglc.driver.compile import compile_source
 
             (scratch / str(number)).mkdir()
-            status = compile_source(job, request, scratch / str(number))
+            status, unreported[job] = compile_source(job, request, scratch / str(number))
+            if not jobs[-1].is_link:
+                _report(unreported)
         else:
             status = clang.run(job.words).returncode
         if status < 0 and status != -signal.SIGPIPE:
             print(f"pglc: error: {job.words[1]} was stopped: {signal.strsignal(-status)}", file=sys.stderr)
         if status:
             failed.add(job.value("-o"))
+    _report(unreported)
     return 1 if failed else 0
+
+
+def _report(unreported: dict[Job, Sequence[Remark]]) -> None:
+    for job in list(unreported):
+        from pglc.driver.compile import report
+
+        report(job, unreported.pop(job))
+
+
+def _revised(job: Job, request: Request, unreported: dict[Job, Sequence[Remark]], scratch: Path) -> Job:
+    """The link, with new objects for the loops that were waiting for another file."""
+    files = inputs(job) if request.enabled and job.is_native else []
+    if not any((record := Record.of(each.image)) and record.waits for it in files for each in it.members()):
+        return job
+    from pglc.driver.linking.plan import revised
+    from pglc.driver.units import updated
+    from pglc.report.remarks import internal_error, log, requested
+
+    revision = revised(job, files, request, scratch)
+    news = dict(revision.remarks)
+    for each, remarks in unreported.items():
+        unreported[each] = updated(remarks, news.pop(Path(each.value("-o") or "").resolve(), ()))
+    failures = [internal_error(job.value("-o") or "", revision.failure)] if revision.failure else []
+    log(rest := [*chain(*news.values()), *failures])
+    sys.stderr.write(requested(request.arguments, rest))
+    return revision.link
 
 
 def _link(job: Job, sources: list[str]) -> int:

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from pglc.driver.decisions import decide, emitted, for_module
 from pglc.driver.request import Request
+from pglc.driver.units import as_compiled, record_of
 from pglc.errors import PglcError
 from pglc.ir.llvm.scans import has_loops
 from pglc.ir.remarks import Remark
@@ -24,34 +25,35 @@ from pglc.report import remarks as reporting
 from pglc.support.files import replacing
 from pglc.toolchain.clang import Job, run, run_tool, unoptimised_llvm, zig
 from pglc.toolchain.eligibility import exclusion
+from pglc.toolchain.records import attached
 
 if TYPE_CHECKING:
     from pglc.driver.region_cache import Products
     from pglc.pipeline.analysis import Analysis
 
-_HOST, _OUTPUT, _SPLIT_DWARF = "host.o", "output", "output.dwo"
+_HOST, _OUTPUT, _SPLIT_DWARF, _RECORD = "host.o", "output", "output.dwo", "record"
 _REMARKS, _FAILURE, _HOST_FAILURE = "remarks.json", "failure.txt", "host-failure.txt"
 
 
-def compile_source(job: Job, request: Request, scratch: Path) -> int:
-    """Run a job that writes code, and return clang's exit status."""
+def compile_source(job: Job, request: Request, scratch: Path) -> tuple[int, Sequence[Remark]]:
+    """Run a job that writes code. Returns clang's exit status, and the remarks."""
     if excluded := exclusion(job, request.arguments):
         status = run(job.words).returncode
-        if not status:
-            report(job, [excluded])
-        return status
+        return status, [] if status else [excluded]
     stdin = sys.stdin.buffer.read() if job.source == "-" else None
     plain = scratch / "plain"
     with transforming(job, request, scratch, stdin) as outcome:
         if status := run(job.with_value("-o", str(plain)).words, input=stdin).returncode:
-            return status
+            return status, []
         remarks, transformed = outcome()
+    output = transformed or plain
+    if (scratch / _RECORD).exists():
+        output.write_bytes(attached(output.read_bytes(), (scratch / _RECORD).read_bytes()))
     if transformed:
         deliver_transformed(job, transformed)
     else:
         deliver(plain.read_bytes(), job.value("-o") or "-")
-    report(job, remarks)
-    return 0
+    return 0, remarks
 
 
 @contextmanager
@@ -93,6 +95,7 @@ def deliver(content: bytes, destination: str) -> None:
 
 
 def report(job: Job, remarks: Sequence[Remark]) -> None:
+    reporting.log(remarks)
     sys.stderr.write(reporting.requested(job.words, remarks))
     record = job.value("-opt-record-file")
     if record and job.value("-opt-record-format") in ("yaml", None):
@@ -101,10 +104,23 @@ def report(job: Job, remarks: Sequence[Remark]) -> None:
 
 
 def _transform(job: Job, request: Request, stdin: bytes, scratch: Path) -> None:
-    """Leave the remarks in `scratch`, and the output too if there are regions."""
+    """Leave the remarks in `scratch`, with a record for the link, and the output too if there are regions."""
     if request.options.has_deadlines:
         start_file_deadline()
     llvm = unoptimised_llvm(job, stdin)
+    if job.is_for_lto:
+        remarks, _ = decide(job.source, llvm, request.options, lambda _: None)
+    else:
+        remarks, _ = compile_module(job, request, llvm, scratch)
+    if record := record_of(job, llvm, request.options, remarks):
+        (scratch / _RECORD).write_bytes(record)
+    (scratch / _REMARKS).write_text(reporting.dump_remarks(as_compiled(job, remarks)))
+
+
+def compile_module(
+    job: Job, request: Request, llvm: str, scratch: Path
+) -> tuple[tuple[Remark, ...], Path | None]:
+    """The remarks on a job's module, and its output if it has regions."""
     backend = job.quiet().reading("ir", "-").with_value("-split-dwarf-output", str(scratch / _SPLIT_DWARF))
 
     def compile_llvm(module: str, name: str) -> None:
@@ -119,7 +135,7 @@ def _transform(job: Job, request: Request, stdin: bytes, scratch: Path) -> None:
         remarks, linked = decide(job.source, llvm, request.options, lambda it: emitted(it).linked_llvm())
         if linked:
             compile_llvm(linked, _OUTPUT)
-    (scratch / _REMARKS).write_text(reporting.dump_remarks(remarks))
+    return remarks, scratch / _OUTPUT if (scratch / _OUTPUT).exists() else None
 
 
 def _products(

@@ -10,6 +10,7 @@ from pglc.frontend.callees import is_known, is_temporary
 from pglc.frontend.chains import has_long_neighbours
 from pglc.frontend.effects import Effects
 from pglc.frontend.folding import Arithmetic, released
+from pglc.frontend.imports import marked, sealed, with_imports
 from pglc.frontend.loops import Program
 from pglc.frontend.provenance import ProvenanceAnalysis
 from pglc.ir.llvm.arithmetic import with_attributes
@@ -34,28 +35,42 @@ def canonical_module(text: str, flags: Sequence[str] = ()) -> Module:
     return canonical(text, flags, None)[0]
 
 
-def canonical(text: str, flags: Sequence[str], profile: Profile | None) -> tuple[Module, Arithmetic | None]:
+def canonical(
+    text: str, flags: Sequence[str], profile: Profile | None, imports: Sequence[str] = ()
+) -> tuple[Module, Arithmetic | None]:
     """In SSA form, with constants propagated and the helpers of likely regions inlined.
 
     `flags` are those of the plain build that bear on clang's passes. If some arithmetic is left to clang, it
-    comes too, and the host module must be held against it.
+    comes too, and the host module must be held against it. `imports` are modules of other files' functions.
     """
     rough = Module(run_passes("sroa ipsccp instruction_namer", text))
-    if not (_Inliner(rough).finds_candidates() or has_long_neighbours(Program(rough, profile))):
+    if not (imports or _Inliner(rough).finds_candidates() or has_long_neighbours(Program(rough, profile))):
         return rough, None
-    plain = Arithmetic(_before_inlining(with_source_names(text), flags), flags)
+    plain = Arithmetic(before_inlining(with_source_names(text), flags), flags)
     inliner = _Inliner(Module(run_passes("ipsccp instruction_namer", plain.pinned())))
     inliner.finds_candidates()
     module = Module(run_passes(_SIMPLIFY, inliner.marked_text(plain.inlined())))
-    if not plain.mixed:
-        return module, None
-    # Inlining has made a site of each copy. Clang folds some at once, and may treat the others alike.
-    rest = Arithmetic(_before_inlining(released(module, marking=False), flags), flags, len(plain.sites))
-    module = Module(run_passes(_SIMPLIFY, rest.pinned(tagging=False)))
-    return Module(run_passes("", released(module, marking=True))), plain
+    if plain.mixed:
+        # Inlining has made a site of each copy. Clang folds some at once, and may treat the others alike.
+        rest = Arithmetic(before_inlining(released(module, marking=False), flags), flags, len(plain.sites))
+        module = Module(run_passes(_SIMPLIFY, rest.pinned(tagging=False)))
+    if imports:  # only now, since the plain build judges the module's own arithmetic without them
+        inliner = _Inliner(Module(run_passes("instruction_namer", with_imports(module.text, imports))))
+        inliner.finds_candidates()
+        module = Module(sealed(Module(run_passes(_SIMPLIFY, inliner.marked_text(set())))))
+    if plain.mixed or imports:
+        module = Module(run_passes("", released(marked(module), marking=True)))
+    return module, plain if plain.mixed else None
 
 
-def _before_inlining(text: str, flags: Sequence[str]) -> Module:
+def pinned_module(text: str, flags: Sequence[str]) -> str:
+    """As a module lends its functions to others."""
+    return run_passes(
+        "", Arithmetic(before_inlining(with_source_names(text), flags), flags).pinned(tagging=False)
+    )
+
+
+def before_inlining(text: str, flags: Sequence[str]) -> Module:
     return Module(run_passes("instruction_namer", at_stage(Stage.BEFORE_INLINING, text, flags)))
 
 

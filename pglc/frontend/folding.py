@@ -76,13 +76,31 @@ class Arithmetic:
     `flags` are those of the plain build that bear on clang's passes. Sites are numbered from `first`.
     """
 
+    resumed: tuple[str, ...] = RESUMED
+
     def __init__(self, module: Module, flags: Sequence[str], first: int = 0) -> None:
         self.module, self.flags = module, tuple(flags)
         self.sites = dict(enumerate(filter(_is_site, _calls(module)), first))
         self.tags = {site.call: number for number, site in self.sites.items()}
         self._constants: dict[Function, set[str]] = {}
-        self.fates = {number: self._fate(number) for number in self.sites}
-        self.mixed = {number for number, fate in self.fates.items() if fate is Fate.MIXED}
+
+    @cached_property
+    def fates(self) -> dict[int, Fate]:
+        return {number: self._fate(number) for number in self.sites}
+
+    @cached_property
+    def mixed(self) -> set[int]:
+        return {number for number, fate in self.fates.items() if fate is Fate.MIXED}
+
+    def foldings(self, number: int) -> set[tuple[object, ...]]:
+        """What clang knows of each copy of a site that it may round otherwise. `%` is some constant."""
+
+        def known(copy: Copy, operand: Operand) -> str:
+            return operand.value if operand.value[0] != "%" else "%" * self._is_constant(copy, operand)
+
+        site = self.sites[number]
+        copies = (it for it in self._opaque[number] if it.fuses != site.fuses or self._may_fold(site, it))
+        return {(it.fuses, *(known(it, each) for each in it.operands)) for it in copies}
 
     def pinned(self, tagging: bool = True) -> str:
         """The module, with a hold on each mixed site: llvmlite's `cos(0.3)` is not clang's either."""
@@ -111,7 +129,7 @@ class Arithmetic:
 
     def inlined(self) -> set[str]:
         """The functions that lead to a mixed site, and that the plain build always inlines."""
-        leading = _leading_to(self.module, (self.sites[number].function.name for number in self.mixed))
+        leading = leading_to(self.module, (self.sites[number].function.name for number in self.mixed))
         return {name for name in leading if name in self.module.calls and name not in self._plain[1].calls}
 
     def disturbed(self, host: str) -> set[str]:
@@ -133,7 +151,7 @@ class Arithmetic:
             for number, site in self.sites.items()
         }
         text = arithmetic.tagged(self.module, lines, self.tags)
-        module = Module(at_stage(Stage.BEFORE_VECTORISING, text, (*self.flags, *RESUMED)))
+        module = Module(at_stage(Stage.BEFORE_VECTORISING, text, (*self.flags, *self.resumed)))
         numbers = {arithmetic.label(number): number for number in self.sites}
         copies: dict[int, list[Copy]] = {number: [] for number in self.sites}
         for each in (each for each in _calls(module) if each.is_used):
@@ -146,7 +164,7 @@ class Arithmetic:
         """Before vectorising, and at the end. The SLP vectoriser would leave one name for several sites."""
         lines, nodes = arithmetic.with_own_lines(self.module, self.tags)
         text = "\n".join([arithmetic.tagged(self.module, lines, self.tags), *nodes, ""])
-        flags = (*self.flags, *RESUMED, "-fno-slp-vectorize")
+        flags = (*self.flags, *self.resumed, "-fno-slp-vectorize")
         before, end = at_stage_and_end(Stage.BEFORE_VECTORISING, text, flags)
         return Module(before), Module(end)
 
@@ -168,7 +186,7 @@ class Arithmetic:
         opaque, callers = foldable[0].module, {each.function.name for each in foldable}
         if any(
             len(self._plain[0].calls.get(name, ())) < len(opaque.calls.get(name, ()))
-            for name in _leading_to(opaque, callers)
+            for name in leading_to(opaque, callers)
         ):
             return Fate.MIXED
         at_end = [self._opcodes_at_end(each) for each in survivors if self._may_fold(site, each)]
@@ -270,7 +288,7 @@ def _stem(call: Instruction) -> str:
     return intrinsic_name(call.callee) or call.callee
 
 
-def _leading_to(module: Module, names: Iterable[str]) -> set[str]:
+def leading_to(module: Module, names: Iterable[str]) -> set[str]:
     return set(reachable(names, lambda name: (caller.name for caller, _ in module.calls.get(name, ()))))
 
 

@@ -53,7 +53,8 @@ class Program:
     @cached_property
     def live_flows(self) -> list[Flow]:
         """Without the helpers that inlining has left unused."""
-        functions, outer = self.module.functions, self.module.outer_symbols
+        functions = {each.function.name: each.function for each in self.flows}
+        outer = self.module.outer_symbols
         roots = (name for name, each in functions.items() if not each.is_internal or name in outer)
         live = set(reachable(roots, lambda name: functions.keys() & functions[name].symbols))
         return [each for each in self.flows if each.function.name in live]
@@ -210,8 +211,10 @@ class SourceLoop:
         if callee in self.module.functions:
             reason = f"it calls {name}(){line}, which is not inlined and may have effects"
             return Refusal(Obstacle.CALL, reason)
-        hint = "move the call out of the loop" + f", or define {name}() in this file" * (
-            not is_in_c_library(name)
+        hint = (
+            "move the call out of the loop"
+            + f", or define {name}() in this file or one that pglc links with it"
+            * (not is_in_c_library(name))
         )
         return Refusal(Obstacle.CALL, f"it calls {name}(){line}, which may have effects", hint)
 

@@ -31,7 +31,7 @@ def analyse(llvm: str, options: Options, targets: Callable[[], Sequence[Target[A
     """
     allow_deep_walks()
     observer = Observer(options.strict, options.print_after)
-    module, arithmetic = canonical(llvm, options.optimiser_flags, options.profile)
+    module, arithmetic = canonical(llvm, options.optimiser_flags, options.profile, options.imports)
     observer.after_module(CANONICALISE, module)
     prefix = "__pglc." + hashlib.sha256(llvm.encode()).hexdigest()[:16]
     barred: set[str] = set()

@@ -18,11 +18,13 @@ TUNING_METHODS = ("time", "blocks")
 class Options:
     """`strict` verifies the IR after each pass, and makes an internal error fatal where it would otherwise
     leave one loop as it was. `optimiser_flags` are those of the plain build whose results are to be matched.
+    `imports` are modules of the functions that other files lend.
     """
 
     target: str = "hetero"
     strict: bool = False
     optimiser_flags: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()
     cgra: Architecture | None = None
     cgra_exact: bool = False
     cgra_model: str | None = None  # one of CGRA_MODELS, to rank unrolling and tiles as well as lanes

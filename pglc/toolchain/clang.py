@@ -150,6 +150,10 @@ class Job:
         return actions[-1] if self.is_compile and actions else None
 
     @property
+    def is_for_lto(self) -> bool:
+        return self.action == "-emit-llvm-bc" and self.joined("-flto=") is not None
+
+    @property
     def language(self) -> str:
         return self.words[-2]
 
@@ -263,7 +267,8 @@ def _bundled_libc_flags() -> list[str]:
 def unoptimised_llvm(job: Job, stdin: bytes | None = None) -> str:
     """The pipeline's input: a compile's module before LLVM's passes, with names and source locations."""
     # Asking for remarks makes clang track locations without emitting DWARF. The last action wins.
-    reader = Job(tuple(word for word in job.quiet().words if word not in CODE_ACTIONS)).with_value("-o", "-")
+    kept = (word for word in job.quiet().words if word not in CODE_ACTIONS and not word.startswith("-flto="))
+    reader = Job(tuple(kept)).with_value("-o", "-")
     words = reader.with_flags("-emit-llvm", "-disable-llvm-passes", "-Rpass=pglc").words
     text = run_tool(words, (stdin or b"") if job.source == "-" else None)
     return text.decode(errors="replace")  # LLVM escapes everything but the file name in its first comment

@@ -46,8 +46,8 @@ def exclusion(job: Job, arguments: Sequence[str] = ()) -> Remark | None:
         return because("-O0 turns regions off", "compile with -O1 or higher")
     if "-disable-llvm-passes" in job.words:
         return because("-disable-llvm-passes turns regions off")
-    if job.joined("-flto=") is not None:
-        return because("link-time optimisation turns regions off", "compile this file with -fno-lto")
+    if job.joined("-flto=") is not None and not job.is_for_lto:
+        return because("with -flto, only a bitcode object gets regions", "compile this file with -fno-lto")
     if (
         "-ffreestanding" in job.words
         or lacks_libc(arguments)

@@ -45,7 +45,7 @@ def test_a_fault_in_the_pipeline_gives_the_plain_object_unless_strict(fault, cau
         ("-O0", "-O0"),
         ("-fsanitize=address", "sanitizers"),
         ("--coverage", "coverage"),
-        ("-flto", "link-time"),
+        ("-flto", "only pglc's link"),
         ("--target=riscv64-linux-gnu", "not riscv64"),
     ],
 )

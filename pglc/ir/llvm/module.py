@@ -21,7 +21,7 @@ class Variable:
     """A global one. Its `flags` run from any linkage to `global`, `constant`, `alias` or `ifunc`."""
 
     def __init__(self, text: str) -> None:
-        self._text = text
+        self.text = text
         head = re.match(r"(?:\S+ )*?(?:global|constant|alias|ifunc) ", text)
         assert head, text
         self.flags, self._start = head[0].split(), head.end()
@@ -30,12 +30,12 @@ class Variable:
 
     @cached_property
     def type(self) -> str:
-        return split(next(pieces(self._text[self._start :], " ")), ", ")[0]
+        return split(next(pieces(self.text[self._start :], " ")), ", ")[0]
 
     def initial(self, most_characters: int = 20_000) -> Operand:
         """`undef` if it has none, or a longer one."""
-        is_read = self.is_defined and len(self._text) < most_characters
-        return Operand.parse(split(self._text[self._start :], ", ")[0] if is_read else f"{self.type} undef")
+        is_read = self.is_defined and len(self.text) < most_characters
+        return Operand.parse(split(self.text[self._start :], ", ")[0] if is_read else f"{self.type} undef")
 
 
 class Function:

@@ -1,0 +1,1 @@
+"""The link's own work: loops that call functions of other files."""

@@ -1,0 +1,61 @@
+"""What a link can learn about a module without reading it. Names are the linker's."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+INDIRECT = "*"  # the name of whatever is called through a pointer
+
+# Any file may have a copy of a `shared` definition, such as a C++ inline function.
+Linkage = Literal["local", "shared", "strong", "weak"]
+
+
+@dataclass(frozen=True)
+class Work:
+    """The body of a function or loop, without what it calls.
+
+    `symbols` are the functions that it mentions, and the variables that other files can see.
+    `always` are the callees that no run of the body avoids.
+    """
+
+    instructions: int
+    has_floats: bool
+    has_loops: bool
+    symbols: list[str]
+    always: list[str]
+
+
+@dataclass(frozen=True)
+class FunctionSummary(Work):
+    """It `is_movable` if a copy of it in another file would do the same."""
+
+    linkage: Linkage
+    is_hidden: bool
+    is_movable: bool
+
+
+@dataclass(frozen=True)
+class LoopSummary(Work):
+    function: str
+    is_counted: bool
+
+
+@dataclass(frozen=True)
+class ModuleSummary:
+    """`loops` are those that lead to a function which the module does not define."""
+
+    functions: dict[str, FunctionSummary]
+    loops: list[LoopSummary]
+    shared_variables: list[str]
+
+    def dumps(self) -> str:
+        return json.dumps(asdict(self), separators=(",", ":"))
+
+    @classmethod
+    def loads(cls, text: str) -> "ModuleSummary":
+        fields: dict[str, Any] = json.loads(text)
+        return cls(
+            {name: FunctionSummary(**each) for name, each in fields["functions"].items()},
+            [LoopSummary(**each) for each in fields["loops"]],
+            fields["shared_variables"],
+        )

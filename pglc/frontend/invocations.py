@@ -221,7 +221,6 @@ class Invocations:
             record.bytes,
             source_name("%" + call.call.callee[1:]),
             self.effort.cycles(self.function, call, summary.recurses, self.runs_once()) + _THUNK_CYCLES,
-            summary.recurses,
             summary.sets_errno,
             writes=any(each.written for each in self.reaches[call]),
             number=list(self.calls).index(call),

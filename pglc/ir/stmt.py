@@ -141,7 +141,6 @@ class Invoke(Stmt):
     bytes: int
     name: str
     cycles: float
-    recurses: bool
     sets_errno: bool
     writes: bool
     number: int

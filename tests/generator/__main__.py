@@ -17,12 +17,13 @@ _KERNELS_PER_PROGRAM = 100
 
 @click.command(help=__doc__)
 @click.option("--seed", default=0, help="The first program's seed.")
-@click.option("--kernels", default=1000, show_default=True, help="Stop after this many kernels.")
+@click.option("--kernels", type=click.IntRange(1), help="Stop after this many kernels.  [default: 1000]")
+@click.option("--count", type=click.IntRange(1), help="Stop after this many programs.")
 @click.option("--full", default=0.01, show_default=True, help="The share of kernels with several long nests.")
-@click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Stop after this long, if sooner.")
+@click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Stop after this long.")
 @click.option("--keep", type=Path, default=Path("build/generated"), show_default=True, help="For failures.")
 @click.option("--show", is_flag=True, help="Print the program of --seed, and stop.")
-def main(seed, kernels, full, minutes, keep, show):
+def main(seed, kernels, count, full, minutes, keep, show):
     programs = (generate(each, _KERNELS_PER_PROGRAM, full) for each in itertools.count(seed))
     if show:
         click.echo(next(programs).text())
@@ -30,7 +31,8 @@ def main(seed, kernels, full, minutes, keep, show):
     os.environ.setdefault("PGLC_STRICT", "1")
     deadline = time.monotonic() + 60 * (minutes or float("inf"))
     totals, written, transformed = Counter(), Counter(), Counter()
-    for program in programs:
+    kernels = kernels or (float("inf") if count or minutes else 1000)
+    for program in itertools.islice(programs, count):
         if totals["passed"] + totals["failed"] >= kernels or time.monotonic() > deadline:
             break
         outcome = check(program)

@@ -125,6 +125,8 @@ class Op(Expr):
         if self.opcode not in DIVISIONS:
             return False
         divisor = self.args[1]
+        if is_op(divisor, "smax") and isinstance(least := divisor.args[1], Const):
+            return least.value <= 0
         return not isinstance(divisor, Const) or divisor.value in (0, -1)
 
 

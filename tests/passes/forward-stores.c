@@ -19,7 +19,7 @@ body:
   while slt(i, n)
     store ptradd.ptr(a, mul(i, 4)) {align=4, tag=!24} = uitofp.float(i)
     i4: float = load.float(ptradd.ptr(a, mul(i, 4))) {align=4, tag=!24}
-    store ptradd.ptr(b, mul(i, 4)) {align=4, tag=!24} = fadd(fdiv(fmul(fdiv(fmuladd(fmuladd(fmuladd(fmuladd(uitofp.float(i), 2.0:float, 1.0:float), uitofp.float(i), 2.0:float), uitofp.float(i), 3.0:float), uitofp.float(i), 4.0:float), 3.0:float), uitofp.float(i)), 7.0:float), i4)
+    store ptradd.ptr(b, mul(i, 4)) {align=4, tag=!24} = fadd(fdiv(fmul(fdiv(fma(fma(fma(fma(uitofp.float(i), 2.0:float, 1.0:float), uitofp.float(i), 2.0:float), uitofp.float(i), 3.0:float), uitofp.float(i), 4.0:float), 3.0:float), uitofp.float(i)), 7.0:float), i4)
     i: i64 = add(i, 1) {promise=nsw|nuw}
 
 ; after forward-stores
@@ -34,7 +34,7 @@ body:
     i4: float = uitofp.float(i)
     store ptradd.ptr(a, mul(i, 4)) {align=4, tag=!24} = i4
     i4.1: float = i4
-    store ptradd.ptr(b, mul(i, 4)) {align=4, tag=!24} = fadd(fdiv(fmul(fdiv(fmuladd(fmuladd(fmuladd(fmuladd(uitofp.float(i), 2.0:float, 1.0:float), uitofp.float(i), 2.0:float), uitofp.float(i), 3.0:float), uitofp.float(i), 4.0:float), 3.0:float), uitofp.float(i)), 7.0:float), i4.1)
+    store ptradd.ptr(b, mul(i, 4)) {align=4, tag=!24} = fadd(fdiv(fmul(fdiv(fma(fma(fma(fma(uitofp.float(i), 2.0:float, 1.0:float), uitofp.float(i), 2.0:float), uitofp.float(i), 3.0:float), uitofp.float(i), 4.0:float), 3.0:float), uitofp.float(i)), 7.0:float), i4.1)
     i: i64 = add(i, 1) {promise=nsw|nuw}
 
 */

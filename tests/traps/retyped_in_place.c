@@ -66,6 +66,17 @@ KERNEL void searched(short *d, const float *s, long n)
     }
 }
 
+KERNEL void searched_in_a_nest(short *d, const float *s, long height, long width)
+{
+    for (long i = 1; i < height; i++)
+        for (long j = 2; j < width; j++) {
+            long at = i * width + j;
+            while (at < N - 1 && s[at] < 990)
+                at++;
+            d[i * width + j] = lrintf(s[at]) + at % 7 + j;
+        }
+}
+
 KERNEL void header_overwritten(void *buffer, long n)
 {
     for (long i = 0; i < n; i++) {
@@ -95,6 +106,7 @@ int main(void)
     CHECK(two_outputs(b, b, n));
     CHECK(through_a_call(b, b, n));
     CHECK(searched(b, b, n));
+    CHECK(searched_in_a_nest(b, b, n / WIDTH, WIDTH - 3));
     CHECK(header_overwritten(b, n));
     for (volatile int i = 0; i < N; i++)
         ((link *)b)[i] = (link){ i % 8 == 7 ? NULL : (link *)b + i + 1, noise(i) };

@@ -25,7 +25,14 @@ from pglc.passes.normalise.errno import (
 )
 from pglc.passes.normalise.inspector import inspector
 from pglc.passes.normalise.invariants import Reference
-from pglc.passes.normalise.retyping import Use, keeps_its_type, uses_of, with_stores_in_order
+from pglc.passes.normalise.retyping import (
+    Use,
+    keeps_its_type,
+    uses_of,
+    with_ordered_nests_collapsed,
+    with_stores_in_order,
+)
+from pglc.passes.transform.simplify import simplified
 
 _RESTRICT = "declare the pointers restrict"
 MOST_PAIRS = 1000  # of arrays that the guard compares
@@ -58,6 +65,8 @@ def with_overlap_guarded(region: Region, facts: Facts) -> Region:
     guard = overlap.checks()
     body = with_stores_in_order(region.body, overlap.readers)
     body = transform(body, lambda stmt: () if isinstance(stmt, Touch) else (stmt,))
+    if overlap.readers:
+        body = with_ordered_nests_collapsed(simplified(body, set(region.results)), region.constants)
     return replace(region, guard=guard, body=body)
 
 

@@ -8,12 +8,24 @@ from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 from typing import NamedTuple
 
-from pglc.ir.build import op, with_args
-from pglc.ir.expr import Array, Element, Expr, Load, Tag, Var, are_other_members, tags_disjoint
+from pglc.ir.build import index, op, substitution, with_args
+from pglc.ir.expr import (
+    Array,
+    Element,
+    Expr,
+    Load,
+    Tag,
+    Var,
+    are_other_members,
+    is_op,
+    new_index,
+    tags_disjoint,
+)
 from pglc.ir.places import Access, Place, mutable_accesses
+from pglc.ir.poly import largest, poly
 from pglc.ir.region import Provenance
 from pglc.ir.remarks import Obstacle, Refusal
-from pglc.ir.stmt import Block, Invoke, Stmt, Store, Touch, transform, walk
+from pglc.ir.stmt import Block, For, Invoke, Stmt, Store, Touch, rewrite, transform, walk
 from pglc.passes.normalise.invariants import is_invariant
 
 
@@ -86,3 +98,28 @@ def with_stores_in_order(body: Block, readers: Iterable[tuple[Array, Set[object]
         return (stmt,)
 
     return transform(body, hidden) if late else body
+
+
+def with_ordered_nests_collapsed(body: Block, constants: frozenset[Var]) -> Block:
+    """Decoupling takes one loop at a time, so a rectangular nest with only ordered stores becomes one."""
+
+    def collapsed(outer: Stmt) -> Stmt:
+        if not (isinstance(outer, For) and len(outer.body) == 1):
+            return outer
+        inner = collapsed(outer.body[0])
+        if not isinstance(inner, For) or not all(is_invariant(each, constants) for each in inner.values):
+            return outer
+        if not inner.stores or not all(
+            is_op(each.address.args[-1], "freeze") for each in inner.stores if each.address.args
+        ):
+            return outer
+        rows, columns = (largest(poly(each.upper) - each.lower, 0) for each in (outer, inner))
+        point = new_index(outer.index.name)
+        indices = {
+            loop.index: op("add", loop.lower, op(opcode, point, op("smax", columns, index(1))))
+            for loop, opcode in ((outer, "udiv"), (inner, "urem"))
+        }
+        whole = rewrite(inner.body, substitution(indices))
+        return replace(outer, index=point, lower=index(0), upper=op("mul", rows, columns), body=whole)
+
+    return tuple(map(collapsed, body))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Set
 from dataclasses import replace
 
-from pglc.ir.build import conjuncts, negate, select, substitution
+from pglc.ir.build import FALSE, TRUE, both, conjuncts, negate, select, substitution
 from pglc.ir.dataflow import in_sequence, inputs, live_after_each, live_before, renamed
 from pglc.ir.expr import Const, Expr, Load, Op, Var, nodes, var
 from pglc.ir.poly import poly
@@ -22,6 +22,7 @@ from pglc.ir.stmt import (
     While,
     assigned,
     transform,
+    used,
     walk,
     when,
 )  # fmt: skip
@@ -196,6 +197,19 @@ def _decided(branch: Block, condition: Expr, holds: bool) -> Block:
     return branch
 
 
+def _with_tests_joined(stmt: Stmt) -> Stmt:
+    """Undo the branches that clang makes of `a && b`, in an `if` and at the head of a loop."""
+    match stmt:
+        case If(condition=outer, then=(If(condition=inner, then=body, otherwise=()),), otherwise=()):
+            if not inner.traps and sum(isinstance(each, Op) for each in nodes(inner)) <= 2 * _MOST_SPECULATED:
+                return If(both(outer, inner), body, ())
+        case While(head=(Assign() as stop, If(then=(*rest, Assign() as go), otherwise=()) as test), tail=()):
+            is_flag = stop.target is go.target is stmt.condition and (stop.value, go.value) == (FALSE, TRUE)
+            if is_flag and stop.target not in used((test,)):
+                return replace(stmt, head=(), condition=test.condition, tail=tuple(rest))
+    return stmt
+
+
 def _without_branches(block: Block, evaluated: set[Expr]) -> Block:
     """`evaluated` holds what has already been computed with the same operands, and so cannot trap."""
     result: list[Stmt] = []
@@ -214,7 +228,7 @@ def _without_branches(block: Block, evaluated: set[Expr]) -> Block:
             stmt = stmt if (then, otherwise) == stmt.blocks else If(stmt.condition, then, otherwise)
             stmt = stmt.map_blocks(lambda branch: _without_branches(branch, set(evaluated)))
             converted = _as_selects(stmt, evaluated)
-        result += (stmt,) if converted is None else converted
+        result += (_with_tests_joined(stmt),) if converted is None else converted
         if changed := stmt.assigns:
             evaluated.difference_update(
                 [each for each in evaluated if not changed.isdisjoint(each.variables)]

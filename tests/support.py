@@ -8,12 +8,13 @@ assert "gemm" in run.functions_on("cpu")
 import json
 import os
 import subprocess
-import sys
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 
 import pytest
+
+from tests.forking import forked_pglc
 
 TIMEOUT_SECONDS = 300
 
@@ -53,12 +54,11 @@ def sampled(cases, is_usual):
 
 def pglc(*arguments):
     """Runs the compiler, which must succeed, and returns what it printed on stderr."""
-    command = [sys.executable, "-m", "pglc", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=TIMEOUT_SECONDS)
+    done = forked_pglc(arguments, os.environ, TIMEOUT_SECONDS)
     if "a static link needs the system's C library" in done.stderr:
         pytest.skip("needs libc6-dev")
     if done.returncode:
-        raise CompileError(f"pglc {' '.join(command[3:])} exited with {done.returncode}:\n{done.stderr}")
+        raise CompileError(f"{' '.join(done.args)} exited with {done.returncode}:\n{done.stderr}")
     return done.stderr
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.forking import forked_pglc
 from tests.support import run_program
 
 PGLC = str(Path(sys.executable).with_name("pglc"))
@@ -52,6 +53,9 @@ def needs(*programs):
 
 
 def attempt(*command, stdin=None, **variables):
+    """A command with an input or variables of its own gets a new process."""
+    if command[0] == PGLC and stdin is None and not variables:
+        return forked_pglc(command[1:], os.environ, 300)
     return subprocess.run(
         list(map(str, command)),
         input=stdin,

@@ -11,13 +11,14 @@ from pglc.toolchain.mlir import Value, ir
 
 _DYNAMIC_INDEX = -(1 << 31)  # llvm.getelementptr's mark for an index that is an operand
 _NO_SIGNED_WRAP = 2
+_DIALECTS = ("arith", "llvm", "nvvm", "scf", "ub", "vector")
 
 
 class Builder:
     """One module. Operations go to the end of the block at hand, with the source location at hand."""
 
     def __init__(self) -> None:
-        self.context = ir.Context()
+        self.context = ir.Context(load_on_create_dialects=_DIALECTS)
         self.context.enable_multithreading(False)
         self.location = ir.Location.unknown(self.context)
         self.module = ir.Module.create(self.location)

@@ -1,11 +1,9 @@
 """The code that runs on the host, from MLIR to optimised LLVM IR and object files."""
 
 from collections.abc import Callable
-from functools import cache
-
-import llvmlite.binding as llvm
 
 from pglc.backends.builder import Builder
+from pglc.toolchain.clang import clang_command, run_tool
 from pglc.toolchain.llvm_passes import optimised_by_clang, parsed
 from pglc.toolchain.mlir import to_llvm
 
@@ -20,19 +18,9 @@ def _module(functions: Functions) -> Builder:
     return builder
 
 
-@cache
-def _target_machine(triple: str) -> llvm.TargetMachine:
-    """Each function names its own CPU."""
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
-    return llvm.Target.from_triple(triple).create_target_machine(opt=2, reloc="pic", codemodel="small")
-
-
-def _optimised(builder: Builder, triple: str, edit: Edit) -> str:
-    machine = _target_machine(triple)
-    header = f'target datalayout = "{machine.target_data}"\ntarget triple = "{triple}"\n'
-    # llvmlite's LLVM is built with assertions, and one in its vectoriser aborts on valid code.
-    return optimised_by_clang(header + edit(to_llvm(builder.module)), f"--target={triple}")
+def _llvm(functions: Functions, triple: str, edit: Edit) -> str:
+    """For clang. llvmlite's LLVM has assertions, which slow it, and one of them fails on valid code."""
+    return f'target triple = "{triple}"\n{edit(to_llvm(_module(functions).module))}'
 
 
 def mlir_text(functions: Functions) -> str:
@@ -40,10 +28,13 @@ def mlir_text(functions: Functions) -> str:
 
 
 def object_file(functions: Functions, triple: str, edit: Edit = str) -> bytes:
-    return bytes(_target_machine(triple).emit_object(parsed(_optimised(_module(functions), triple, edit))))
+    """Each function names its own CPU."""
+    flags = ["-x", "ir", "-", "-c", "-o", "-", "-w", "-fPIC", "-fno-addrsig", f"--target={triple}"]
+    return run_tool(clang_command(flags), _llvm(functions, triple, edit).encode())
 
 
 def linked(host: str, functions: Functions, triple: str, edit: Edit) -> str:
     module = parsed(host)
-    module.link_in(parsed(_optimised(_module(functions), triple, edit), beside=module))
+    regions = optimised_by_clang(_llvm(functions, triple, edit), f"--target={triple}")
+    module.link_in(parsed(regions, beside=module))
     return str(module)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from torch_mlir import ir
+from torch_mlir._mlir_libs import _mlir
 from torch_mlir._mlir_libs._mlirDialectsLLVM import translate_module_to_llvmir
 from torch_mlir.passmanager import PassManager
 
@@ -11,6 +12,9 @@ from pglc.ir.llvm.newer import respelled
 __all__ = ["PassManager", "Value", "ir", "to_llvm", "translate_module_to_llvmir"]
 
 Value = Any  # the bindings ship no types
+
+# Operations are made by name. Each dialect's Python classes would be imported on first use, in 0.2 s.
+_mlir.globals.dialect_search_modules = []
 
 _LOWERING = (
     "builtin.module(convert-scf-to-cf, convert-vector-to-llvm, convert-arith-to-llvm, convert-ub-to-llvm, "

@@ -15,7 +15,7 @@ from pglc.ir.build import CASTS, FALSE, both, either, index, op, substitution
 from pglc.ir.dataflow import final_values, inputs, live_after_each
 from pglc.ir.decisions import Technique, decided, uses
 from pglc.ir.expr import Expr, Op, is_op, nodes
-from pglc.ir.machine import Machine
+from pglc.ir.machine import Isa, Machine
 from pglc.ir.places import placed
 from pglc.ir.poly import Poly, largest, poly
 from pglc.ir.region import MINIMUM_CYCLES, Provenance, Region, Require, Schedule, Version
@@ -25,6 +25,7 @@ from pglc.passes.legality.facts import Facts
 from pglc.passes.transform.simplify import without_dead_code
 
 _WORTH_A_REGION = 0.85
+_WORTH_A_VERSION = 0.9  # for AVX-512, of the cycles with AVX2
 _MOST_INSPECTION = 0.5  # of the original loop's cycles
 _ROW_CYCLES, _PAGE_CYCLES = 8, 100  # to check that a row overlaps no other, and that a page exists
 _INNER_SPEEDUP = 2.0  # assumed of the CPU regions inside a loop that has none itself
@@ -35,7 +36,7 @@ Scheduler = Callable[[Region, Facts, Machine], Schedule]
 def scheduled(
     region: Region, facts: Facts, machine: Machine, tuner: Tuner | None = None, planner: Planner | None = None
 ) -> Schedule:
-    """A version for each machine that the program may meet. The widest decides if there is a region.
+    """Versions for the machines that the program may meet. The widest decides if there is a region.
 
     A region that is not one loop comes with its own `planner`.
     """
@@ -67,11 +68,18 @@ def scheduled(
         raise Refusal(Obstacle.ALIASING, reason, "declare the pointers restrict")
     if best.cycles + inspection.cycles > plain * _WORTH_A_REGION:
         raise Refusal(Obstacle.UNPROFITABLE, "no schedule is modelled to be faster than the loop as it is")
-    versions = []
+    versions: list[Version] = []
+    narrower = best
     for each in machine.versions():
-        # A CPU too old for the wider versions gets threads, and what LLVM makes of the loops.
-        context = replace(contexts[each], may_vectorise=each == widest or each != machine, is_deciding=False)
-        body = best if each == widest else (planner or plan_block)(region.body, context)
+        context = replace(contexts[each], is_deciding=False)
+        if each == machine != widest:
+            # A CPU too old for the wider versions gets threads, and what LLVM makes of the loops.
+            context = replace(context, may_vectorise=False, may_tile=False, may_skew=False)
+        gains_little = narrower.decisions and best.cycles > narrower.cycles * _WORTH_A_VERSION
+        if each.isa is Isa.AVX512 and gains_little and not context.tuner:
+            best = narrower
+            break
+        body = narrower = best if each == widest else (planner or plan_block)(region.body, context)
         checks = inspection if each == widest else _inspection(region, context)
         version = partial(_version, context, region, checks.build())
         versions.append(version(body.build()))

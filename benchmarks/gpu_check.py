@@ -34,7 +34,7 @@ def command(folder: Path, sources: tuple[Path, ...], march: str) -> None:
         draft.mkdir()
         for program in programs:
             click.echo(f"building {program.name}", err=True)
-            _compile(program.sources[0], draft / program.name, f"-march={march}")
+            _compile(program.sources[0], draft / program.name, f"-march={march}", "--target=gpu")
             _compile(program.sources[0], draft / f"{program.name}.reference", f"-march={march}", "-fno-pglc")
         _compile(_HERE / "gpu_check_sgemm.c", draft / "sgemm", f"-march={march}")
         (draft / "programs.json").write_text(json.dumps({e.name: at_test_size(e).args for e in programs}))

@@ -21,7 +21,7 @@ def check(pair, program):
 
 @pytest.mark.parametrize("program", examples(), ids=lambda program: program.name)
 def test_example_matches_clang(program, tmp_path, tmp_path_factory, subtests):
-    pair = build_pair(tmp_path, Path(program.sources[0]), ["-march=native"])
+    pair = build_pair(tmp_path, Path(program.sources[0]), ["-march=native", "--target=gpu"])
     check(pair, program)
     with subtests.test("opencl"), pocl(tmp_path_factory) as device:
         run = pair.check(at_test_size(program).args, device=device)

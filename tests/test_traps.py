@@ -24,7 +24,7 @@ def directive(text, name):
 def test_trap_matches_clang(trap, tmp_path, tmp_path_factory, subtests):
     text = trap.read_text()
     flags, args = directive(text, "flags"), directive(text, "args")
-    pair = build_pair(tmp_path, trap, flags)
+    pair = build_pair(tmp_path, trap, ["--target=gpu", *flags])
     if "#ifdef LIBRARY" in text:
         library = [trap, *flags, "-DLIBRARY", "-shared", "-fPIC", "-o"]
         pglc(*library, f"{pair.transformed}.so")

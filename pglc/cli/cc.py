@@ -25,7 +25,7 @@ with bit-identical results. Every clang flag works. No -O means -O3, and -O0 tur
 
 Options:
   --target=hetero|cpu    Compile for CPU and GPU (the default), or the CPU alone. Or else a clang triple.
-  --target=gpu           As hetero, and let one loop be divided between CPU and GPU.
+  --target=gpu           Also the GPU versions that look too slow, and loops divided between CPU and GPU.
   --emit=ptx|opencl      Write the GPU kernels to -o, or else to standard output, and stop.
   --emit=llvm|mlir       Write this form to -o, or else to standard output, and stop.
   --target=cgra          Run the loops that map on a simulated CGRA. --emit=cgra writes their mappings.

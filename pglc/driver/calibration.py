@@ -38,7 +38,7 @@ def measure(devices: Sequence[str]) -> Calibration:
     """The CPU, and the first of `devices` that works."""
     with tempfile.TemporaryDirectory(prefix="pglc-") as scratch:
         probes = Path(scratch) / "probes"
-        if build(parse([str(_PROBES), "-o", str(probes)])):
+        if build(parse([str(_PROBES), "--target=gpu", "-o", str(probes)])):
             raise PglcError("the calibration's probes did not compile: run pglc doctor")
         figures, absences = _run(probes, "cpu", "original")[0], []
         for device in devices:

@@ -113,7 +113,7 @@ def _with_cgra(request: Request, source: str) -> Options:
     from pglc.costmodels.cgra.description import read_architecture
 
     target = "cgra" if request.emit == "cgra" else request.options.target
-    if target not in ("cgra", "hetero"):
+    if target == "cpu":
         raise PglcError(f"--cgra needs --target=cgra or --target=hetero, not --target={target}")
     if not source:
         raise PglcError("--cgra needs a preset or a file")

@@ -29,7 +29,8 @@ def _gpu(options: Options) -> Target[Any]:
     from pglc.backends.gpu.target import Gpu
     from pglc.costmodels.mapper.tables import Tables
 
-    return Gpu(Tables(options.mapper, options.strict), shares=options.target == "gpu")
+    is_asked = options.target == "gpu"
+    return Gpu(Tables(options.mapper, options.strict), always=is_asked, shares=is_asked)
 
 
 def _cgra(options: Options) -> Target[Any] | None:
@@ -45,7 +46,7 @@ def _cgra(options: Options) -> Target[Any] | None:
 TARGETS: dict[str, tuple[Callable[[Options], Target[Any] | None], ...]] = {
     "hetero": (_cgra, _cpu, _gpu),
     "cpu": (_cpu,),
-    "gpu": (_cpu, _gpu),
+    "gpu": (_cgra, _cpu, _gpu),
     "cgra": (_cgra, _cpu),
 }
 

@@ -60,7 +60,7 @@ def test_json_agrees_with_the_python_function():
         "loops"
     ]
     assert [(loop["file"], loop["line"], loop["function"], loop["devices"]) for loop in loops] == [
-        ("kernel.c", 2, "blend", ["cpu", "gpu"]),
+        ("kernel.c", 2, "blend", ["cpu"]),
         ("kernel.c", 8, "report", []),
     ]
     assert "log_value" in loops[1]["reason"]
@@ -76,7 +76,7 @@ def test_a_loop_made_of_goto_is_seen():
 
 def test_text():
     text = run(PGLC, "explain", "kernel.c").stdout
-    assert "kernel.c:2:5: in blend: loop optimised for cpu, gpu" in text
+    assert "kernel.c:2:5: in blend: loop optimised for cpu\n" in text
     assert text.endswith("1 of 2 loops optimised\n")
 
 

@@ -41,7 +41,7 @@ def settings_for(program):
 
 def check(program, on_gpu=None):
     """`on_gpu` asks for GPU versions, and is given the executables of a program that has passed."""
-    flags = [*program.flags, "-w", "-fno-pglc-cache", *([] if on_gpu else ["--target=cpu"])]
+    flags = [*program.flags, "-w", "-fno-pglc-cache", "--target=gpu" if on_gpu else "--target=cpu"]
     with tempfile.TemporaryDirectory(prefix="pglc-generated-") as directory:
         try:
             pair = build_pair(Path(directory), program.text(), flags)

@@ -62,5 +62,5 @@ def complaints(run):
 
 
 def build_for_gpu(directory, source, flags=()):
-    """As build_pair, with the remarks."""
-    return build_pair(directory, source, ["-Rpass=pglc", *flags])
+    """As build_pair, with every GPU version and the remarks."""
+    return build_pair(directory, source, ["--target=gpu", "-Rpass=pglc", *flags])

@@ -14,7 +14,7 @@ HERE = Path(__file__).parent
 
 
 def regions_in(path, mapper="none"):
-    options = Options(strict=True, mapper=mapper)
+    options = Options("gpu", strict=True, mapper=mapper)
     analysis = analyse(source_to_llvm(path, ["-march=x86-64-v3"]), options, lambda: targets_for(options))
     return {each.offload.region.location.function: each for each in analysis.plans("gpu")}
 

@@ -1,4 +1,4 @@
-// flags: --target=hetero
+// flags: --target=gpu
 // The loop becomes a kernel, and host code that launches it.
 float a[1 << 20];
 void f(void) {

@@ -35,7 +35,7 @@ def test_a_fourth_target_plugs_in(others, tmp_path, monkeypatch, capfd):
     flags = ["-march=x86-64-v2", "-fPIC", "--mapper=none", "-Rpass=pglc"]
     assert build(parse(["--target=python", "--emit=llvm", *flags, "scale.c", "-o", "scale.ll"])) == 0
     pglc("-shared", "-fPIC", "scale.ll", "bridge.c", "-o", "scale.so")
-    devices = "cpu, gpu, python: threads.*; on the interpreter" if others else "python"
+    devices = "cpu, python: threads.*; on the interpreter" if others else "python"
     assert re.search(rf"optimised for {devices}: \d+ statements, one at a time", capfd.readouterr().err)
 
     library = ctypes.CDLL(str(tmp_path / "scale.so"))
@@ -79,7 +79,7 @@ int main(void) {
 
 
 def test_a_cgra_takes_nothing_from_the_other_targets(tmp_path, tmp_path_factory, subtests):
-    pair = build_pair(tmp_path, MIXED, ["--cgra=vector", "-march=x86-64-v2", "-Rpass=pglc"])
+    pair = build_pair(tmp_path, MIXED, ["--cgra=vector", "--target=gpu", "-march=x86-64-v2", "-Rpass=pglc"])
     remarks = dict(re.findall(r":(\d+):\d+: remark: loop optimised for (.*)", pair.diagnostics))
     assert re.match("cpu: threads.*not on the CGRA, since it calls helper", remarks["7"])
     assert remarks["10"].startswith("cgra, cpu, gpu") and "fused with its neighbours" in remarks["10"]

@@ -11,11 +11,12 @@ from pglc.backends.cpu.planning.phases import only_moves_data, scheduled, unsche
 from pglc.backends.gpu.planning.phases import offloaded
 from pglc.backends.gpu.planning.sharing import is_worth_sharing, with_shares
 from pglc.backends.target import Candidate, Claim, Code, Neighbourhood, Plan, Target, linked
+from pglc.costmodels.cpu.operations import CPU_HZ
 from pglc.costmodels.cpu.sizes import guess_for
 from pglc.costmodels.estimate import Estimate
 from pglc.costmodels.gpu.devices import PRESETS
 from pglc.costmodels.gpu.kernel import evaluated, rates_of
-from pglc.costmodels.mapper.regions import region_at_scales
+from pglc.costmodels.mapper.regions import guesser, region_at_scales
 from pglc.costmodels.mapper.tables import Tables
 from pglc.frontend.chains import Chain, Step
 from pglc.frontend.loops import SourceLoop
@@ -24,10 +25,12 @@ from pglc.ir.gpu import GROUP, RESULTS, THREAD, Offload
 from pglc.ir.llvm.module import SequenceSite
 from pglc.ir.region import Region, Version, guard_reasons
 from pglc.ir.remarks import Location, Obstacle, Refusal
+from pglc.ir.stmt import While, walk
 from pglc.passes.legality.facts import Facts
 from pglc.passes.normalise.phases import guarded
 
 DEVICE = PRESETS["a100"]  # for the costs that are shown, since the user's is not known while compiling
+_SCALES = (1, 32, 1024)  # of the likely sizes
 _FAILURES = (Obstacle.INTERNAL, Obstacle.BUDGET)
 
 
@@ -52,12 +55,16 @@ class GpuPlan(Plan):
 
 
 class Gpu(Target[GpuPlan]):
-    """With `shares`, a loop may be divided with the CPU, which takes a second set of CPU versions."""
+    """With `always`, a loop gets a version even if that could not win at any size.
+
+    With `shares`, a loop may be divided with the CPU, which takes a second set of CPU versions.
+    """
 
     device = Device("gpu", "a GPU")
 
-    def __init__(self, tables: Tables, shares: bool) -> None:
-        self.tables, self.shares = tables, shares
+    def __init__(self, tables: Tables, always: bool, shares: bool) -> None:
+        self.tables, self.always, self.shares = tables, always, shares
+        self._too_slow: dict[str, GpuPlan] = {}  # by symbol. Beside a neighbour, each may still be of use.
 
     def plan(self, candidate: Candidate) -> GpuPlan | None:
         """A loop that the CPU leaves as it is, such as a time loop, may still go to the GPU whole."""
@@ -65,17 +72,21 @@ class Gpu(Target[GpuPlan]):
             plan = _planned(candidate, candidate.main.compiled)
             if self.shares and is_worth_sharing(candidate.region, plan.offload, plan.compiled.schedule):
                 plan = next(candidate.facts.affordable(partial(_shared, plan, candidate)), plan)
-            return self._with_crossovers(plan)
+            return self._offered(plan)
         has_failed = any(each.obstacle in _FAILURES for each in candidate.refusals.values())
         if has_failed or self in candidate.enclosing or only_moves_data(candidate.region.body):
             return None
         try:
-            return self._with_crossovers(_planned(candidate, _alone(candidate)))
+            return self._offered(_planned(candidate, _alone(candidate)))
         except Refusal:
             return None
 
-    def _with_crossovers(self, plan: GpuPlan) -> GpuPlan:
-        """The mapper's table of the sizes at which to try the GPU first."""
+    def _offered(self, plan: GpuPlan) -> GpuPlan:
+        """With the mapper's table of the sizes at which to try the GPU first."""
+        if not (self.always or _could_win(plan)):
+            self._too_slow[plan.compiled.symbol] = plan
+            reason = "with its copies it is modelled to be slower than the CPU at every size"
+            raise Refusal(Obstacle.UNPROFITABLE, reason, "compile with --target=gpu to have it all the same")
         table = self.tables.of(partial(region_at_scales, plan.offload, plan.compiled.schedule))
         return replace(plan, offload=replace(plan.offload, crossovers=table))
 
@@ -105,11 +116,18 @@ class Gpu(Target[GpuPlan]):
 
         def may_stay(*pair: Step) -> bool:
             first = neighbourhood.of(pair[0])
-            return bool(first and self not in first.enclosing and neighbourhood.may_share(self, *pair))
+            return bool(first and self not in first.enclosing and near.may_share(self, *pair))
 
+        lent = {
+            key: replace(each, plans={**each.plans, self: self._too_slow[each.symbol]})
+            for key, each in neighbourhood.candidates.items()
+            if each.symbol in self._too_slow and each.site.function is chain.flow.function
+        }
+        near = replace(neighbourhood, candidates={**neighbourhood.candidates, **lent})
         for part in linked(chain, may_stay):
-            singles = [each for each in map(neighbourhood.of, part.units) if each]
-            neighbourhood.attempt(part, self, partial(self._resident, singles), Technique.JOINED_ON_A_GPU)
+            singles = [each for each in map(near.of, part.units) if each]
+            if any(each.symbol not in self._too_slow for each in singles):
+                near.attempt(part, self, partial(self._resident, singles), Technique.JOINED_ON_A_GPU)
 
     def _resident(self, singles: Sequence[Candidate], candidate: Candidate) -> GpuPlan:
         whole, site = _alone(candidate), candidate.site
@@ -124,7 +142,19 @@ class Gpu(Target[GpuPlan]):
             site, size=site.size + 1
         )  # the larger of two sequences with the same ends is outside
         whole = replace(whole, schedule=replace(whole.schedule, serial_speedup=speedup), site=around)
-        return self._with_crossovers(replace(plan, compiled=whole))
+        return self._offered(replace(plan, compiled=whole))
+
+
+def _could_win(plan: GpuPlan) -> bool:
+    """Against two cores, as all sizes grow. Nothing bounds the work of a `while` loop."""
+    region, schedule = plan.offload.region, plan.compiled.schedule
+    likely, completed, rates = guess_for(region).likely, guesser(region), rates_of(DEVICE)
+    for scale in _SCALES:
+        guess = completed({name: min(size * scale, 1 << name.type.bits - 2) for name, size in likely.items()})
+        one_core = evaluated(schedule.cycles, guess, rates) / max(schedule.serial_speedup, 1) / CPU_HZ
+        if evaluated(plan.offload.seconds, guess, rates) < one_core / 2:
+            return True
+    return any(isinstance(each, While) for each in walk(region.body))
 
 
 def _alone(candidate: Candidate) -> Compiled:

@@ -7,16 +7,18 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from pglc.backends.cpu.target import Cpu
+from pglc.backends.gpu.target import Gpu
 from pglc.costmodels.cpu.sizes import Guess
 from pglc.costmodels.mapper.graph import GraphBuilder
 from pglc.costmodels.mapper.ladder import rungs
 from pglc.costmodels.mapper.regions import guesser, kernel_of
+from pglc.costmodels.mapper.tables import Tables
 from pglc.driver.build import build
 from pglc.driver.opencl.compile import kernels_in
 from pglc.driver.opencl.graph import opencl_kernel
 from pglc.driver.opencl.launch import launch_sizes
 from pglc.driver.request import parse
-from pglc.driver.targets import targets_for
 from pglc.errors import PglcError
 from pglc.frontend.kernel_source import Settings
 from pglc.frontend.loops import outermost_loops
@@ -84,8 +86,8 @@ def built(batch: Batch, library: Path, with_gpu: bool) -> list[Labelled]:
 
 def _from_c(source: Path, flags: Sequence[str], library: Path, with_gpu: bool) -> dict[str, _Costed]:
     (job,) = compile_jobs([*flags, "-c", str(source)])
-    options = Options(mapper="none")
-    analysis = analyse(unoptimised_llvm(job), options, partial(targets_for, options))
+    gpu = Gpu(Tables("none", strict=False), always=True, shares=False)
+    analysis = analyse(unoptimised_llvm(job), Options(), lambda: [Cpu(), gpu])
     costed = dict(_regions(analysis))
     if not with_gpu:
         on_cpu = (

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from pglc.driver.region_cache import Products
     from pglc.pipeline.analysis import Analysis
 
+_Wanted = Callable[[Sequence[Remark]], bool]
 _HOST, _OUTPUT, _SPLIT_DWARF, _RECORD = "host.o", "output", "output.dwo", "record"
 _REMARKS, _FAILURE, _HOST_FAILURE = "remarks.json", "failure.txt", "host-failure.txt"
 
@@ -118,16 +119,18 @@ def _transform(job: Job, request: Request, stdin: bytes, scratch: Path) -> None:
 
 
 def compile_module(
-    job: Job, request: Request, llvm: str, scratch: Path
+    job: Job, request: Request, llvm: str, scratch: Path, is_wanted: _Wanted = bool
 ) -> tuple[tuple[Remark, ...], Path | None]:
-    """The remarks on a job's module, and its output if it has regions."""
+    """The remarks on a job's module, and its output if it has regions. Unwanted ones need not be built."""
     backend = job.quiet().reading("ir", "-").with_value("-split-dwarf-output", str(scratch / _SPLIT_DWARF))
 
     def compile_llvm(module: str, name: str) -> None:
         run_tool(backend.with_value("-o", str(scratch / name)).words, module.encode())
 
     if job.action == "-emit-obj" and has_loops(llvm):
-        products = _products(job.source, llvm, request, scratch, lambda host: compile_llvm(host, _HOST))
+        products = _products(
+            job.source, llvm, request, scratch, lambda host: compile_llvm(host, _HOST), is_wanted
+        )
         remarks = products.remarks
         if products.host_llvm:
             _merge(products.objects, scratch)
@@ -139,7 +142,12 @@ def compile_module(
 
 
 def _products(
-    name: str, llvm: str, request: Request, scratch: Path, compile_host: Callable[[str], None]
+    name: str,
+    llvm: str,
+    request: Request,
+    scratch: Path,
+    compile_host: Callable[[str], None],
+    is_wanted: _Wanted,
 ) -> "Products":
     """Run the pipeline or recall its results. A host module is compiled while its regions are."""
     from pglc.driver import region_cache
@@ -154,6 +162,10 @@ def _products(
         return products
 
     def generate(analysis: "Analysis") -> Products:
+        from pglc.report.wording import remarks_on
+
+        if not is_wanted(remarks_on(analysis.outcomes)):
+            return Products(())
         emission = emitted(analysis)
 
         def host_side() -> None:

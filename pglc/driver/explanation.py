@@ -39,7 +39,7 @@ def analysed(request: Request) -> Iterator[Analysed]:
     units: dict[Job, Unit] = {}
     found = {job: _analysed(job, request, units) for job in jobs}
     for job, (remarks, analysis) in _linked(units, request):
-        is_replaced = gains(units[job], remarks)
+        is_replaced = gains(units[job].loops, remarks)
         remarks = updated(found[job][0], news(units[job], remarks, is_replaced))
         found[job] = remarks, analysis if is_replaced else found[job][1]
     return iter(found.values())

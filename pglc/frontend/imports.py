@@ -13,7 +13,7 @@ from pglc.ir.llvm import linkage, tally
 from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.metadata import machine_of
 from pglc.ir.llvm.module import Function, Module, function_text
-from pglc.toolchain.llvm_passes import parsed
+from pglc.toolchain.llvm_passes import parsed, run_passes
 
 _CALLED_ONLY = '"pglc-called-only"'
 _CONTRACTING = ("-ffp-contract=fast", "-ffp-contract=fast-honor-pragmas")
@@ -80,6 +80,15 @@ class Donor:
         is_read = user.opcode == "load" or user.callee in self.module.declarations
         return not is_read
 
+    def _throws(self, function: Function, known: Collection[str]) -> bool:
+        """By itself, or through a function that is not `known`."""
+        calls = (each.call for each in function.instructions if each.opcode in ("call", "invoke"))
+        return any(
+            each.callee not in known
+            and "nounwind" not in self.module.attributes_of(each, self.module.declared(each.callee))
+            for each in calls
+        )
+
     def lent(self, entries: Collection[str], host: str, host_flags: Sequence[str]) -> str:
         """A module of some functions, for a host that has not been through any pass."""
         rounds_alike = _relaxations(self.flags) == _relaxations(host_flags) and not contracts_freely(
@@ -94,11 +103,15 @@ class Donor:
             ):
                 return True
             is_alike = rounds_alike and machines == {machine_of(self.module, function)}
-            return not is_alike and tally.has_float_arithmetic(function.text)
+            return not is_alike and tally.float_arithmetic(function.text) > 0
 
         names = self.closure(entries)
         unsure = {name for name in names if is_unsure(self.module.functions[name])}
-        attributes = {name: [_CALLED_ONLY] * (not unsure.isdisjoint(self.closure([name]))) for name in names}
+        throwing = {name for name in names if self._throws(self.module.functions[name], names)}
+        attributes = {
+            name: [_CALLED_ONLY] * bool(unsure & reached) + ["nounwind"] * (not throwing & reached)
+            for name, reached in ((name, set(self.closure([name]))) for name in names)
+        }
         text = linkage.extracted(self.module, attributes, self.exports(entries), self.suffix)
         if linkage.aliasing_root(host) != linkage.aliasing_root(self.module.text):
             text = linkage.without_access_types(text)
@@ -109,7 +122,8 @@ def with_imports(text: str, imports: Iterable[str]) -> str:
     joined = parsed(text)
     for each in imports:
         joined.link_in(parsed(each, beside=joined))
-    module = Module(linkage.with_imports_external(Module(str(joined))))
+    text = linkage.with_imports_external(Module(str(joined)))
+    module = Module(run_passes("simplify_cfg", text))  # a call that cannot throw loses its landing pad
     return _never_inlined(
         module, (each for each in linkage.imported(module) if _is_called_only(module, each))
     )

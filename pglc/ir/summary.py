@@ -15,27 +15,34 @@ class Work:
     """The body of a function or loop, without what it calls.
 
     `symbols` are the functions that it mentions, and the variables that other files can see.
-    `always` are the callees that no run of the body avoids.
+    `always` are the callees that no run of the body avoids. It `always_loops` if the same is true of an inner
+    loop that runs to a bound.
     """
 
     instructions: int
-    has_floats: bool
-    has_loops: bool
+    float_operations: int
+    always_loops: bool
     symbols: list[str]
     always: list[str]
 
 
 @dataclass(frozen=True)
 class FunctionSummary(Work):
-    """It `is_movable` if a copy of it in another file would do the same."""
+    """It `is_movable` if a copy of it in another file would do the same.
+
+    It `writes` if it stores to anything but its own scalar variables.
+    """
 
     linkage: Linkage
     is_hidden: bool
     is_movable: bool
+    writes: bool
 
 
 @dataclass(frozen=True)
 class LoopSummary(Work):
+    """It `is_counted` if it steps a variable to a bound, and has no other way out but to end the program."""
+
     function: str
     is_counted: bool
 

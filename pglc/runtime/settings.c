@@ -133,8 +133,26 @@ static __attribute__((noinline)) pglc_settings publish_settings(void)
     return mine.settings;
 }
 
+/* Only a program that uses OpenMP has these, and only LLVM's library has the second. */
+extern int omp_in_parallel(void) __attribute__((weak));
+extern int32_t __kmpc_global_num_threads(void *location) __attribute__((weak));
+
+/* Any other question would start LLVM's library, which then reads the environment before the program may have set it. */
+static bool is_in_openmp_team(void)
+{
+    if (!omp_in_parallel || (__kmpc_global_num_threads && __kmpc_global_num_threads(NULL) < 2))
+        return false;
+    int saved_errno = errno;
+    bool is_active = omp_in_parallel();
+    errno = saved_errno;
+    return is_active;
+}
+
 pglc_settings pglc_get_settings(void)
 {
     packed_settings current = { .word = atomic_load_explicit(&published, memory_order_relaxed) };
-    return current.settings.known ? current.settings : publish_settings();
+    pglc_settings settings = current.settings.known ? current.settings : publish_settings();
+    if (is_in_openmp_team()) /* whose other members have the other CPUs */
+        settings.threads = 1;
+    return settings;
 }

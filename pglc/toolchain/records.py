@@ -17,7 +17,7 @@ from typing import Any
 from pglc.toolchain.clang import Job, zig
 
 SECTION = ".debug.pglc"
-MAGIC = b"pglc.ir1"
+MAGIC = b"pglc.ir2"
 BITCODE = b"BC\xc0\xde"
 _SIZES = struct.Struct("<QQ?3x")  # of the notes and the module, and whether the link has anything to do
 _TAIL = _SIZES.size + hashlib.sha256().digest_size + len(MAGIC)

@@ -57,6 +57,14 @@ def traced(link: Job, names: Iterable[str], scratch: Path, originals: Mapping[Pa
     return trace
 
 
+def without_dependency_file(link: Job) -> Job:
+    pairs = pairwise(("", *link.words))
+    option = re.compile("--?dependency-file(=.*)?")
+    return Job(
+        tuple(it for before, it in pairs if not (option.fullmatch(it) or before.endswith("-dependency-file")))
+    )
+
+
 def is_opaque(link: Job) -> bool:
     """Whether a link is partial, or takes orders from a file that may redefine anything."""
     return any(map(_OPAQUE.fullmatch, link.words[1:])) or len(link.values("-o")) != 1

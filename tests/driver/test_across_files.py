@@ -97,10 +97,14 @@ def test_the_definition_is_the_one_that_the_linker_chooses(objects, linker):
     assert outcome("loop.o", "third.o", "halve.o", "-Wl,-z,muldefs", *linker)[0] == "3"
 
 
-def test_a_thin_archive_is_read_and_no_input_is_changed(objects):
+def test_a_link_is_reproducible_and_leaves_its_inputs_as_they_were(objects):
     archive("liball.a", "loop.o", "halve.o", kind="rcsT")
     before = {path: path.read_bytes() for path in Path().glob("*.[ao]")}
-    assert outcome("-lall") == ("4.5", True)
+    assert outcome("-lall", "-Wl,--dependency-file=link.d") == ("4.5", True)
+    assert all(Path(each.rstrip(":")).exists() for each in Path("link.d").read_text().split() if each != "\\")
+    program = Path("a.out").read_bytes()
+    run(PGLC, "start.o", "-lall", "-L.", "-Wl,-rpath,$ORIGIN", "-fno-pglc-cache")
+    assert Path("a.out").read_bytes() == program
     assert before == {path: path.read_bytes() for path in before}
     assert MAGIC in before[Path("loop.o")] and MAGIC not in Path("a.out").read_bytes()
 
@@ -182,19 +186,24 @@ def test_only_plausibly_hot_loops_wait():
         "with_an_error_path": "{ if (a[i] < 0) unknown(); a[i] = root(a[i]); }",
         "with_output": 'printf("%g", root(sin(a[i])))',
         "with_scratch": "{ double *p = malloc(8); *p = root(a[i]); a[i] = *p; free(p); }",
-        "never_clerical": "a[i] = a[same(i)]",
+        "with_a_pure_lookup": "a[i] = a[same(i)]",
+        "never_clerical": "note(i)",
+        "never_leaving_early": "if (root(a[i]) > 1) return",
         "never_unknown": "{ unknown(); a[i] = root(a[i]); }",
         "never_reading": '{ scanf("%lf", a + i); a[i] = root(a[i]); }',
         "never_allocating": "{ a = malloc(8); *a = root(i); }",
     }
     head = "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n"
-    head += "double root(double);\nint same(int);\nvoid unknown(void);\n"
+    head += "double root(double);\nint same(int);\nvoid unknown(void), note(int);\n"
     loops = (
         f"void {name}(int n, double *a) {{ for (int i = 0; i < n; i++) {it}; }}"
         for name, it in bodies.items()
     )
     Path("loops.c").write_text(head + "\n".join(loops))
-    Path("callees.c").write_text("double root(double x) { return x / 3; }\nint same(int i) { return i; }")
+    Path("callees.c").write_text(
+        "double root(double x) { return x / 3; }\nint same(int i) { return i; }\n"
+        "int last;\nvoid note(int i) { last = i; }"
+    )
     modules = [summarise(source_to_llvm(each)) for each in ("loops.c", "callees.c")]
     waiting = {loop.function for loop, _ in CallGraph(modules, optimistic(modules)).waiting(0)}
     assert waiting == {name for name in bodies if not name.startswith("never")}
@@ -224,3 +233,22 @@ def test_link_time_optimisation_keeps_its_own_rounding():
     result = run_program(Path("ours").absolute(), device="cpu")
     assert not differences(run_program(Path("plain").absolute()), result)
     assert result.functions_on("cpu") == {"blend"}
+
+
+@needs("g++")
+def test_cxx_methods_are_imported_with_their_inline_functions():
+    header = "#include <vector>\nstruct Table { std::vector<double> cells; double at(double x) const; };\n"
+    Path("table.cpp").write_text(
+        f"{header}template <class T> T mix(T a, T b, T t) {{ return a + (b - a) * t; }}\n"
+        "double Table::at(double x) const { return mix(cells[0], cells[1], x) / 3; }"
+    )
+    Path("user.cpp").write_text(
+        f"{header}#include <cstdio>\nstatic double out[4096];\n"
+        "int main(int n, char **) { Table table{{0.1 * n, 0.7}};\n"
+        'for (int i = n; i < 4096; i++) out[i] = table.at(i);\nstd::printf("%a\\n", out[77 * n]); }'
+    )
+    for name, switch in (("plain", "-fno-pglc"), ("ours", "--target=cpu")):
+        run(PGLC, switch, "-march=native", "user.cpp", "table.cpp", "-o", name)
+    result = run_program(Path("ours").absolute(), device="cpu")
+    assert not differences(run_program(Path("plain").absolute()), result)
+    assert result.functions_on("cpu") == {"main"}

@@ -11,7 +11,7 @@ from pglc.driver.units import Unit, wanted
 from pglc.ir.remarks import Remark
 from pglc.passes.program.waiting import Bindings, optimistic
 from pglc.toolchain import resolution
-from pglc.toolchain.clang import Job
+from pglc.toolchain.clang import Job, run
 from pglc.toolchain.inputs import Input, Member, replaced
 from pglc.toolchain.records import BITCODE, Record
 from pglc.toolchain.resolution import Place, Trace
@@ -74,8 +74,13 @@ def revised(link: Job, files: Sequence[Input], request: Request, scratch: Path) 
     if not images:
         return Revision(link, remarks)
     new, originals = replaced(link, images, scratch)
+    new = resolution.without_dependency_file(new)
     after = resolution.traced(new, names, scratch, originals)
-    return Revision(new, remarks) if after and _is_same(before, after, units) else Revision(link)
+    if not (after and _is_same(before, after, units)):
+        return Revision(link)
+    if len(new.words) < len(link.words):  # the build must go on depending on its own files
+        run(link.words, capture_output=True)
+    return Revision(new, remarks)
 
 
 def bound(

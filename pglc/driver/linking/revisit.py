@@ -11,12 +11,13 @@ from pglc.driver import region_cache
 from pglc.driver.compile import compile_module
 from pglc.driver.request import Request
 from pglc.driver.units import Unit, loop_key, wanted
+from pglc.errors import PglcError
 from pglc.frontend.canonical import pinned_module
 from pglc.frontend.imports import Donor, contracts_freely
 from pglc.frontend.whole_program import unsettled
 from pglc.ir.llvm import linkage
 from pglc.ir.llvm.module import Module
-from pglc.ir.remarks import Remark
+from pglc.ir.remarks import Obstacle, Remark
 from pglc.passes.program.waiting import Bindings, Definition
 from pglc.pipeline.deadline import start_file_deadline
 from pglc.pipeline.options import Options
@@ -42,6 +43,15 @@ class Loans:
     exports: Mapping[int, Mapping[int, set[str]]]
 
 
+@dataclass(frozen=True)
+class _Task:
+    job: Job
+    llvm: str
+    request: Request
+    loops: Mapping[str, bool]
+    has_exports: bool
+
+
 def revisited(
     units: Sequence[Unit],
     bindings: Bindings,
@@ -62,20 +72,20 @@ def revisited(
             return {name for host in hosts for name in loans.exports[host].get(donor, ())}
 
         def compiled(chosen: Collection[int]) -> dict[int, Result]:
-            jobs, texts, requests = [], [], []
+            tasks = []
             for at in chosen:
                 text, options = units[at].record.llvm, units[at].options(request.options)
                 if names := exports(at, loans.modules):
                     text = linkage.with_exports(loans.donors[at].module, names, loans.donors[at].suffix)
                 kept = {each.name for each in imports.get(at, ())}.intersection(references[at])
                 assert options
-                jobs.append(units[at].record.job)
-                texts.append(linkage.with_references(text, kept))
-                requests.append(replace(request, options=replace(options, imports=loans.modules.get(at, ()))))
-            return dict(zip(chosen, mapped(_compiled, jobs, texts, requests, repeat(scratch)), strict=True))
+                own = replace(request, options=replace(options, imports=loans.modules.get(at, ())))
+                text = linkage.with_references(text, kept)
+                tasks.append(_Task(units[at].record.job, text, own, units[at].loops, bool(names)))
+            return dict(zip(chosen, mapped(_compiled, tasks, repeat(scratch)), strict=True))
 
         results = compiled(sorted(loans.modules, key=lambda at: -len(units[at].record.image)))
-        needed = {at for at, each in results.items() if gains(units[at], each.remarks)}
+        needed = {at for at, each in results.items() if gains(units[at].loops, each.remarks)}
         while more := {
             at for at in loans.donors if at not in needed and exports(at, needed & loans.modules.keys())
         }:
@@ -104,9 +114,9 @@ def settled(
     }
 
 
-def gains(unit: Unit, remarks: Sequence[Remark]) -> bool:
-    """Whether one of its own loops has become a region."""
-    return any(each.devices and unit.loops.get(loop_key(each)) is False for each in remarks)
+def gains(loops: Mapping[str, bool], remarks: Sequence[Remark]) -> bool:
+    """Whether one of a unit's own loops has become a region."""
+    return any(each.devices and loops.get(loop_key(each)) is False for each in remarks)
 
 
 def news(unit: Unit, remarks: Sequence[Remark], is_replaced: bool) -> list[Remark]:
@@ -125,7 +135,7 @@ def lent(
     flags = [units[at].record.job.optimiser_flags for at in numbers]
     pinned = mapped(_pinned, texts, flags, repeat(request.cached))
     donors = {
-        at: Donor(Module(module), units[at].record.job.words, f".pglc.{digest([text])[:8]}")
+        at: Donor(Module(module), units[at].record.job.words, _suffix(text))
         for at, text, module in zip(numbers, texts, pinned, strict=True)
     }
     modules: dict[int, tuple[str, ...]] = {}
@@ -143,6 +153,11 @@ def lent(
     return Loans(donors, modules, exports)
 
 
+def _suffix(llvm: str) -> str:
+    """A number, which remarks and demanglers leave out of a name."""
+    return f".{int(digest([llvm])[:12], 16)}"
+
+
 def _pinned(llvm: str, flags: tuple[str, ...], is_cached: bool) -> str:
     return _recalled(f"pinned {flags} {llvm}", lambda: pinned_module(llvm, flags), is_cached)
 
@@ -157,10 +172,17 @@ def _recalled(key: str, work: Callable[[], str], is_cached: bool) -> str:
     return text
 
 
-def _compiled(job: Job, llvm: str, request: Request, scratch: Path) -> Result:
-    if request.options.has_deadlines:
+def _compiled(task: _Task, scratch: Path) -> Result:
+    def is_wanted(remarks: Sequence[Remark]) -> bool:
+        return task.has_exports or gains(task.loops, remarks)
+
+    if task.request.options.has_deadlines:
         start_file_deadline()
-    remarks, output = compile_module(job, request, llvm, Path(mkdtemp(dir=scratch)))
+    remarks, output = compile_module(task.job, task.request, task.llvm, Path(mkdtemp(dir=scratch)), is_wanted)
+    if faults := [
+        each.reason for each in remarks if each.obstacle is Obstacle.INTERNAL and not each.location.line
+    ]:
+        raise PglcError(faults[0])
     if output:
         return Result(remarks, output.read_bytes())
-    return Result(remarks, run_tool(job.words, llvm.encode()) if linkage.has_exports(llvm) else None)
+    return Result(remarks, run_tool(task.job.words, task.llvm.encode()) if task.has_exports else None)

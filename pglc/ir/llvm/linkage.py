@@ -204,7 +204,3 @@ def with_noinline(module: Module, function: Function) -> str:
     attributes = sorted(module.attributes_of(function.signature) - {"alwaysinline"} | {"noinline"})
     header = re.sub(r" #\d+(?= )", "", function.header)
     return with_function_attributes(header + function.text.removeprefix(function.header), *attributes)
-
-
-def has_exports(llvm: str) -> bool:
-    return re.search(r"\.pglc\.\w+\"? = hidden ", llvm) is not None

@@ -4,22 +4,49 @@ import re
 
 from pglc.ir.llvm.syntax import NAME
 
-_TRAFFIC = re.compile(r"= load |  store |= alloca |  br label |@llvm\.lifetime|#dbg_")
-_FLOATS = re.compile(r"= f(?:add|sub|mul|div|rem) |(?:float|double) @llvm\.(?!fabs|floor|ceil)")
-_CALL = re.compile(rf"^  (?:\S+ = )?(?:\w+ )?(?:call|invoke) .*?([@%]{NAME})\(", re.MULTILINE)
-_ROOTED = re.compile(
-    r" asm |blockaddress\(|musttail |@\w*setjmp\(|@vfork\(|@getcontext\("
-    r"|@llvm\.(?:returnaddress|frameaddress|addressofreturnaddress|eh\.(?!typeid)|experimental\.constrained)"
+_TRAFFIC = ("= load ", "  store ", "= alloca ", "  br label ", "@llvm.lifetime", "#dbg_")
+_FLOATS = re.compile(r"= f(?:add|sub|mul|div|rem) ")
+_FLOAT_INTRINSICS = re.compile(r"@llvm\.(?!fabs|floor|ceil)\w+\.\w*f\d\d\(")
+_CALL = re.compile(rf" (?:call|invoke) .*?([@%]{NAME})\(")
+_ROOTED = (
+    *(" asm ", "blockaddress(", "musttail ", "setjmp(", "@vfork(", "@getcontext(", "returnaddress"),
+    *(
+        "@llvm.frameaddress",
+        "@llvm.eh.sjlj",
+        "@llvm.eh.return",
+        "@llvm.eh.dwarf",
+        "@llvm.experimental.constrained",
+    ),
 )
 
 
 def instructions(text: str) -> int:
     """About as many as there will be once variables are in registers."""
-    return text.count("\n  ") - len(_TRAFFIC.findall(text))
+    return text.count("\n  ") - sum(map(text.count, _TRAFFIC))
 
 
-def has_float_arithmetic(text: str) -> bool:
-    return _FLOATS.search(text) is not None
+def float_arithmetic(text: str) -> int:
+    """The operations that round."""
+    return len(_FLOATS.findall(text)) + len(_FLOAT_INTRINSICS.findall(text))
+
+
+def float_operations(text: str) -> int:
+    return float_arithmetic(text) + text.count("= fcmp ")
+
+
+def addresses(text: str, opcode: str) -> set[str]:
+    """Of its loads or its stores."""
+    return set(re.findall(rf" {opcode} .*?, ptr (.*?), align ", text))
+
+
+def writes_elsewhere(text: str) -> bool:
+    """Whether a function stores to anything but its own scalar variables."""
+    variables = re.findall(r"\n  (\S+) = alloca ", text[: text.rfind(" = alloca ") + 10])
+    return "@llvm.mem" in text or not addresses(text, "store").issubset(variables)
+
+
+def returns(line: str) -> bool:
+    return line.startswith("  ret ")
 
 
 def callees(text: str) -> list[str]:
@@ -29,4 +56,4 @@ def callees(text: str) -> list[str]:
 
 def is_rooted(text: str) -> bool:
     """Whether it depends on its own frame, its file's assembly names or the floating-point environment."""
-    return _ROOTED.search(text) is not None
+    return any(each in text for each in _ROOTED)

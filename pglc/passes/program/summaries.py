@@ -1,6 +1,6 @@
 """Summarises a module as clang's front end gave it."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 
 from pglc.ir.llvm import tally
 from pglc.ir.llvm.cfg import Flow, Loop
@@ -9,6 +9,7 @@ from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.syntax import names_in
 from pglc.ir.summary import INDIRECT, FunctionSummary, LoopSummary, ModuleSummary, Work
 from pglc.passes.program.waiting import LIBRARY
+from pglc.support.reachability import reachable
 
 
 def summarise(llvm: str) -> ModuleSummary:
@@ -16,42 +17,52 @@ def summarise(llvm: str) -> ModuleSummary:
     variables = {name: linkage_of(each.flags) for name, each in module.variables.items()}
     declared = {name for name in module.declarations if not name.startswith("@llvm.")}
     visible = {*declared, *module.functions, *(name for name in variables if variables[name] != "local")}
-    functions, loops = {}, []
+    functions, loops = {}, list[tuple[Flow, Loop, list[str]]]()
     # Clang gives no label to the one block of a function that it makes up for its own use.
     for flow in (Flow(each) for each in module.functions.values() if each.blocks):
         function, name = flow.function, flow.function.name[1:]
-        ends = (label for label in flow.order if not flow.successors(label))
-        returns = [label for label in ends if function.blocks[label].instructions[-1].opcode == "ret"]
+        returns = [label for label in flow.order if tally.returns(function.blocks[label].lines[-1])]
         functions[name] = FunctionSummary(
             **vars(_work(flow, function.blocks, returns, flow.loops, visible)),
             linkage=linkage_of(function.signature.prefix),
             is_hidden=is_hidden(function.signature.prefix),
             is_movable=not tally.is_rooted(function.text) and '"' not in name,
+            writes=tally.writes_elsewhere(function.text),
         )
-        for loop in flow.all_loops:
-            work = _work(flow, loop.blocks, loop.latches, loop.children, visible)
-            loops.append(LoopSummary(**vars(work), function=name, is_counted=_is_counted(flow, loop)))
+        loops += ((flow, each, returns) for each in flow.all_loops)
     leading = _leading_to({name[1:] for name in declared} - LIBRARY, functions)
     shared = sorted(name[1:] for name, linkage in variables.items() if linkage == "shared")
-    return ModuleSummary(functions, [each for each in loops if not leading.isdisjoint(each.symbols)], shared)
+    outgoing = (
+        _loop(flow, loop, returns, visible)
+        for flow, loop, returns in loops
+        if flow.function.name[1:] in leading
+    )
+    return ModuleSummary(
+        functions, [each for each in outgoing if not leading.isdisjoint(each.symbols)], shared
+    )
+
+
+def _loop(flow: Flow, loop: Loop, returns: Sequence[str], visible: set[str]) -> LoopSummary:
+    work = _work(flow, loop.blocks, loop.latches, loop.children, visible)
+    is_counted = _is_counted(flow, loop, set(reachable(returns, flow.predecessors.__getitem__)))
+    return LoopSummary(**vars(work), function=flow.function.name[1:], is_counted=is_counted)
+
+
+def _text(flow: Flow, labels: Iterable[str]) -> str:
+    return "".join(f"\n{line}" for label in labels for line in flow.function.blocks[label].lines)
 
 
 def _work(
     flow: Flow, labels: Collection[str], ends: Sequence[str], loops: Sequence[Loop], visible: set[str]
 ) -> Work:
-    def text_of(labels: Iterable[str]) -> str:
-        return "".join(f"\n{line}" for label in labels for line in flow.function.blocks[label].lines)
-
-    text = text_of(labels)
-    callees = tally.callees(text_of(each for each in _unavoidable(flow, ends, loops) if each in labels))
+    text, unavoidable = _text(flow, labels), {it for it in _unavoidable(flow, ends, loops) if it in labels}
+    callees = (each for each in tally.callees(_text(flow, unavoidable)) if not each.startswith("@llvm."))
     return Work(
         tally.instructions(text),
-        tally.has_float_arithmetic(text),
-        bool(loops),
+        tally.float_operations(text),
+        any(each.header in unavoidable and _compares(flow.function, each.header) for each in loops),
         sorted(name[1:] for name in visible.intersection(names_in(text, "@"))),
-        sorted(
-            {name[1:] if name[0] == "@" else INDIRECT for name in callees if not name.startswith("@llvm.")}
-        ),
+        sorted({name[1:] if name[0] == "@" else INDIRECT for name in callees}),
     )
 
 
@@ -69,15 +80,24 @@ def _unavoidable(flow: Flow, ends: Sequence[str], loops: Iterable[Loop]) -> Iter
             yield from loop.blocks.intersection(_unavoidable(flow, loop.latches, loop.children))
 
 
-def _is_counted(flow: Flow, loop: Loop) -> bool:
-    """Whether its test compares two numbers or iterators, unlike a walk to the end of a string or list."""
-    tests = (a for a, _ in flow.exits(loop) if a == loop.header or a in loop.latches)
-    return any(_compares(flow.function, label) for label in tests)
+def _is_counted(flow: Flow, loop: Loop, returning: Container[str]) -> bool:
+    tests = {source for source, target in flow.exits(loop) if target in returning}
+    test, *others = tests or {loop.header}
+    if others or test not in (loop.header, *loop.latches) or not _compares(flow.function, test):
+        return False
+    function, text = flow.function, _text(flow, [test])
+    labels = loop.blocks.intersection(_unavoidable(flow, loop.latches, ()))
+    always = [each for label in labels for each in function.blocks[label].instructions]
+    steps = {each.name for each in always if each.opcode in ("add", "sub", "getelementptr", "trunc")}
+    stepped = {each.address.value for each in always if each.opcode == "store" and each.values[0] in steps}
+    is_stepped = not stepped.isdisjoint(tally.addresses(text, "load"))
+    return is_stepped or bool(tally.callees(text))  # an iterator's operators are calls
 
 
 def _compares(function: Function, label: str) -> bool:
-    branch = function.blocks[label].instructions[-1]
-    test = function.definitions.get(branch.values[0]) if branch.opcode == "br" and branch.values else None
+    """Whether a block tests two numbers or iterators, unlike a walk to the end of a string or list."""
+    *others, branch = function.blocks[label].instructions
+    test = next((each for each in others if branch.opcode == "br" and [each.name] == branch.values), None)
     if test is None or test.opcode != "icmp":
         return test is not None and test.opcode == "call"
     return test.predicate not in ("eq", "ne") or (test.predicate == "ne" and test.values[1][0] == "%")

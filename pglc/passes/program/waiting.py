@@ -8,17 +8,19 @@ from pglc.frontend.callees import MATH_FUNCTIONS
 from pglc.ir.summary import FunctionSummary, LoopSummary, ModuleSummary, Work
 
 _MOST_INSTRUCTIONS = 6000
+_LEAST_FLOAT_SHARE = 0.02  # an interpreter has the odd conversion too
 _ALLOCATING = frozenset("malloc calloc realloc aligned_alloc posix_memalign strdup _Znwm _Znam".split())
 _FREEING = frozenset("free _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm".split())
 _OTHERS = """abs labs llabs fabs fabsf floor ceil round trunc fmin fmax fminf fmaxf frexp modf sincos lgamma
 cabs carg cexp clog cpow csqrt csin ccos __muldc3 __mulsc3 __divdc3 __divsc3 bsearch qsort
 memchr memcmp memcpy memmove memset bcmp strcat strchr strcmp strcpy strlen strncat strncmp strncpy strrchr
-strstr tolower toupper __ctype_b_loc __errno_location rand rand_r random drand48 erand48 lrand48
+strstr tolower toupper __ctype_b_loc __errno_location
 sprintf snprintf printf fprintf puts fputs putc fputc putchar fwrite fflush
 __sprintf_chk __snprintf_chk __printf_chk __fprintf_chk
 __memcpy_chk __memmove_chk __memset_chk __strcpy_chk"""
 # Calls that some kind of region can make. Clang knows their meaning too, so they are never imported.
 LIBRARY = MATH_FUNCTIONS | _ALLOCATING | _FREEING | frozenset(_OTHERS.split())
+_GENERATORS = frozenset("rand rand_r random drand48 erand48 lrand48".split())  # a program may have its own
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,13 @@ class Definition(NamedTuple):
 
 @dataclass
 class Closure:
-    """A loop with all that it may call. `always` are the undefined functions that every iteration calls."""
+    """A loop with all that it may call. Every iteration runs the `unavoidable` ones of its `parts`.
+
+    `always` are the undefined functions that every iteration calls.
+    """
 
     parts: list[Work]
+    unavoidable: list[Work]
     imports: set[Definition] = field(default_factory=set)
     always: set[str] = field(default_factory=set)
     instructions: int = 0
@@ -49,12 +55,17 @@ class Closure:
 
 def is_worth_waiting(loop: LoopSummary, closure: Closure) -> bool:
     """Whether a loop is plausibly hot numerical work, which a region could take."""
+    is_numerical = (
+        sum(each.float_operations for each in closure.parts) >= _LEAST_FLOAT_SHARE * closure.instructions
+        or any(each.always_loops for each in closure.unavoidable)
+        or not any(isinstance(each, FunctionSummary) and each.writes for each in closure.parts)
+    )
     frees = any(not _FREEING.isdisjoint(each.symbols) for each in closure.parts)
     return (
         loop.is_counted
+        and is_numerical
         and closure.instructions <= _MOST_INSTRUCTIONS
-        and any(each.has_floats or each.has_loops for each in closure.parts)
-        and closure.always <= LIBRARY
+        and closure.always <= LIBRARY | _GENERATORS
         and (frees or closure.always.isdisjoint(_ALLOCATING))
     )
 
@@ -85,7 +96,7 @@ class CallGraph:
         return self.modules[definition.module].functions[definition.name]
 
     def _closure(self, host: int, loop: LoopSummary) -> Closure:
-        closure = Closure([loop], instructions=loop.instructions)
+        closure = Closure([loop], [loop], instructions=loop.instructions)
         seen: set[Definition] = set()
         pending: list[tuple[int, Work]] = [(host, loop)]
         for module, work in pending:
@@ -104,6 +115,7 @@ class CallGraph:
                 elif each in seen:
                     seen.remove(each)
                     pending.append((each.module, self._function(each)))
+                    closure.unavoidable.append(self._function(each))
         return closure
 
     def _is_inlinable(self, module: int, name: str) -> bool:

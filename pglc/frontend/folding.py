@@ -143,11 +143,11 @@ class Arithmetic:
 
     @cached_property
     def _opaque(self) -> dict[int, list[Copy]]:
-        """Every copy of each site."""
+        """Every copy of each site. Two in the arms of a branch stay apart, since clang may fold just one."""
         lines = {
             site.call: arithmetic.fenced(site.call, number)
             if site.is_product
-            else with_attributes(self.module, site.call, "nobuiltin", arithmetic.label(number))
+            else with_attributes(self.module, site.call, "nobuiltin", "nomerge", arithmetic.label(number))
             for number, site in self.sites.items()
         }
         text = arithmetic.tagged(self.module, lines, self.tags)

@@ -71,7 +71,7 @@ def outcome(*arguments):
             ["-march=x86-64" * (os.uname().machine == "x86_64"), "-fno-strict-aliasing"],
         ),
         pytest.param([], ["-march=native", "-ffp-contract=fast", "-g"], marks=pytest.mark.thorough),
-        pytest.param(["-march=native"], ["-march=native", "-ffp-contract=off"], marks=pytest.mark.thorough),
+        (["-march=native"], ["-march=native", "-ffp-contract=off"]),
     ],
 )
 def test_imports_compute_what_their_own_files_do(flags, others):

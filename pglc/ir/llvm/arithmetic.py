@@ -64,7 +64,7 @@ def fenced(product: Instruction, number: int) -> str:
     return (
         f"  {name} = call {type} {fence}({type} {a})\n"
         f"  {product.name} = call {type} {product.callee}({type} {name}, {type} {b}, {type} {c})"
-        f" {label(number)}"
+        f" nomerge {label(number)}"
     )
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.programs import EXAMPLES, at_test_size, examples, from_source
 from tests.gpu.tools import assemble, pocl
+from tests.remark_names import names_checked
 from tests.support import Pair, build_pair, pglc
 
 NOT_OFFLOADED = set(
@@ -21,7 +22,8 @@ def check(pair, program):
 
 @pytest.mark.parametrize("program", examples(), ids=lambda program: program.name)
 def test_example_matches_clang(program, tmp_path, tmp_path_factory, subtests):
-    pair = build_pair(tmp_path, Path(program.sources[0]), ["-march=native", "--target=gpu"])
+    with names_checked(tmp_path, subtests):
+        pair = build_pair(tmp_path, Path(program.sources[0]), ["-march=native", "--target=gpu"])
     check(pair, program)
     with subtests.test("opencl"), pocl(tmp_path_factory) as device:
         run = pair.check(at_test_size(program).args, device=device)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.gpu.tools import assemble, pocl
+from tests.remark_names import names_checked
 from tests.support import build_pair, pglc
 
 TRAPS = sorted((Path(__file__).parent / "traps").glob("*.c"))
@@ -24,7 +25,8 @@ def directive(text, name):
 def test_trap_matches_clang(trap, tmp_path, tmp_path_factory, subtests):
     text = trap.read_text()
     flags, args = directive(text, "flags"), directive(text, "args")
-    pair = build_pair(tmp_path, trap, ["--target=gpu", *flags])
+    with names_checked(tmp_path, subtests):
+        pair = build_pair(tmp_path, trap, ["--target=gpu", *flags])
     if "#ifdef LIBRARY" in text:
         library = [trap, *flags, "-DLIBRARY", "-shared", "-fPIC", "-o"]
         pglc(*library, f"{pair.transformed}.so")

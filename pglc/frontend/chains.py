@@ -109,6 +109,7 @@ class Chain:
             loop.screen(deepest=DEEPEST_NEST - 1)
         instructions = [each for step in self.steps for each in self._instructions(step)]
         translator = Translator(self.module, function, self.blocks, typed=False)
+        translator.reordered = program.reordered_blocks(self.flow)
         invocations = Invocations(
             program.effects, program.effort, function, instructions, False, self.runs_once
         )

@@ -108,14 +108,15 @@ class Effects:
     def _callees(self, function: Function) -> list[Function] | None:
         if function not in self._direct:
             is_plain = "strictfp" not in self.module.attributes_of(function.signature) and all(
-                self._is_plain(function, each) for each in function.instructions
+                self.is_plain(function, each) for each in function.instructions
             )
             names = dict.fromkeys(_entered(each) for each in function.instructions if each.opcode == "call")
             defined = [self.module.functions[name] for name in names if name in self.module.functions]
             self._direct[function] = defined if is_plain else None
         return self._direct[function]
 
-    def _is_plain(self, function: Function, instruction: Instruction) -> bool:
+    def is_plain(self, function: Function, instruction: Instruction) -> bool:
+        """Whether any thread may run it, given that the same holds of any function here that it calls."""
         if instruction.opcode in ("load", "store"):
             return not instruction.flags
         if instruction.opcode != "call":

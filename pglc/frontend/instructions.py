@@ -4,7 +4,7 @@ Arithmetic becomes expressions that later uses share. Whatever reads memory or c
 variable where it stood. A short vector is a tuple of scalars.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial, reduce
@@ -16,18 +16,22 @@ from pglc.ir.expr import DIVISIONS, Const, Expr, Promise, Tag, Var, const, is_op
 from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.layout import Layout, value_type
 from pglc.ir.llvm.mangling import demangled
-from pglc.ir.llvm.metadata import access_tag, line_of, machine_of
+from pglc.ir.llvm.metadata import access_tag, line_of, machine_of, notes_at, source_position
 from pglc.ir.llvm.module import Function, Module
+from pglc.ir.llvm.naming import is_anonymous
 from pglc.ir.llvm.syntax import unescape
 from pglc.ir.poly import Poly, poly
-from pglc.ir.remarks import Obstacle, Refusal
+from pglc.ir.remarks import Location, Obstacle, Refusal
+from pglc.ir.source import pointer_at, written_at
 from pglc.ir.stmt import Assign, Assume, Call, For, If, Local, Stmt, Store
 from pglc.ir.types import BOOL, F32, I8, PTR, Type, integer
+from pglc.support.reachability import reachable
 
 Value = tuple[Expr, ...]
 
 _INTEGER = frozenset("add sub mul shl lshr ashr and or xor".split())
 _FLOAT = frozenset("fadd fsub fmul fdiv fneg".split())
+_SUMS = frozenset("fadd fsub fmuladd fma".split())
 _LARGEST_UNROLLED_COPY = 128  # bytes
 _LARGEST_LOCAL = 1 << 16  # bytes
 
@@ -53,7 +57,8 @@ class Translator:
         self.thread_locals: set[Var] = set()
         self.locals: dict[Var, str] = {}
         self.heap: dict[Expr, bool] = {}  # whether each allocation is freed
-        self.reassociates = False
+        self.reassociates = self.approximates = False
+        self.reordered: Container[str] = ()  # the blocks whose sums a pragma lets be reordered
         self.temporaries: Mapping[Instruction, Sequence[str]] = {}  # that start with an instruction
         self.special: Mapping[Instruction, Callable[[Translator, Instruction], tuple[list[Stmt], Value]]] = {}
 
@@ -61,8 +66,18 @@ class Translator:
         """The variables that hold a phi."""
         type = value_type(type_text)
         if name not in self.values:
-            self.values[name] = tuple(var(source_name(name), type.scalar) for _ in range(type.lanes))
+            place = self._update_of(name)
+            self.values[name] = tuple(var(source_name(name), type.scalar, place) for _ in range(type.lanes))
         return tuple(each for each in self.values[name] if isinstance(each, Var))
+
+    def _update_of(self, name: str) -> Location | None:
+        def inputs(value: str) -> list[str]:
+            phi = self.function.defined_by(value, "phi")
+            return [it.value for label, it in phi.incoming.items() if label in self.blocks] if phi else []
+
+        definitions = filter(None, map(self.function.definitions.get, reachable([name], inputs)))
+        steps = (each for each in definitions if each.opcode != "phi" and each.block.label in self.blocks)
+        return next(filter(None, (source_position(self.module, each) for each in steps)), None)
 
     def value(self, operand: Operand) -> Value:
         type, text = value_type(operand.type), operand.value
@@ -113,8 +128,11 @@ class Translator:
         if definition and is_part_of_an_array(self.function, self.blocks, definition):
             return self._on_getelementptr(definition)
         name = source_name(operand.value)
-        if definition and definition.callee and name.rstrip("0123456789") in ("call", "i"):
-            name = f"the result of {source_name(definition.call.callee)}(){line_of(self.module, definition)}"
+        if definition and definition.opcode != "alloca" and is_anonymous(operand.value):
+            place = (
+                source_position(self.module, definition) if definition.opcode in ("load", "call") else None
+            )
+            name = (place and (pointer_at if type == PTR else written_at)(place)) or "unnamed"
         return (self._parameter(name, operand.value, type),)
 
     def translate(self, instruction: Instruction) -> list[Stmt]:
@@ -131,7 +149,10 @@ class Translator:
         return self.statements
 
     def _refuse(self, instruction: Instruction, what: str, hint: str | None = None) -> Refusal:
-        return Refusal(Obstacle.OPERATION, f"{what}{line_of(self.module, instruction)}", hint)
+        notes = (
+            notes_at(self.module, instruction, what) if instruction.opcode not in ("load", "store") else ()
+        )
+        return Refusal(Obstacle.OPERATION, f"{what}{line_of(self.module, instruction)}", hint, notes=notes)
 
     def _held(self, instruction: Instruction, value: Expr) -> Var:
         target = var(source_name(instruction.name or "%t"), value.type)
@@ -141,13 +162,16 @@ class Translator:
     def _promise(self, instruction: Instruction) -> Promise:
         flags = instruction.flags
         if flags & {"reassoc", "afn"}:
-            self.reassociates = True
+            self.reassociates = self.approximates = True
         elif flags & {"nsz", "arcp"} or ("contract" in flags and self.fuses):
             raise self._refuse(
                 instruction,
                 "the flags leave the rounding to the optimiser, so pglc cannot reproduce it",
                 "use -ffp-contract=on for identical results, or -ffast-math to allow different ones",
             )
+        is_sum = (intrinsic_name(instruction.callee) or instruction.opcode) in _SUMS
+        if is_sum and instruction.block.label in self.reordered:
+            self.reassociates, flags = True, flags | {"reassoc"}
         promises = {"nsw": Promise.NO_SIGNED_WRAP, "nuw": Promise.NO_UNSIGNED_WRAP}
         promises |= {"reassoc": Promise.REASSOCIATE, "nnan": Promise.NO_NANS}
         return reduce(Promise.__or__, (promises[flag] for flag in flags & promises.keys()), Promise.NONE)
@@ -155,7 +179,7 @@ class Translator:
     def _arithmetic(self, instruction: Instruction) -> Value:
         opcode = instruction.opcode
         if opcode not in _INTEGER | _FLOAT | DIVISIONS | CASTS | {"icmp", "fcmp", "frem"}:
-            raise self._refuse(instruction, f"it has an operation that regions lack ({opcode})")
+            raise self._refuse(instruction, "it has an operation that regions lack")
         flags, promise = instruction.flags, self._promise(instruction)
         if opcode in CASTS:
             return self._cast(
@@ -218,7 +242,7 @@ class Translator:
         """Of a struct that a call returns in registers."""
         struct, (_, position), *deeper = instruction.operands
         if struct.value not in self.values or deeper:
-            raise self._refuse(instruction, "it has an operation that regions lack (extractvalue)")
+            raise self._refuse(instruction, "it has an operation that regions lack")
         lanes = [value_type(type).lanes for _, type in self.layout.members(struct.type)[0]]
         return self.values[struct.value][sum(lanes[: int(position)]) :][: lanes[int(position)]]
 
@@ -250,7 +274,8 @@ class Translator:
         return ((op("ptradd", address, index(lane * type.bytes)), align) for lane in range(type.lanes))
 
     def _tag(self, instruction: Instruction) -> Tag | None:
-        return access_tag(self.module, instruction) if self.typed else None
+        tag = access_tag(self.module, instruction) if self.typed else None
+        return tag and replace(tag, position=source_position(self.module, instruction))
 
     def _member_name(self, access: Instruction) -> str | None:
         """Clang names the address of a member for it. That of a first member is gone by now."""

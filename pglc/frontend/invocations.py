@@ -17,9 +17,9 @@ from pglc.ir.build import index, op, split_address
 from pglc.ir.expr import ERRNO_TAG, Const, Expr, Tag, Var, are_other_members, load, tags_disjoint, var
 from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.layout import Layout, value_type
-from pglc.ir.llvm.metadata import is_plain_int, line_of, machine_of
+from pglc.ir.llvm.metadata import is_plain_int, line_of, machine_of, notes_at
 from pglc.ir.llvm.module import Function
-from pglc.ir.remarks import Obstacle, Refusal
+from pglc.ir.remarks import WRITTEN, Obstacle, Refusal
 from pglc.ir.stmt import Assign, Invoke, Stmt, Store, Touch
 from pglc.ir.types import integer
 
@@ -126,7 +126,8 @@ class Invocations:
             raise self._refusal(call, "leads back to this loop")
         for theirs in self.reaches[call]:
             if theirs.written and self.in_loop:
-                raise self._refusal(call, f"writes to {_named(theirs)}", "return the result instead")
+                what = f"writes to {_named(theirs)}"
+                raise self._refusal(call, what, "return the result instead", theirs)
             if (self.sets_errno or theirs.written) and self._may_load_errno(theirs):
                 raise self._refusal(call, "uses an int through a pointer that may lead to errno")
             for ours in own:
@@ -137,7 +138,8 @@ class Invocations:
                         self.precedes[call].add(ours.tag)
                     continue
                 if theirs.written or not self._global_bytes(theirs.root) or ours.root == theirs.root:
-                    raise self._refusal(call, f"may read what the loop writes, through {_named(theirs)}")
+                    what = f"may read what the loop writes, through {_named(theirs)}"
+                    raise self._refusal(call, what, None, theirs)
                 guarded.add(theirs.root)
         return guarded
 
@@ -172,9 +174,32 @@ class Invocations:
     def _global_bytes(self, name: str) -> int:
         return self.effects.provenance.of_pointer(self.function, name).readable_bytes if name[0] == "@" else 0
 
-    def _refusal(self, call: Instruction, what: str, hint: str | None = None) -> Refusal:
+    def _refusal(
+        self, call: Instruction, what: str, hint: str | None = None, reach: Reach | None = None
+    ) -> Refusal:
         name, line = source_name("%" + call.call.callee[1:]), line_of(self.module, call)
-        return Refusal(Obstacle.CALL, f"it calls {name}(){line}, which is not inlined and {what}", hint)
+        notes = notes_at(self.module, call, f"it calls `{name}()`")
+        if reach and (access := self._access(call, reach)):
+            verb = "writes" if reach.written else "reads"
+            notes += notes_at(self.module, access, f"within that, it {verb} {WRITTEN}")
+        reason = f"it calls `{name}()`{line}, which is not inlined and {what}"
+        return Refusal(Obstacle.CALL, reason, hint, notes=notes)
+
+    def _access(self, call: Instruction, reach: Reach) -> Instruction | None:
+        """The load or store, in the functions that a call leads to, that a reach stands for."""
+
+        def reaches(function: Function, access: Instruction) -> bool:
+            own = (it for it in self.effects.of(function, access) if it[2:] == reach[2:])
+            is_passed = reach.function is self.function and reach.root[0] != "@"
+            return any(
+                it.root not in function.definitions if is_passed else it.root == reach.root for it in own
+            )
+
+        functions = sorted(self.calls[call].functions, key=lambda it: (it.name != call.call.callee, it.span))
+        accesses = (
+            (it, each) for it in functions for each in it.instructions if each.opcode in ("load", "store")
+        )
+        return next((access for function, access in accesses if reaches(function, access)), None)
 
     def _follows(self, call: Instruction) -> frozenset[int]:
         calls = list(self.calls)
@@ -242,7 +267,7 @@ def _named(reach: Reach) -> str:
     return (
         "a pointer that it loads"
         if reach.function.defined_by(reach.root, "load")
-        else source_name(reach.root)
+        else f"`{source_name(reach.root)}`"
     )
 
 

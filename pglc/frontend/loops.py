@@ -4,22 +4,22 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from pglc.frontend.callees import is_known, is_temporary
 from pglc.frontend.effects import Effects
 from pglc.frontend.effort import Effort
 from pglc.frontend.folding import UNSURE
-from pglc.frontend.instructions import Translator, source_name
+from pglc.frontend.instructions import Translator
 from pglc.frontend.invocations import Invocations
-from pglc.frontend.library import ERRNO_LOCATION, is_in_c_library
+from pglc.frontend.library import ERRNO_LOCATION
+from pglc.frontend.obstacles import Obstacles, errno_refusal
 from pglc.frontend.provenance import ProvenanceAnalysis
 from pglc.frontend.structure import Structurer
 from pglc.frontend.temporaries import check_temporaries, unmarked_temporaries
 from pglc.ir.build import index
 from pglc.ir.expr import Var
 from pglc.ir.llvm.cfg import Flow, Loop
-from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.metadata import line_of, loop_location, machine_of
 from pglc.ir.llvm.module import Module, Site
+from pglc.ir.llvm.pragmas import Pragma, has_pragmas, marked_loops
 from pglc.ir.machine import Machine
 from pglc.ir.profile import Profile
 from pglc.ir.region import Provenance, Region
@@ -44,6 +44,14 @@ class Program:
         self.provenance = ProvenanceAnalysis(module)
         self.effects = Effects(module, self.provenance)
         self.effort = Effort(module, self.provenance, profile)
+        self.obstacles = Obstacles(module, self.effects)
+        self._has_pragmas = has_pragmas(module)
+
+    def marked(self, flow: Flow, pragma: Pragma) -> list[Loop]:
+        return marked_loops(self.module, flow, pragma) if self._has_pragmas else []
+
+    def reordered_blocks(self, flow: Flow) -> set[str]:
+        return {label for loop in self.marked(flow, Pragma.REORDER) for label in loop.blocks}
 
     @cached_property
     def flows(self) -> list[Flow]:
@@ -74,7 +82,7 @@ class Program:
                 for each in self.provenance.roots(translator.function, text)
             )
             if any(each and each.callee == ERRNO_LOCATION for each in calls):
-                raise _errno_refusal("")
+                raise errno_refusal("")
             found = self.provenance.of_pointer(translator.function, text)
             size = index(found.object_bytes) if found.object_bytes else translator.object_size(text)
             return replace(found, size=size)
@@ -95,6 +103,7 @@ class Program:
             likely_members=self.provenance.likely_members,
             likely_trips={place: each.mean_trips for place, each in seen if each and each.entries},
             reassociates=translator.reassociates,
+            approximates=translator.approximates,
         )
 
 
@@ -133,9 +142,27 @@ class SourceLoop:
 
         Only the CPU `may_invoke` the functions that were not inlined.
         """
-        function, program = self.flow.function, self.program
-        self.screen(may_invoke)
-        translator = Translator(self.module, function, self.loop.blocks)
+        try:
+            self.screen(may_invoke)
+            return self._raised()
+        except Refusal as refusal:
+            if refusal.obstacle is not Obstacle.DISABLED:
+                structurer = Structurer(self.flow, self.loop, self._translator())
+                exits = (
+                    []
+                    if len(self.loop.latches) == 1 and structurer.only_exit(self.loop)
+                    else structurer.exits(self.loop)
+                )
+                refusal.notes += tuple(self.program.obstacles.notes(self.flow, self.loop, exits))
+            raise
+
+    def _translator(self) -> Translator:
+        translator = Translator(self.module, self.flow.function, self.blocks)
+        translator.reordered = self.program.reordered_blocks(self.flow)
+        return translator
+
+    def _raised(self) -> tuple[Region, Site]:
+        function, program, translator = self.flow.function, self.program, self._translator()
         structurer = Structurer(self.flow, self.loop, translator)
         preheader = structurer.preheader(self.loop)
         invocations = Invocations(
@@ -170,20 +197,24 @@ class SourceLoop:
             function, preheader, self.loop.header, *exit, translator.arguments, thread_locals, results, thunks
         )
 
+    def check_allowed(self) -> None:
+        """No region of any kind may hold a loop that is turned off, or lie within one."""
+        for off in self.program.marked(self.flow, Pragma.OFF):
+            if self.loop.header in off.blocks or off.header in self.blocks:
+                line = loop_location(self.module, self.flow, off).line
+                which = "it" if off is self.loop else f"the loop on line {line}"
+                raise Refusal(Obstacle.DISABLED, f"#pragma pglc off is set on {which}")
+
     def screen(self, may_invoke: bool = False, deepest: int = DEEPEST_NEST) -> None:
         """The quick tests, which most loops of a large program fail."""
+        self.check_allowed()
         attributes = self.module.attributes_of(self.flow.function.signature)
         if {"optnone", "strictfp", "minsize", "noimplicitfloat"}.intersection(attributes):
             raise Refusal(Obstacle.DISABLED, "its function is marked not to be optimised for speed")
         instructions = self.flow.instructions_of(self.loop)
         for instruction in instructions:
-            if instruction.opcode in ("invoke", "callbr") or (
-                instruction.opcode == "call"
-                and not is_known(self.module, instruction)
-                and not is_temporary(self.module, self.flow.function, instruction)
-                and not (may_invoke and self.program.effects.summary(instruction))
-            ):
-                raise self._call_refusal(instruction)
+            if self.program.obstacles.is_blocking(self.flow.function, instruction, may_invoke):
+                raise self.program.obstacles.refusal(instruction)
             if instruction.name and instruction.name.startswith(UNSURE):
                 raise Refusal(
                     Obstacle.OPERATION,
@@ -194,34 +225,6 @@ class SourceLoop:
         if len(instructions) > MOST_INSTRUCTIONS or self.depth > deepest:
             limits = f"{MOST_INSTRUCTIONS} instructions or {DEEPEST_NEST} levels"
             raise Refusal(Obstacle.BUDGET, f"it is larger than the limit of {limits}")
-
-    def _call_refusal(self, call: Instruction) -> Refusal:
-        callee, line = call.call.callee, line_of(self.module, call)
-        if callee == ERRNO_LOCATION:
-            return _errno_refusal(line)
-        if callee == "asm":
-            return Refusal(Obstacle.CALL, f"it has inline assembly{line}")
-        if callee[0] == "%":
-            return Refusal(
-                Obstacle.CALL, f"it calls through a function pointer{line}", "call the function by name"
-            )
-        if callee.startswith("@llvm."):
-            return Refusal(Obstacle.OPERATION, f"it has an operation that regions lack ({callee[1:]}){line}")
-        name = source_name("%" + callee[1:])
-        if callee in self.module.functions:
-            reason = f"it calls {name}(){line}, which is not inlined and may have effects"
-            return Refusal(Obstacle.CALL, reason)
-        hint = (
-            "move the call out of the loop"
-            + f", or define {name}() in this file or one that pglc links with it"
-            * (not is_in_c_library(name))
-        )
-        return Refusal(Obstacle.CALL, f"it calls {name}(){line}, which may have effects", hint)
-
-
-def _errno_refusal(line: str) -> Refusal:
-    hint = "test errno once after the loop, or test the results themselves with isnan() and isinf()"
-    return Refusal(Obstacle.CALL, f"it uses errno{line}, which each thread has its own copy of", hint)
 
 
 def outermost_loops(module: Module) -> Iterator[SourceLoop]:

@@ -13,6 +13,7 @@ from itertools import count
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
+from pglc.ir.remarks import Location
 from pglc.ir.types import I64, PTR, Type
 
 _serials = count()
@@ -39,6 +40,7 @@ class Tag:
     types: tuple[str, ...]
     member: tuple[str, int] | None = None
     name: str = field(default="", compare=False)  # of the member, if it is known
+    position: Location | None = field(default=None, compare=False, repr=False)  # of the access, for remarks
 
 
 # Of a Touch that only shows a pointer to the guard, since a call may reach errno through it.
@@ -94,9 +96,13 @@ class Const(Expr):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Var(Expr):
-    """A parameter, a loop index or an assignable scalar. `name` is for people, and need not be unique."""
+    """A parameter, a loop index or an assignable scalar. `name` is for people, and need not be unique.
+
+    `position` is where the source computes its next value.
+    """
 
     name: str
+    position: Location | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -199,9 +205,9 @@ def allow_deep_walks() -> None:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 12_000))
 
 
-def var(name: str, type: Type) -> Var:
+def var(name: str, type: Type, position: Location | None = None) -> Var:
     """A new variable, unlike any other."""
-    return Var(type, (), name)
+    return Var(type, (), name, position)
 
 
 def new_index(name: str) -> Index:
@@ -210,7 +216,7 @@ def new_index(name: str) -> Index:
 
 def twin(original: Var) -> Var:
     """A new variable of the same kind."""
-    return type(original)(original.type, (), original.name)
+    return type(original)(original.type, (), original.name, original.position)
 
 
 def const(value: int, type: Type) -> Const:

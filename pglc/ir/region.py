@@ -61,7 +61,8 @@ class Region:
 
     `parameters` come from the host and `results` go back to it. The prologue sets further constants of the
     call, such as bounds loaded from a struct, and is safe to run whatever the parameters are. A region that
-    `reassociates` may give other floating-point results than the loop, because the user's flags allow it.
+    `reassociates` may give other floating-point results than the loop, because the user allows it.
+    Where flags do so, and not a pragma, it also `approximates`: a GPU may use its own math library.
     """
 
     location: Location
@@ -74,6 +75,7 @@ class Region:
     likely_members: Mapping[tuple[str, int], int] = field(default_factory=dict)
     likely_trips: Mapping[Location, float] = field(default_factory=dict)  # from a profile
     reassociates: bool = False
+    approximates: bool = False
 
     @property
     def constants(self) -> frozenset[Var]:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 
+WRITTEN = "`@`"  # in a note, it stands for the expression that is written at the note's place
+
 
 @dataclass(frozen=True, order=True)
 class Location:
@@ -59,7 +61,10 @@ class Remark:
 
 
 class Refusal(Exception):
-    """Raised by any phase to leave the loop at hand as it was. `inner` are those of loops inside it."""
+    """Raised by any phase to leave the loop at hand as it was. `inner` are those of loops inside it.
+
+    A name goes in backticks, so that the report can hold it against the source.
+    """
 
     def __init__(
         self,

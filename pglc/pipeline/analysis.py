@@ -11,6 +11,7 @@ from pglc.frontend.loops import Program
 from pglc.ir.decisions import Outcome
 from pglc.ir.expr import allow_deep_walks
 from pglc.ir.llvm.module import Module
+from pglc.ir.terms import in_source_terms
 from pglc.pipeline.joining import join_neighbours
 from pglc.pipeline.observer import CANONICALISE, JOIN, RAISE, Observer, planning_pass
 from pglc.pipeline.options import Options
@@ -44,7 +45,7 @@ def analyse(llvm: str, options: Options, targets: Callable[[], Sequence[Target[A
             join_neighbours(program, placement)
         regions = tuple(placement.regions)
         if not (arithmetic and regions and (disturbed := arithmetic.disturbed(_host(module, regions)))):
-            return Analysis(tuple(placement.outcomes.values()), module, regions)
+            return Analysis(in_source_terms(placement.outcomes.values()), module, regions)
         # A module without regions is compiled from its source, so the third attempt cannot fail.
         barred = set(module.functions) if barred else disturbed
 

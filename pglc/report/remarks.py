@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pglc.ir.remarks import Location, Note, Obstacle, Remark
+from pglc.ir.source import with_caret
 
 LOG_VARIABLE = "PGLC_REMARKS"
 
@@ -32,6 +33,15 @@ def verdict(remark: Remark) -> str:
     return "loop left as it was" if remark.location.function else "loops left as they were"
 
 
+def clauses(remark: Remark) -> list[str]:
+    """The first says what matters most. The others are about other devices, and about neighbours."""
+    return remark.reason.split("; ")
+
+
+def note_lines(note: Note) -> list[str]:
+    return [f"{place(note.location)}: note: {note.text}", *with_caret(note.location)]
+
+
 def requested(flags: Sequence[str], remarks: Iterable[Remark]) -> str:
     """The lines that a compile's -Rpass and -Rpass-missed ask for."""
     lines = []
@@ -41,6 +51,7 @@ def requested(flags: Sequence[str], remarks: Iterable[Remark]) -> str:
             continue
         where = place(remark.location)
         lines.append(f"{where}: remark: {verdict(remark)}: {remark.reason} [{flag}=pglc]\n")
+        lines += (f"{line}\n" for note in remark.notes for line in note_lines(note))
         if remark.hint:
             lines.append(f"{where}: note: {remark.hint}\n")
     return "".join(lines)

@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -265,13 +266,36 @@ def _bundled_libc_flags() -> list[str]:
 
 
 def unoptimised_llvm(job: Job, stdin: bytes | None = None) -> str:
-    """The pipeline's input: a compile's module before LLVM's passes, with names and source locations."""
+    """The pipeline's input: a compile's module before LLVM's passes, with names, locations and pragmas."""
     # Asking for remarks makes clang track locations without emitting DWARF. The last action wins.
-    kept = (word for word in job.quiet().words if word not in CODE_ACTIONS and not word.startswith("-flto="))
+    dropped = (*CODE_ACTIONS, "-sys-header-deps")
+    kept = (word for word in job.quiet().words if word not in dropped and not word.startswith("-flto="))
     reader = Job(tuple(kept)).with_value("-o", "-")
-    words = reader.with_flags("-emit-llvm", "-disable-llvm-passes", "-Rpass=pglc").words
-    text = run_tool(words, (stdin or b"") if job.source == "-" else None)
-    return text.decode(errors="replace")  # LLVM escapes everything but the file name in its first comment
+    stdin = (stdin or b"") if job.source == "-" else None
+    with tempfile.NamedTemporaryFile(prefix="pglc-") as headers:
+        listing = ("-header-include-file", headers.name)
+        text = run_tool(
+            reader.with_flags("-emit-llvm", "-disable-llvm-passes", "-Rpass=pglc", *listing).words, stdin
+        )
+        files = [
+            job.source,
+            *(re.sub(r"\\(.)", r"\1", os.fsdecode(it)) for it in headers.read().splitlines()),
+        ]
+    llvm = text.decode(errors="replace")  # LLVM escapes everything but the file name in its first comment
+    if job.language == "ir" or not _may_have_pragmas(job, files, stdin):
+        return llvm
+    from pglc.toolchain.pragmas import with_pragmas
+
+    return with_pragmas(llvm, run_tool(reader.with_flags("-E").words, stdin))
+
+
+def _may_have_pragmas(job: Job, files: Sequence[str], stdin: bytes | None) -> bool:
+    """A look at the text spares most files a run of the preprocessor."""
+    texts = (path.read_bytes() for path in map(Path, set(files)) if path.is_file())
+    macros = map(os.fsencode, job.values("-D"))
+    return "-ivfsoverlay" in job.words or any(
+        b"pglc" in each for each in chain([stdin or b""], macros, texts)
+    )
 
 
 def compile_jobs(arguments: Sequence[str]) -> list[Job]:

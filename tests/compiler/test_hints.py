@@ -25,4 +25,4 @@ def test_no_hint_says_to_define_a_function_of_the_c_library(tmp_path):
     assert hints[7] == hints[11]
     assert "test errno once after the loop" in hints[7]
     assert hints[8] == "move the call out of the loop"
-    assert "define log_value() in this file" in hints[9]
+    assert "define `log_value()` in this file" in hints[9]

@@ -63,7 +63,7 @@ def test_regions_in_inline_functions_that_several_objects_have(cxx):
     run(cxx, "-fno-pglc", *QUICKLY, "main.cpp", "other.cpp", "-o", "plain")
     expected = run("./plain").stdout
     remarks = run(cxx, "-c", "-g", *QUICKLY, "main.cpp", "other.cpp", "-Rpass-missed=pglc").stderr
-    assert "calls std::vector::at()" in remarks
+    assert "calls `std::vector::at()`" in remarks
     assert "_Z" not in remarks
     assert b"pglc_enter" in Path("other.o").read_bytes()
     for linker, objects in (("bfd", "main.o other.o"), ("lld", "other.o main.o")):

@@ -5,7 +5,7 @@ void f(long n, float *a, float x) {
 
 /* LISTINGS
 ; after simplify
-region at contract.c:3:41 in f {reassociates}
+region at contract.c:3:41 in f {reassociates, approximates}
   parameter n: i64
   parameter a: ptr {roots=['%a']}
   parameter x: float
@@ -15,7 +15,7 @@ body:
     store &%a[i] {align=4, tag=!22} = fmuladd(load.float(&%a[i]) {align=4, tag=!22}, x, 1.0:float) {promise=reassociate}
 
 ; after contract
-region at contract.c:3:41 in f {reassociates}
+region at contract.c:3:41 in f {reassociates, approximates}
   parameter n: i64
   parameter a: ptr {roots=['%a']}
   parameter x: float

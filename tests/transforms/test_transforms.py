@@ -29,7 +29,7 @@ def test_every_version_is_transformed_and_right(program, tmp_path):
     stats = pair.check(device="cpu", threads=5).stats
     ran, fell_back = ({stat.line for stat in stats if stat.device == each} for each in ("cpu", "original"))
 
-    remarks = dict(re.findall(rf"{program.name}:(\d+):\d+: remark: (.*)", pair.diagnostics))
+    remarks = dict(re.findall(rf"{program.name}:(\d+):\d+: remark: (.*)", pair.diagnostics.replace("`", "")))
     unmet = []
     for line, kind, phrases in expectations(program):
         remark = remarks[str(line)]

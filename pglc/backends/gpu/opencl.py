@@ -123,7 +123,7 @@ def _operation(node: Op, args: list[str]) -> str:
             f"({args[0]} >> {at} & {(1 << width) - 1}) << {type.bits - width - at}" for at in moves
         )
     if opcode not in _TEMPLATES:
-        raise Refusal(Obstacle.OPERATION, f"it has an operation that kernels lack ({opcode})")
+        raise Refusal(Obstacle.OPERATION, "it has an operation that kernels lack")
     name = _c_type(type)
     return _TEMPLATES[opcode].format(
         *args, s=signed, type=name, signed=name[1:], bits=type.bits, spare=_spare_bits(type)

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from pglc.ir.expr import Tag
@@ -11,7 +12,7 @@ from pglc.ir.llvm.mangling import demangled
 from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.syntax import attachment, items, unescape
 from pglc.ir.machine import Machine
-from pglc.ir.remarks import Location
+from pglc.ir.remarks import Location, Note
 
 
 def _field(node: str, name: str) -> str:
@@ -25,7 +26,7 @@ def _path(node: str) -> str:
     return name if directory == Path.cwd() else str(directory / name)
 
 
-def _location(module: Module, reference: str | None) -> Location | None:
+def position(module: Module, reference: str | None) -> Location | None:
     node = module.metadata.get(reference or "", "")
     if not node.startswith("!DILocation") or _field(node, "line") == "0":
         return None
@@ -38,7 +39,12 @@ def _location(module: Module, reference: str | None) -> Location | None:
 
 
 def source_position(module: Module, instruction: Instruction) -> Location | None:
-    return _location(module, instruction.metadata("dbg"))
+    return position(module, instruction.metadata("dbg"))
+
+
+def notes_at(module: Module, instruction: Instruction, text: str) -> list[Note]:
+    """One, if the instruction's place is known."""
+    return [Note(place, text)] if (place := source_position(module, instruction)) else []
 
 
 def line_of(module: Module, instruction: Instruction) -> str:
@@ -47,13 +53,20 @@ def line_of(module: Module, instruction: Instruction) -> str:
     return f" on line {location.line}" if location else ""
 
 
+def loop_properties(module: Module, flow: Flow, loop: Loop) -> list[str]:
+    nodes = (flow.function.blocks[latch].instructions[-1].metadata("llvm.loop") for latch in loop.latches)
+    return [each for node in nodes if node for each in re.findall(r"!\d+", module.metadata[node])]
+
+
+def loop_marks(module: Module, flow: Flow, loop: Loop) -> list[Location]:
+    """Where the loop's text starts and ends, if clang has said."""
+    return [place for each in loop_properties(module, flow, loop) if (place := position(module, each))]
+
+
 def loop_location(module: Module, flow: Flow, loop: Loop) -> Location:
-    blocks = flow.function.blocks
-    marks = (blocks[latch].instructions[-1].metadata("llvm.loop") for latch in loop.latches)
-    references: list[str | None] = [r for m in marks if m for r in re.findall(r"!\d+", module.metadata[m])]
-    references += [each.metadata("dbg") for each in reversed(blocks[loop.header].instructions)]
-    located = (location for each in references if (location := _location(module, each)))
-    return next(located, None) or Location("", 0, 0, demangled(unescape(flow.function.name[1:].strip('"'))))
+    header = (source_position(module, each) for each in flow.function.blocks[loop.header].instructions[::-1])
+    found = next(filter(None, chain(loop_marks(module, flow, loop), header)), None)
+    return found or Location("", 0, 0, demangled(unescape(flow.function.name[1:].strip('"'))))
 
 
 def first_line(module: Module, function: Function) -> int:

@@ -9,10 +9,17 @@ from pglc.ir.llvm.module import Function, Module
 _DEFINED = re.compile(r"^(?:  %)?([\w.]+)(?: = |:)", re.MULTILINE)
 _NUMBERED = re.compile(r"(.*\D)(\d+)")
 _KEPT_RESULT = re.compile(r"^  store \w+ %(call\d*), ptr [%@](\w+),", re.MULTILINE)
+_KEPT_POINTER = re.compile(r"^  store ptr %((?:cond|add\.ptr|arrayidx|)\d*), ptr %(\w+),", re.MULTILINE)
+_ANONYMOUS = re.compile(r"%(i|call|cond|add\.ptr|arrayidx|spec\.select)\d*(\.i\d*)*")
+
+
+def is_anonymous(value: str) -> bool:
+    """Whether an instruction's name is one that clang or LLVM has made up."""
+    return _ANONYMOUS.fullmatch(value) is not None
 
 
 def with_source_names(text: str) -> str:
-    """The second `i` is `%i.34`, not `%i34`, and a call's result is named for the variable that takes it."""
+    """The second `i` is `%i.34`, not `%i34`, and a result or pointer is named for its variable."""
     module = Module(text)
     return module.edited({function: _renamed(function) for function in module.functions.values()})
 
@@ -30,5 +37,9 @@ def _renamed(function: Function) -> str:
     }
     for result, variable in _KEPT_RESULT.findall(function.text):
         names[result] = f"{names.get(variable, variable)}.{result}"
+    declared = set(re.findall(r"^  %(\w+) = alloca ", function.text, re.MULTILINE))
+    for pointer, variable in _KEPT_POINTER.findall(function.text):
+        if variable in declared and variable != "retval" and pointer not in declared:
+            names.setdefault(pointer, f"{names.get(variable, variable)}.is.{pointer}")
     names = {old: new for old, new in names.items() if new not in taken and not new[0].isdigit()}
     return renamed(function.text, names)

@@ -82,11 +82,15 @@ Reduction = Fold | Choice
 
 @dataclass(frozen=True)
 class Scalars:
-    """`body` is the loop's, with the flags of choices set. An `obstacle` is carried and is no reduction."""
+    """`body` is the loop's, with the flags of choices set. An `obstacle` is carried and is no reduction.
+
+    `unreduced` are all such variables that it reads.
+    """
 
     body: Block
     reductions: tuple[Reduction, ...] = ()
     obstacle: Var | None = None
+    unreduced: tuple[Var, ...] = ()
 
 
 def scalars_of(loop: For, live_after: Set[Var]) -> Scalars:
@@ -106,7 +110,7 @@ def scalars_of(loop: For, live_after: Set[Var]) -> Scalars:
         choice = Choice((name,), var("set", BOOL))
         body = transform(body, lambda stmt, choice=choice: _flagged(stmt, choice))  # type: ignore[misc]
         if name in carried(For(loop.index, loop.lower, loop.upper, body)):
-            return Scalars(loop.body, obstacle=name)
+            return Scalars(loop.body, (), name, tuple(it for it in pending if it in crossing & loop.reads))
         found.append(choice)
     return Scalars(body, tuple(found))
 
@@ -134,6 +138,21 @@ def _readers(name: Var, body: Block) -> list[Stmt]:
         for stmt in walk(body)
         if name in stmt.targets or any(name in each.variables for each in stmt.values)
     ]
+
+
+def is_added_to(name: Var, body: Block) -> bool:
+    """Whether it would be a reduction if sums could be reordered."""
+
+    def adds(value: Expr) -> bool:
+        holders = [each for each in value.args if name in each.variables]
+        is_step = is_op(value, "fadd", "fsub", "fma") and len(holders) == 1
+        is_scaled = is_op(value, "fma") and name not in value.args[2].variables
+        return value is name or (
+            (is_step or is_op(value, "select")) and not is_scaled and all(map(adds, holders))
+        )
+
+    updates = _updates(name, body)
+    return _readers(name, body) == updates and all(adds(each.value) for each in updates)
 
 
 def _kept_if(value: Expr, name: Var) -> tuple[Expr, Expr] | None:

@@ -136,7 +136,7 @@ class _Shape:
                     break
             else:
                 self.strides, self.guess = before
-        facts.insist(check, f"the subscripts of {key.base.name} stay within their rows")
+        facts.insist(check, f"the subscripts of `{key.base.name}` stay within their rows")
         strides = [*self.strides, poly(self.unit)]
         self.entry_bytes = [_POINTER_BYTES] * key.row_pointers
         if key.row_pointers:

@@ -39,6 +39,7 @@ from pglc.ir.expr import (
 from pglc.ir.poly import less, poly
 from pglc.ir.printer import show
 from pglc.ir.region import Provenance, Region
+from pglc.ir.source import pointer_at
 from pglc.ir.stmt import Assign, Block, For, If, Stmt, Store, Touch, While, transform, walk, when
 from pglc.ir.types import BOOL, I64, PTR
 
@@ -130,6 +131,8 @@ def with_invariant_loads(region: Region, trusting: bool) -> Region:
 
 def _spelled(node: Load) -> str:
     base, offset = split_address(node.address)
+    if node.type == PTR and node.tag and node.tag.position and (written := pointer_at(node.tag.position)):
+        return written
     if node.tag and node.tag.member:
         return f"{show(base)}->{node.tag.name or f'(the member at byte {show(offset)})'}"
     return show(base) if offset is index(0) else f"{show(base)}+{show(offset)}"

@@ -13,6 +13,7 @@ from pglc.ir.region import Provenance, Region, Require
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Invoke, Local, Stmt, Touch, While, transform, walk
 from pglc.ir.types import BOOL, I64, I128
+from pglc.passes.legality.blame import notes_on, restrict_hint
 from pglc.passes.legality.facts import Facts, wide
 from pglc.passes.legality.spans import hull, spans_of
 from pglc.passes.normalise.errno import (
@@ -34,7 +35,6 @@ from pglc.passes.normalise.retyping import (
 )
 from pglc.passes.transform.simplify import simplified
 
-_RESTRICT = "declare the pointers restrict"
 MOST_PAIRS = 1000  # of arrays that the guard compares
 _Ends = tuple[Expr, Expr]
 
@@ -102,6 +102,9 @@ class _Overlap:
     def _is_written(self, array: Array) -> bool:
         return any(each.written for each in self.groups[array])
 
+    def _typical(self, array: Array) -> Access:
+        return max(self.groups[array], key=lambda each: each.written)
+
     def _may_overwrite(self, array: Array, others: set[Use]) -> bool:
         return any(x.may_overwrite(y) for x in self.uses[array] for y in others)
 
@@ -116,12 +119,15 @@ class _Overlap:
         allocated = [each for each in self.groups if not self._keeps_its_type(each)]
         for stray in self.strays:
             if stray.written or not stray.address.variables.isdisjoint(self.locals):
-                raise Refusal(Obstacle.ALIASING, "it writes through a pointer that changes as it runs")
+                reason = "it writes through a pointer that changes as it runs"
+                notes = notes_on([each for each in self.strays if each.written] or [stray])
+                raise Refusal(Obstacle.ALIASING, reason, notes=notes)
             uses = {self.use[stray]}
-            if any(self._may_share_a_type(each, uses) for each in self.groups):
+            if written := [each for each in self.groups if self._may_share_a_type(each, uses)]:
                 raise Refusal(
                     Obstacle.ALIASING,
                     "it reads through a pointer that changes as it runs, and may see its own writes",
+                    notes=notes_on([stray, *map(self._typical, written)]),
                 )
             self.readers += [(each, {stray.source}) for each in allocated if self._may_overwrite(each, uses)]
         for call in (each for each in walk(self.region.body) if isinstance(each, Invoke)):
@@ -178,7 +184,7 @@ class _Overlap:
                     (least, most), first = hull(spans), _bytes(home)[0]
                     last = wide((first + (home.bytes - 1)).expr())
                     apart = either(op("slt", most, wide(first.expr())), op("slt", last, least))
-                    yield Require(apart, f"the parts of {array.base.name} do not overlap")
+                    yield Require(apart, f"the parts of `{array.base.name}` do not overlap")
 
     def _extent(self, array: Array) -> _Ends | None:
         if array not in self._extents:
@@ -190,7 +196,7 @@ class _Overlap:
         pairs = [pair for pair in combinations(self.groups, 2) if self._may_meet(*pair)]
         if len(pairs) > MOST_PAIRS:
             reason = f"over {MOST_PAIRS:,} pairs of its arrays may overlap, which is the limit"
-            raise Refusal(Obstacle.BUDGET, reason, _RESTRICT)
+            raise Refusal(Obstacle.BUDGET, reason, restrict_hint(self.region, list(self.groups)))
         pairs = [pair for pair in pairs if self._needs_check(*pair)]
         errno_checks, tables = self._errno_checks()
         tables += [array for array in self.groups if array.row_pointers and self._is_written(array)]
@@ -200,7 +206,8 @@ class _Overlap:
         if unknown := [array for array, found in rows.items() if len(found) < array.row_pointers]:
             raise Refusal(
                 Obstacle.ALIASING,
-                f"it picks rows of {unknown[0].base.name} by its data, and they may overlap",
+                f"it picks rows of `{unknown[0].base.name}` by its data, and they may overlap",
+                notes=notes_on(map(self._typical, unknown)),
             )
         known = {array: found for array, found in ends.items() if found}
         result = [*errno_checks, *self._promoted_checks(), *self._apart(pairs, tables, known, rows)]
@@ -210,13 +217,13 @@ class _Overlap:
             doubtful = {each for pair in alike for each in pair}.intersection(unknown)
             inspection = inspector(self.region.body, unknown, doubtful)
             if inspection is None:
-                names = " and ".join(
-                    each.base.name for each in next((p for p in pairs if unknown[0] in p), unknown)
-                )
+                arrays = next((pair for pair in pairs if unknown[0] in pair), unknown)
+                names = " and ".join(f"`{each.base.name}`" for each in arrays)
                 raise Refusal(
                     Obstacle.ALIASING,
                     f"{names} may overlap, and the part that it uses depends on its data",
-                    _RESTRICT,
+                    restrict_hint(self.region, arrays),
+                    notes=notes_on(map(self._typical, arrays)),
                 )
             statements, found = inspection
             known |= {array: (wide(least), wide(most)) for array, (least, most) in found.items()}
@@ -261,7 +268,7 @@ class _Overlap:
                     for each in (a, b)
                 )
                 apart = either(op("slt", a_last, b_first), op("slt", b_last, a_first))
-                result.append(Require(apart, f"{a.base.name} and {b.base.name} do not overlap"))
+                result.append(Require(apart, f"`{a.base.name}` and `{b.base.name}` do not overlap"))
         with_rows = [array for pair in pairs if any(each.row_pointers for each in pair) for array in pair]
         extents: list[Expr] = []
         for array in dict.fromkeys([*with_rows, *(each for each in tables if each in ends)]):
@@ -285,7 +292,7 @@ class _Overlap:
                     )
                     result.append(
                         Require(
-                            op("readable", start, size, type=BOOL), f"the rows of {array.base.name} exist"
+                            op("readable", start, size, type=BOOL), f"the rows of `{array.base.name}` exist"
                         )
                     )
             extents += [
@@ -312,7 +319,7 @@ class _Overlap:
                     index(0),
                 ]
             names = ", ".join(
-                dict.fromkeys(each.base.name for each in (*with_rows, *tables) if each.row_pointers)
+                dict.fromkeys(f"`{each.base.name}`" for each in (*with_rows, *tables) if each.row_pointers)
             )
             result.append(
                 Require(

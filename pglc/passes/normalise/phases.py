@@ -119,7 +119,7 @@ def _widen_indices(region: Region, attempt: _Attempt) -> Region:
     if (base := moved_wrongly(region)) is None:
         return region
     if not attempt.trusting:
-        raise Refusal(Obstacle.ALIASING, f"it reaches {show(base)} through two pointers")
+        raise Refusal(Obstacle.ALIASING, f"it reaches `{show(base)}` through two pointers")
     attempt.trusting = False
     raise _StartAgain
 

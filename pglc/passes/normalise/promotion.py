@@ -6,6 +6,7 @@ from pglc.ir.build import Rewriter, op, split_address
 from pglc.ir.expr import Const, Expr, Load, Var, const, load, ordered, var
 from pglc.ir.printer import show
 from pglc.ir.region import Region
+from pglc.ir.source import written_at
 from pglc.ir.stmt import (
     Assign,
     Block,
@@ -65,7 +66,8 @@ def with_promoted_globals(region: Region, hoister: Hoister) -> Region:
 
         if not is_invariant(address, constants) or not all(is_harmless(*each) for each in accesses):
             continue
-        home = var(show(split_address(address)[0]), type)
+        position = store.tag.position if store.tag else None
+        home = var((position and written_at(position)) or show(split_address(address)[0]), type, position)
         initial = hoister.if_readable(load(type, address, store.align, store.tag))
         changed = op("ne", *(_bits(each) for each in (home, initial)))
         note = Touch(*place, written=True)

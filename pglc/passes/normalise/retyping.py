@@ -85,9 +85,9 @@ def with_stores_in_order(body: Block, readers: Iterable[tuple[Array, Set[object]
     for stmt in walk(body) if late else ():
         own = {stmt, *(each.source for each in mutable_accesses((stmt.map_blocks(lambda _: ()),)))}
         if first := next((each for each in stored if own & late[each]), None):
-            what = f"{stmt.name}() reads" if isinstance(stmt, Invoke) else "it reads as another type"
-            reason = f"it may overwrite, through {first.base.name}, memory that {what}"
-            raise Refusal(Obstacle.ALIASING, reason, f"declare {first.base.name} restrict")
+            what = f"`{stmt.name}()` reads" if isinstance(stmt, Invoke) else "it reads as another type"
+            reason = f"it may overwrite, through `{first.base.name}`, memory that {what}"
+            raise Refusal(Obstacle.ALIASING, reason, f"take `{first.base.name}` as a restrict parameter")
         if isinstance(stmt, Store) and isinstance(stmt.address, Element) and stmt.address.array in late:
             stored.append(stmt.address.array)
 

@@ -14,13 +14,14 @@ from pglc.costmodels.cpu.sizes import Guess, guess_for
 from pglc.ir.build import CASTS, FALSE, both, either, index, op, substitution
 from pglc.ir.dataflow import final_values, inputs, live_after_each
 from pglc.ir.decisions import Technique, decided, uses
-from pglc.ir.expr import Expr, Op, is_op, nodes
+from pglc.ir.expr import Element, Expr, Op, is_op, nodes
 from pglc.ir.machine import Isa, Machine
-from pglc.ir.places import placed
+from pglc.ir.places import accesses, placed
 from pglc.ir.poly import Poly, largest, poly
 from pglc.ir.region import MINIMUM_CYCLES, Provenance, Region, Require, Schedule, Version
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Assign, Block, Call, For, Invoke, Store, walk
+from pglc.passes.legality.blame import notes_on, restrict_hint
 from pglc.passes.legality.facts import Facts
 from pglc.passes.transform.simplify import without_dead_code
 
@@ -65,7 +66,9 @@ def scheduled(
     inspection = _inspection(region, contexts[widest])
     if inspection.serial_cycles > plain * _MOST_INSPECTION:
         reason = "checking that its arrays do not overlap would take about as long as the loop"
-        raise Refusal(Obstacle.ALIASING, reason, "declare the pointers restrict")
+        used = {it.address.array: it for it in accesses(region.body) if isinstance(it.address, Element)}
+        hint = restrict_hint(region, list(used))
+        raise Refusal(Obstacle.ALIASING, reason, hint, notes=notes_on(used.values()))
     if best.cycles + inspection.cycles > plain * _WORTH_A_REGION:
         raise Refusal(Obstacle.UNPROFITABLE, "no schedule is modelled to be faster than the loop as it is")
     versions: list[Version] = []

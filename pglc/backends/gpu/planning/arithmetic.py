@@ -29,7 +29,7 @@ def device_refusal(block: Block, approximates: bool) -> Refusal | None:
                 return Refusal(Obstacle.CALL, reason, "compile with -fapprox-func -fno-math-errno")
         if isinstance(stmt, Local) and stmt.bytes > _MOST_PRIVATE_BYTES:
             return Refusal(
-                Obstacle.OPERATION, f"{stmt.target.name} is too large for each thread to have its own"
+                Obstacle.OPERATION, f"`{stmt.target.name}` is too large for each thread to have its own"
             )
         for node in nodes(*stmt.values):
             if node.type.bits > 64:

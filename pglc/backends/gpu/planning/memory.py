@@ -55,7 +55,7 @@ class Memory:
             if isinstance(each.address, Element):
                 self.groups.setdefault(each.address.array, []).append(each)
         if deep := [each for each in self.groups if each.row_pointers > 1]:
-            raise Refusal(Obstacle.ALIASING, f"{deep[0].base.name} has two levels of pointers")
+            raise Refusal(Obstacle.ALIASING, f"`{deep[0].base.name}` has two levels of pointers")
         self.placed: dict[Array, _Placed] = {}
         self.filled_bytes: dict[Array, Expr] = {}
         self.fresh_bytes: dict[Array, Expr] = {}  # filled before anything reads them
@@ -90,7 +90,7 @@ class Memory:
         is_regular = all(self._is_regular(value, each) for value, _, each in values)
         if not (spans := spans_of(values, self.facts) if is_regular else None) or self.is_checked(array):
             raise Refusal(
-                Obstacle.ALIASING, f"its data decide which part of the rows of {array.base.name} it uses"
+                Obstacle.ALIASING, f"its data decide which part of the rows of `{array.base.name}` it uses"
             )
         return hull(spans)
 
@@ -151,7 +151,7 @@ class Memory:
             raise Refusal(Obstacle.ALIASING, "it follows pointers, which mean nothing on a GPU")
         array, offset = address.array, byte_offset(address)
         if offset.divided(size) is None or size not in (1, 2, 4, 8):
-            raise Refusal(Obstacle.OPERATION, f"an access to {array.base.name} is not aligned")
+            raise Refusal(Obstacle.OPERATION, f"an access to `{array.base.name}` is not aligned")
         if address.args[0] in private:
             return op("ptradd", address.args[0], offset.expr())
         if array not in self.placed:

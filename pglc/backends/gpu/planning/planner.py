@@ -75,7 +75,7 @@ class Planner:
         self.approximates = approximates
         self.guess = guess_for(region)
         self.memory = Memory(region, facts)
-        self.maker = KernelMaker(self.memory, is_exact=not region.reassociates)
+        self.maker = KernelMaker(self.memory, is_exact=not region.approximates)
         self.obstacle: Refusal | None = None  # the last operation that kept a loop from being a kernel
 
     def guessed(self, formula: Expr) -> float:

@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test test-all lint bench bytecode
 
 demo: $(VENV)/.core bytecode
-	$(BIN)/python -m benchmarks.demo
+	$(BIN)/pglc check examples/kernels/matmul.c -march=native --runs 3 < /dev/null
 
 test: $(VENV)/.everything bytecode
 	$(BIN)/python -m pytest -n 2 $(ARGS)

@@ -47,6 +47,7 @@ Options:
   --version, --help
 
 Commands, each with its own --help:
+  check     Whether pglc helps a program, where its time goes, and what to change.
   explain   What pglc does with each loop, or why not.
   graph     A program's execution graph and its multifractal spectrum.
   partition Cut that graph into clusters, and simulate them on CPUs and GPUs.

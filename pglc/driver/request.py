@@ -37,7 +37,7 @@ class Request:
 def parse(command_line: Sequence[str]) -> Request:
     request = Request((), Options(strict=os.environ.get("PGLC_STRICT", "0") not in ("", "0")))
     arguments: list[str] = []
-    words = _expanded(command_line)
+    words = expanded(command_line)
     cgra = None
     mlir_inputs: list[int] = []
     for word in words:
@@ -120,7 +120,7 @@ def _with_cgra(request: Request, source: str) -> Options:
     return replace(request.options, target=target, cgra=read_architecture(source))
 
 
-def _expanded(words: Sequence[str], depth: int = 0) -> Iterator[str]:
+def expanded(words: Sequence[str], depth: int = 0) -> Iterator[str]:
     """Replace each @FILE by its words. As in clang, a name that is no file stays as it is."""
     for word in words:
         if not word.startswith("@") or not Path(word[1:]).exists():
@@ -134,4 +134,4 @@ def _expanded(words: Sequence[str], depth: int = 0) -> Iterator[str]:
             raise PglcError(f"{word[1:]}: {error}") from error
         if any("\0" in item for item in inner):
             raise PglcError(f"{word[1:]}: a response file must be UTF-8 text")
-        yield from _expanded(inner, depth + 1)
+        yield from expanded(inner, depth + 1)

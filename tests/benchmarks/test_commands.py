@@ -6,7 +6,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from benchmarks import demo, run
+from benchmarks import run
 from benchmarks.programs import EXAMPLES, load
 from benchmarks.results import load as load_results
 from pglc.errors import PglcError
@@ -68,14 +68,6 @@ def test_a_bad_suite_names_the_cause(text, cause, tmp_path):
     (tmp_path / "suite.toml").write_text(text)
     with pytest.raises(PglcError, match=cause):
         load(tmp_path / "suite.toml")
-
-
-def test_demo_explains_and_compares(tmp_path):
-    source = tmp_path / "small.c"
-    source.write_text((EXAMPLES / "kernels" / "matmul.c").read_text().replace("1200", "40"))
-    done = CliRunner().invoke(demo.command, [str(source)], catch_exceptions=False)
-    assert "loops optimised" in done.stdout
-    assert "with the same output" in done.stdout
 
 
 def test_blas_comparison_checks_the_product_and_reports():

@@ -11,9 +11,9 @@ import yaml
 
 import pglc
 from pglc.errors import PglcError
-from pglc.ir.remarks import Location, Obstacle, Remark
+from pglc.ir.remarks import Location, Note, Obstacle, Remark
 from pglc.report.page import render
-from pglc.report.stats import read_stats
+from pglc.report.stats import Measurement, read_stats
 from tests.driver.tools import KERNEL, PGLC, attempt, needs, refusal, run
 
 HOSTILE = '</code><script>document.title = "ran"</script> &amp; <img src=x>'
@@ -33,18 +33,24 @@ def two_loops(project):
 
 
 class Page(HTMLParser):
-    """The tags of a page, and the text of each numbered source line and of each loop's card."""
+    """The tags of a page, its source lines by their numbers, and the text of each loop's card."""
 
     def __init__(self, html):
         super().__init__()
-        self.tags, self.text, self.current = set(), {}, None
+        self.tags, self.text, self.current = set(), {"numbers": "", "code": ""}, None
         self.feed(html)
+        self.lines = dict(
+            zip(map(int, self.text["numbers"].split()), self.text["code"].split("\n"), strict=False)
+        )
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
-        if tag in ("div", "aside"):
-            self.current = dict(attributes).get("data-line") or dict(attributes).get("id")
+        if tag == "aside":
+            self.current = dict(attributes)["id"]
             self.text[self.current] = ""
+        elif tag == "pre" and self.current in (None, "numbers"):
+            self.current = "code" if self.current else dict(attributes).get("class")
+            self.text["numbers"] += " "
 
     def handle_endtag(self, tag):
         if tag in ("div", "aside"):
@@ -128,7 +134,7 @@ def test_the_page_in_a_browser_shows_source_decisions_and_times(project):
         run("chromium", *flags.split(), profile, "--dump-dom", (project / "page.html").as_uri()).stdout
     )
     assert not page.tags & {"script", "img", "link"}
-    assert [text for key, text in page.text.items() if key and key.isdigit()] == SOURCE.splitlines()
+    assert page.lines == dict(enumerate(SOURCE.splitlines(), 1))
     assert "cpu: 250.0 ms in 3 calls" in page.text["loop-0"]
     assert "log_value" in page.text["loop-1"]
 
@@ -141,13 +147,24 @@ def test_every_text_on_the_page_stays_text_and_lines_count_as_in_clang():
         render(
             [
                 Remark(here, ("cpu",), HOSTILE, guards=(HOSTILE,)),
-                Remark(gone, (), HOSTILE, Obstacle.CALL, HOSTILE),
+                Remark(gone, (), HOSTILE, Obstacle.CALL, HOSTILE, notes=(Note(here, HOSTILE),)),
             ]
         )
     )
     assert not page.tags & {"script", "img"}
-    assert page.text["4"] == "two"
-    assert page.text["loop-0"].count(HOSTILE) == page.text["loop-1"].count(HOSTILE) == 2
+    assert page.lines[4] == "two"
+    assert [page.text[each].count(HOSTILE) for each in ("loop-0", "loop-1")] == [2, 3]
+
+
+def test_a_long_file_adds_few_elements_to_the_page_and_the_hottest_loop_leads():
+    Path("long.c").write_text("".join(f"int f{at}(int x) {{ return x < {at}; }}\n" for at in range(100_000)))
+    remarks = [
+        Remark(Location("long.c", line, 1, "f"), ("cpu",), "threads") for line in range(1, 100_000, 500)
+    ]
+    html = render(remarks, [Measurement("f", 99_501, "cpu", 1, 2.0)])
+    assert re.search(r"#loop-\d+", html)[0] == "#loop-199"
+    assert len(re.findall(r"<\w", html)) < 10_000
+    assert Page(html).lines[100_000] == "int f99999(int x) { return x < 99999; }"
 
 
 def test_stats_files():

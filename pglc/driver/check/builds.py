@@ -1,0 +1,193 @@
+"""Builds a project in a temporary folder, with the same commands that a user's own build would run."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from pglc.driver.project import Project, Unit, one_for_each_loop
+from pglc.errors import PglcError
+from pglc.ir.remarks import Location, Note, Remark
+from pglc.report.remarks import LOG_VARIABLE, read_log
+from pglc.support.pool import cpu_count
+from pglc.toolchain.clang import compile_jobs, run_tool, within_limits, zig
+from pglc.toolchain.symbols import symbols
+
+# Line tables and unwind tables change no instruction, and let a sample be traced to its loops.
+PLAIN = (
+    *("-fno-pglc", "-gdwarf-4", "-gline-tables-only", "-gcolumn-info", "-gdwarf-aranges"),
+    *("-gno-split-dwarf", "-fasynchronous-unwind-tables"),
+)
+_HIDES_SOURCE = re.compile(r"-s$|-Wl,(-s|-S|--strip-\w+)$|-fdebug-(prefix-map|compilation-dir)=")
+_CODE_FLAG = re.compile(r"-[fO]|-m(?!llvm)|-pthread|-stdlib=|--(target|sysroot)=")
+_CXX = (".cc", ".cpp", ".cxx", ".c++", ".C", ".ii")
+
+
+class BuildError(PglcError):
+    pass
+
+
+@dataclass(frozen=True)
+class Variant:
+    """More `flags` for every file, and the `texts` that the compiler is to see in place of some files."""
+
+    flags: tuple[str, ...] = ()
+    texts: Mapping[Path, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Compiled:
+    object: Path
+    remarks: Sequence[Remark]
+
+
+@dataclass(frozen=True)
+class Build:
+    """`remarks` have one entry for each loop, though several files may include it."""
+
+    program: Path
+    remarks: Sequence[Remark]
+    units: Mapping[Unit, Compiled]
+    flags: tuple[str, ...]
+
+
+def usable(flags: Sequence[str]) -> list[str]:
+    """Without those that would hide where the code came from."""
+    kept = (word for word in flags if not _HIDES_SOURCE.match(word))
+    return [re.sub("^-ffile-prefix-map=", "-fmacro-prefix-map=", word) for word in kept]
+
+
+class Builder:
+    def __init__(self, project: Project, scratch: Path) -> None:
+        self.project, self.scratch = project, scratch
+
+    def build(self, variant: Variant, earlier: Build | None = None) -> Build:
+        """Where only some texts differ from the `earlier` build, the other files keep their objects."""
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        flags = (*variant.flags, *_overlay(variant.texts, folder))
+        units = dict(earlier.units) if earlier and earlier.flags == variant.flags else {}
+        stale = [
+            unit
+            for unit in self.project.units
+            if unit not in units
+            or variant.texts.keys()
+            & {unit.path, *(Path(it.location.file).resolve() for it in units[unit].remarks)}
+        ]
+        pool = ThreadPoolExecutor(cpu_count())
+        try:
+            units.update(zip(stale, pool.map(partial(_compile, flags, folder), stale), strict=True))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        linked = _pglc([*self._link_line(units, folder), *flags], folder / "program", Path.cwd())
+        remarks = [each for unit in self.project.units for each in units[unit].remarks]
+        remarks += _as_compiled(linked, remarks)
+        return Build(folder / "program", one_for_each_loop(remarks), units, variant.flags)
+
+    def with_probe(self, build: Build, source: str, *defines: str) -> Path:
+        """The same program, linked with one of the C files of this folder."""
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        probe, path = str(folder / "probe.o"), str(Path(__file__).with_name(source))
+        run_tool(compile_jobs(["-c", "-O2", "-fPIC", *defines, path, "-o", probe])[0].words)
+        line = [probe, *self._link_line(build.units, folder), "-lrt", *build.flags]
+        _pglc(line, folder / "program", Path.cwd())
+        return folder / "program"
+
+    def _link_line(self, units: Mapping[Unit, Compiled], folder: Path) -> list[str]:
+        project = self.project
+        is_cxx = any(it.source.endswith(_CXX) or "--driver-mode=g++" in it.flags for it in project.units)
+        words = self._program_of_database(units, folder) if project.is_database else project.link
+        line = [word if isinstance(word, str) else str(units[word].object) for word in words]
+        before = ("", *line)
+        line = [word for at, word in enumerate(line) if not word.startswith("-x") and before[at] != "-x"]
+        return [*["--driver-mode=g++"] * is_cxx, *usable(line), "-lm", "-lpthread"]
+
+    def _program_of_database(self, units: Mapping[Unit, Compiled], folder: Path) -> Sequence[str | Unit]:
+        """A database records no link. If it has several programs, what the chosen one needs is taken."""
+        project = self.project
+        mains = [each for each in project.units if _defines_main(units[each].object)]
+        chosen = [each for each in mains if each in project.named] or mains
+        if len(chosen) != 1:
+            names = "".join(f"\n  {each.path}" for each in chosen)
+            raise PglcError(
+                f"name one of the files that have a `main`:{names}" if chosen else "no file has a `main`"
+            )
+        flags = [word for word in chosen[0].flags if _CODE_FLAG.match(word)]
+        if len(mains) == 1:
+            return [*flags, *project.link]
+        named = dict.fromkeys([*chosen, *project.named])
+        others = [
+            str(units[each].object) for each in project.units if each not in mains and each not in named
+        ]
+        run_tool([str(zig()), "ar", "qcs", str(folder / "others.a"), *others])
+        return [*flags, *named, str(folder / "others.a"), *(it for it in project.link if isinstance(it, str))]
+
+
+def _as_compiled(linked: Sequence[Remark], compiled: Sequence[Remark]) -> list[Remark]:
+    """Objects keep no directories, so the link knows a file by the end of its path."""
+
+    def short(location: Location) -> Location:
+        return replace(location, file=Path(location.file).name)
+
+    loops = {short(each.location): each.location for each in compiled}
+    files = {Path(each.location.file).name: each.location.file for each in compiled}
+
+    def note(each: Note) -> Note:
+        return Note(
+            replace(each.location, file=files.get(short(each.location).file, each.location.file)), each.text
+        )
+
+    return [
+        replace(it, location=loops.get(short(it.location), it.location), notes=tuple(map(note, it.notes)))
+        for it in linked
+    ]
+
+
+def _defines_main(path: Path) -> bool:
+    image = path.read_bytes()
+    if not image.startswith(b"\x7fELF"):
+        raise PglcError("pglc check cannot find `main` in a database that uses -flto: add -fno-lto")
+    return any(each.name == "main" and each.is_defined for each in symbols(image))
+
+
+def _overlay(texts: Mapping[Path, str], folder: Path) -> list[str]:
+    """Clang reads a copy under the file's own name, so that includes and `__FILE__` are what they were."""
+    roots = []
+    for number, (path, text) in enumerate(texts.items()):
+        (copy := folder / f"copy-{number}").write_bytes(os.fsencode(text))
+        roots.append({"type": "file", "name": str(path), "external-contents": str(copy)})
+    overlay = {"version": 0, "use-external-names": False, "roots": roots}
+    (folder / "overlay.json").write_bytes(os.fsencode(json.dumps(overlay, ensure_ascii=False)))
+    return ["-ivfsoverlay", str(folder / "overlay.json")] if texts else []
+
+
+def _compile(flags: Sequence[str], folder: Path, unit: Unit) -> Compiled:
+    output = Path(tempfile.mkdtemp(dir=folder), "unit.o")
+    remarks = _pglc([*usable(unit.flags), *flags, "-c", unit.source], output, unit.directory)
+    return Compiled(output, [unit.seen_from_here(each) for each in remarks])
+
+
+def _pglc(arguments: Sequence[str], output: Path, directory: Path) -> list[Remark]:
+    (log := output.with_suffix(".remarks")).touch()
+    # A database may be gcc's, with warnings that clang does not know or would make errors of.
+    command = [sys.executable, "-P", "-m", "pglc", "-Qunused-arguments", "-w", *arguments, "-o", str(output)]
+    with within_limits(command, start=4) as words:
+        done = subprocess.run(
+            words,
+            cwd=directory,
+            env={**os.environ, LOG_VARIABLE: str(log)},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+    diagnostics = done.stderr.decode(errors="replace").rstrip()
+    if "there is no `main`" in diagnostics:
+        raise PglcError("there is no `main` to run: add the file that has it, or use `pglc explain`")
+    if done.returncode:
+        raise BuildError(f"the program does not build:\n{diagnostics}")
+    return read_log(log)

@@ -1,0 +1,110 @@
+"""Ranks loops by their share of the samples, and works out what each has gained and could gain."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from pglc.driver.check.sampling import Extent, Samples
+from pglc.ir.remarks import Remark
+from pglc.report.findings import Loop
+from pglc.report.stats import Measurement
+from pglc.toolchain.dwarf import Position
+
+_FEWEST_SAMPLES = 10  # that a gain is worked out from
+_NEARLY_ALL = 0.9
+
+
+def ranked(
+    remarks: Sequence[Remark], samples: Samples, measurements: Sequence[Measurement], cpu_seconds: float
+) -> list[Loop]:
+    """Hottest first. `cpu_seconds` are the plain build's, and `measurements` are from one run of pglc's."""
+    stacks = _loops_on_stacks(remarks, samples)
+    total = max(1, stacks.total())
+    counted: dict[tuple[str, int], list[Measurement]] = defaultdict(list)
+    for row in measurements:
+        counted[row.function, row.line].append(row)
+    regions = [(each.location.function, each.joined_at or each.location.line) for each in remarks]
+    regions = [
+        region if region in counted else (each.location.function, each.location.line)
+        for each, region in zip(remarks, regions, strict=True)
+    ]
+    rows = [
+        counted.get(region, []) if each.devices else [] for each, region in zip(remarks, regions, strict=True)
+    ]
+    ran = {at for at, own in enumerate(rows) if any(each.device != "original" for each in own)}
+
+    in_region: Counter[tuple[str, int]] = Counter()
+    for stack, count in stacks.items():
+        in_region.update(dict.fromkeys({regions[at] for at in stack if at in ran}, count))
+    gains = {
+        region: count / total * cpu_seconds / seconds
+        for region, count in in_region.items()
+        if count >= _FEWEST_SAMPLES and (seconds := sum(each.seconds for each in counted[region]))
+    }
+
+    inclusive, own, covered = Counter[int](), Counter[int](), Counter[int]()
+    remaining: dict[int | None, float] = defaultdict(float)  # in pglc's build; None is the whole program
+    callers: dict[int, Counter[int]] = defaultdict(Counter)
+    depths: dict[int, int] = {}
+    for stack, count in stacks.items():
+        first = next((depth for depth, at in enumerate(stack) if at in ran), len(stack))
+        left = count / (gains.get(regions[stack[first]], 1) if first < len(stack) else 1)
+        remaining[None] += left
+        for depth, at in enumerate(stack):
+            inclusive[at] += count
+            own[at] += count * (depth == len(stack) - 1)
+            covered[at] += count * (depth > first)
+            remaining[at] += left
+            depths[at] = min(depth, depths.get(at, depth))
+            callers[at].update(dict.fromkeys(stack[:depth][-1:], count))
+
+    def loop(at: int) -> Loop:
+        rest = remaining[None] - remaining[at]
+        parent = next((each for each, _ in callers[at].most_common(1)), None)
+        return Loop(
+            remarks[at],
+            share=inclusive[at] / total,
+            own_share=own[at] / total,
+            parent=None if parent is None else remarks[parent].location,
+            is_covered=covered[at] > _NEARLY_ALL * inclusive[at],
+            measurements=tuple(rows[at]),
+            gain=gains.get(regions[at]) if at in ran else None,
+            most_gain=remaining[None] / rest if rest > 1e-9 else math.inf if inclusive[at] else 1,
+        )
+
+    order = sorted(
+        range(len(remarks)), key=lambda at: (-inclusive[at], depths.get(at, 0), remarks[at].location)
+    )
+    return [loop(at) for at in order]
+
+
+def _loops_on_stacks(remarks: Sequence[Remark], samples: Samples) -> Counter[tuple[int, ...]]:
+    """Each loop by its place among the `remarks`, outermost first."""
+    resolved = cache(lambda file: Path(file).resolve())
+    starts = [Position(resolved(it.location.file), it.location.line, it.location.column) for it in remarks]
+    extents: dict[Path, list[Extent]] = defaultdict(list)
+    for extent in sorted(samples.extents):
+        extents[extent.start.path].append(extent)
+    named = set(starts)
+
+    def extent_of(start: Position) -> Extent:
+        """A loop made of goto is known by some place within it, and a call by its own."""
+        around = [each for each in extents[start.path] if each.holds(start)]
+        unclaimed = [each for each in around if each.start == start or each.start not in named]
+        return unclaimed[-1] if unclaimed else Extent(start, start)
+
+    loops: dict[Path, list[tuple[Extent, int]]] = defaultdict(list)
+    for at in sorted(range(len(remarks)), key=starts.__getitem__):
+        if starts[at].line:
+            loops[starts[at].path].append((extent_of(starts[at]), at))
+
+    @cache
+    def around(position: Position) -> list[int]:
+        return [at for extent, at in loops[position.path] if extent.holds(position)]
+
+    stacks: Counter[tuple[int, ...]] = Counter()
+    for stack, count in samples.stacks.items():
+        stacks[tuple(dict.fromkeys(at for position in stack for at in around(position)))] += count
+    return stacks

@@ -1,0 +1,208 @@
+"""The findings of `pglc check` in words: for the terminal, and the phrases that the page shares."""
+
+import math
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from pglc.ir.remarks import Location
+from pglc.ir.source import printable
+from pglc.report.findings import Advice, Difference, Findings, Loop, Speedup
+from pglc.report.remarks import clauses, note_lines, place
+
+HOT_SHARE = 0.05
+_LISTED_SHARE, _MOST_ROWS, _MOST_DETAILED, _MOST_NOTES, _MOST_DIFFERENCES = 0.01, 10, 3, 4, 3
+_FEW_SAMPLES = 100
+_NOISE = 0.05  # where code happens to lie in memory can change its speed by this much
+_WIDTH = 100
+
+
+def duration(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{seconds * scale:,.{2 if scale == 1 else 1}f} {unit}"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.{2 if ratio < 2 else 1 if ratio < 100 else 0}f}x"
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'s' * (number != 1)}"
+
+
+def speed(speedup: Speedup) -> str:
+    if speedup.low < 1 < speedup.high or abs(speedup.ratio - 1) < _NOISE:
+        return f"no clear change ({times(speedup.ratio)})"
+    return f"{times(speedup.ratio)} as fast" + " (slower)" * (speedup.ratio < 1)
+
+
+def certainty(speedup: Speedup) -> str:
+    if speedup.runs == 1:
+        return "measured once"
+    interval = f"{times(speedup.low)} to {times(speedup.high)} with {speedup.confidence:.0%} confidence"
+    return f"measured: {interval}, from {speedup.runs} runs of each"
+
+
+def speed_lines(findings: Findings) -> list[str]:
+    speedup = findings.speedup
+    both = f"{duration(speedup.seconds_before)} plain, {duration(speedup.seconds_after)} with pglc"
+    return [f"{speed(speedup)}: {both}", certainty(speedup)]
+
+
+def output_lines(findings: Findings) -> Iterator[str]:
+    if not findings.identical:
+        yield f"DIFFERENT, in {counted(len(findings.differences), 'line')}"
+        yield from difference_lines(findings.differences)
+        yield from _fault_lines(findings)
+    elif findings.lines > len(findings.uncompared):
+        yield f"identical ({counted(findings.lines - len(findings.uncompared), 'line')} and the exit status)"
+    else:
+        yield "only the exit status could be compared; name any output file with --compare"
+    if uncompared := findings.uncompared:
+        yield f"not compared: {counted(len(uncompared), 'line')} that two plain runs disagree on, such as"
+        yield f"  {_excerpt(uncompared[0].expected or uncompared[0].actual)}"
+    elif findings.varying:
+        yield f"set apart: {counted(len(findings.varying), 'line')} with times, compared on a simulated clock"
+
+
+def difference_lines(differences: Sequence[Difference]) -> Iterator[str]:
+    for each in differences[:_MOST_DIFFERENCES]:
+        yield each.output + f", line {each.line}" * (each.line > 0 and each.output != "exit status")
+        pairs = zip(each.expected or "", each.actual or "", strict=False)
+        first = next((at for at, (old, new) in enumerate(pairs) if old != new), 0)
+        yield f"  plain: {_excerpt(each.expected, first)}"
+        yield f"  pglc:  {_excerpt(each.actual, first)}"
+
+
+def _excerpt(line: str | None, around: int = 0) -> str:
+    if line is None:
+        return "(nothing)"
+    start = max(0, around - 50)
+    text = line.rstrip("\r\n")
+    return "..." * (start > 0) + printable(text[start : start + 75]) + "..." * (len(text) > start + 75)
+
+
+def _fault_lines(findings: Findings) -> Iterator[str]:
+    if not (fault := findings.fault):
+        yield "No one loop's region was found to cause it. A program that reads uninitialised memory, or has"
+        yield "other undefined behaviour, can change with any build: try pglc -fsanitize=address,undefined."
+        return
+    yield f"The region at {short_place(fault.location)} in {fault.location.function} is at fault:"
+    yield f"  {clauses(fault)[0]}"
+    yield "`#pragma pglc off` before that loop turns it off. Unless you have let pglc reorder sums, or the"
+    yield "loop has undefined behaviour such as a false `restrict`, this is a bug in pglc."
+
+
+def short_place(location: Location) -> str:
+    return f"{location.file}:{location.line}" if location.line else location.file
+
+
+def result(loop: Loop) -> str:
+    """What became of a loop in the run, in a line."""
+    remark, what = loop.remark, clauses(loop.remark)[0]
+    if loop.is_covered:
+        return "part of the loop around it"
+    if not remark.devices:
+        return f"left: {what}"
+    if loop.ran:
+        devices = {each.device for each in loop.measurements} - {"original", "cpu"}
+        how = f"on {', '.join(sorted(devices))}" if devices else what
+        return f"{times(loop.gain)}: {how}" if loop.gain else how
+    if loop.measurements or loop.share:
+        return "ran as written: its calls were too short, failed a guard or were no faster in pglc's version"
+    return f"not run ({what})"
+
+
+def stake(loop: Loop) -> str:
+    if math.isinf(loop.most_gain) or loop.most_gain > 50:
+        return "nearly all the time that is left is here"
+    return f"at most {times(loop.most_gain)} more to gain here"
+
+
+def advice_lines(advice: Advice) -> Iterator[str]:
+    changes = ", and ".join(advice.changes)
+    if not advice.speedup:
+        yield f"Tried on a copy, but the loop stays as it is: {'; '.join(advice.changes)}."
+        return
+    yield f"Tried on a copy: {changes}."
+    outputs = "the output CHANGED" if advice.differences else "the same output"
+    before, after = map(duration, (advice.speedup.seconds_before, advice.speedup.seconds_after))
+    yield f"Result: {speed(advice.speedup)}, from {before} to {after} with pglc, and {outputs}."
+    yield from difference_lines(advice.differences)
+    yield from advice.conditions
+
+
+def obstacles(loops: Sequence[Loop]) -> list[Loop]:
+    """The hot loops that were left, and that still cost time. Of a nest, only the outermost is given."""
+    left = {
+        it.remark.location: it for it in loops if it.share >= HOT_SHARE and not (it.remark.devices or it.ran)
+    }
+
+    def is_outermost(loop: Loop) -> bool:
+        parent = loop.parent
+        return not (parent and parent in left and parent.function == loop.remark.location.function)
+
+    return [each for each in left.values() if is_outermost(each) and each.most_gain >= 1 + HOT_SHARE]
+
+
+def summary(findings: Findings) -> str:
+    lines = [*_labelled("Output", list(output_lines(findings))), *_labelled("Speed", speed_lines(findings))]
+    for remark in (each.remark for each in findings.loops if not each.remark.location.function):
+        lines += _labelled("Left", [f"{remark.location.file}: {remark.reason}", *filter(None, [remark.hint])])
+    lines += ["", *_ranking(findings)]
+    unlocked = {each.loop for each in findings.advice if each.speedup}
+    first = [each for each in findings.loops if each.remark.location in unlocked]
+    others = [each for each in obstacles(findings.loops) if each.remark.location not in unlocked]
+    for loop in first + others[: max(1, _MOST_DETAILED - 2 * len(first))]:
+        lines += ["", *_details(loop, [it for it in findings.advice if it.loop == loop.remark.location])]
+    return "\n".join(map(printable, lines))
+
+
+def _labelled(label: str, lines: Sequence[str]) -> list[str]:
+    return [f"{'' if at else label:8}{line}" for at, line in enumerate(lines)]
+
+
+def _ranking(findings: Findings) -> Iterator[str]:
+    hot = [each for each in findings.loops if each.share >= _LISTED_SHARE and not each.is_covered]
+    if findings.samples < _FEW_SAMPLES:
+        yield f"The run is short, so shares rest on {counted(findings.samples, 'sample')}. Give it more work."
+    if not hot:
+        yield "No loop of these files has 1% of the time."
+        return
+    rows = _most_telling(hot)
+    names = [f"{short_place(each.remark.location)} {each.remark.location.function}" for each in rows]
+    width = max(map(len, names))
+    yield f"Share  Own  {'Loop':{width}}  What pglc did"
+    for loop, name in zip(rows, names, strict=True):
+        what = textwrap.shorten(result(loop), max(50, _WIDTH + 6 - width), placeholder=" ...")
+        yield f"{loop.share:5.0%} {loop.own_share:4.0%}  {name:{width}}  {what}"
+    if len(hot) > len(rows):
+        yield f"and {counted(len(hot) - len(rows), 'more loop')} with over 1%: see --html or --json"
+
+
+def _most_telling(hot: Sequence[Loop]) -> list[Loop]:
+    """Where there are too many, the middle loops of nests go first."""
+    parents = {(each.parent, each.remark.location.function) for each in hot}
+
+    def is_middle(loop: Loop) -> bool:
+        at = loop.remark.location
+        is_inner = loop.parent is not None and loop.parent.function == at.function
+        return is_inner and (at, at.function) in parents and not loop.ran and loop.own_share < HOT_SHARE
+
+    kept = [each for each in hot if not is_middle(each)] if len(hot) > _MOST_ROWS else hot
+    return list(kept[:_MOST_ROWS])
+
+
+def _details(loop: Loop, advice: Sequence[Advice]) -> Iterator[str]:
+    remark = loop.remark
+    yield f"{place(remark.location)}: {loop.share:.0%} of the time; {stake(loop)}"
+    if not (remark.notes and remark.notes[0].text.split(",")[0] in remark.reason):
+        yield f"  {clauses(remark)[0]}"
+    for note in remark.notes[:_MOST_NOTES]:
+        yield from (f"  {line}" for line in note_lines(note))
+    if len(remark.notes) > _MOST_NOTES:
+        yield f"  and {counted(len(remark.notes) - _MOST_NOTES, 'more note')}: see pglc explain"
+    if remark.hint and not advice:
+        yield f"  Not tried: {remark.hint}."
+    for each in advice:
+        yield from (f"  {line}" for line in advice_lines(each))
+        yield from (line.rstrip("\r") for line in each.patch.split("\n")[:-1] if each.speedup)

@@ -1,0 +1,231 @@
+"""`pglc check`: its verdict on the outputs, its ranking, and the changes that it tries."""
+
+import json
+import math
+import os
+import random
+from pathlib import Path
+
+import pytest
+
+from benchmarks.programs import EXAMPLES
+from pglc.driver.check.outputs import Comparison
+from pglc.driver.check.remedies import remedies
+from pglc.driver.check.runs import Run, Runner
+from pglc.driver.check.timing import speedup
+from pglc.driver.project import read_project
+from pglc.errors import PglcError
+from pglc.ir.remarks import Location, Obstacle, Remark
+from tests.driver.tools import KERNEL, MAIN, PGLC, attempt, needs, refusal, run
+
+QUICK = ("--target=cpu", "-march=native", "--runs", "1")
+ARGUMENTS = ["$(touch ran); `x`", "--json", ""]
+
+WALK = """\
+#include "walk.h"
+unsigned walk(unsigned x, long steps) {
+    for (long i = 0; i < steps; i++)
+        x = step(x);
+    return x;
+}
+void never_called(int n, double *restrict a) {
+    for (int i = 0; i < n; i++) a[i] = a[i] / (i + 1);
+}
+"""
+DRIVER = r"""#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+unsigned walk(unsigned, long);
+int main(int argc, char **argv) {
+    unsigned x;
+    clock_t start = clock();
+    if (scanf("%u", &x) != 1) return 3;
+    for (int round = 0; round < 4; round++)
+        printf("%u\n", x = walk(x, STEPS));
+    for (long i = 0; i < STEPS; i++)
+        x = (x ^ x >> 7) * 2654435761u + 1;
+    printf("%s: %u after %.0f s\npid %d\n", argv[0], x, (clock() - start) / 1e6, getpid());
+    FILE *log = fopen("the log", "a");
+    for (int i = 1; i < argc; i++) fprintf(log, "[%s]", argv[i]);
+}
+"""
+
+
+def test_a_database_is_built_run_and_ranked():
+    Path("my src/inc").mkdir(parents=True)
+    Path("build").mkdir()
+    Path("my src/inc/walk.h").write_text(
+        "static inline unsigned step(unsigned x) { return (x ^ x >> 7) * 2654435761u + 1; }\n"
+    )
+    Path("my src/$(walk).c").write_text(WALK, newline="\r\n")
+    Path("my src/driver.c").write_text(DRIVER)
+    Path("the log").write_text("earlier ")
+    walk = "ccache gcc '-I../my src/inc' -Wlogical-op -Werror -MD -MF w.d -o w.o -c '../my src/$(walk).c'"
+    entries = [
+        {"file": "../my src/$(walk).c", "command": walk},
+        {"file": "../my src/driver.c", "arguments": ["cc", "-DSTEPS=40000000", "-c", "../my src/driver.c"]},
+        {"file": "../main.c", "command": "cc -c ../main.c"},
+    ]
+    database = json.dumps([each | {"directory": str(Path("build").absolute())} for each in entries])
+    Path("build/compile_commands.json").write_text(database, encoding="utf-8-sig")
+    before = sorted(Path().rglob("*"))
+
+    command = [
+        "check",
+        "-p",
+        "build",
+        "my src/driver.c",
+        "-pthread",
+        *QUICK,
+        "--compare",
+        "the log",
+        "--json",
+    ]
+    done = run(PGLC, *command, "--", *ARGUMENTS, stdin="7\n")
+    assert "runs the program several times" in done.stderr.splitlines()[0]
+    found = json.loads(done.stdout)
+    assert found["identical"] is True and found["speedup"] > 0
+    assert [(each["output"], each["line"]) for each in found["uncompared"]] == [("standard output", 6)]
+    assert {each["line"] for each in found["varying"]} == {5, 6}
+    loops = [(each["file"], each["line"]) for each in found["loops"]]
+    assert loops[:3] == [("my src/driver.c", 9), ("my src/$(walk).c", 3), ("my src/driver.c", 11)]
+    shares = [each["share"] for each in found["loops"]]
+    assert shares == sorted(shares, reverse=True) and shares[0] + shares[2] <= 1
+    unused = found["loops"][loops.index(("my src/$(walk).c", 8))]
+    assert (unused["devices"], unused["ran"], unused["share"]) == (["cpu"], False, 0)
+    assert Path("the log").read_text() == "earlier " + "".join(f"[{each}]" for each in ARGUMENTS)
+    assert sorted(Path().rglob("*")) == before
+
+    listed = json.loads(run(PGLC, "explain", "-p", "build", *QUICK[:2], "--json").stdout)["loops"]
+    assert sorted((each["file"], each["line"]) for each in listed) == sorted(loops)
+
+
+REORDERED = r"""#include <stdio.h>
+#include <time.h>
+enum { N = 1 << 20 };
+static float a[N];
+int main(int argc, char **argv) {
+    for (int i = 0; i < N; i++) a[i] = 1.0f / (i + argc);
+    float sum = 0;
+#pragma pglc reorder
+    for (int i = 0; i < N; i++) sum += a[i];
+    printf("sum %a at %ld\n", sum, (long)clock());
+}
+"""
+
+
+def test_a_result_on_a_line_with_a_time_is_compared_and_its_region_is_found():
+    Path("sum.c").write_text(REORDERED)
+    done = attempt(PGLC, "check", "sum.c", *QUICK, stdin="")
+    assert done.returncode == 1, done.stderr
+    assert "DIFFERENT, in 1 line" in done.stdout
+    assert "The region at sum.c:9 in main is at fault" in done.stdout
+
+
+@needs("patch")
+def test_advice_is_tried_on_a_copy_and_its_patch_applies():
+    Path("echo.c").write_bytes(original := (EXAMPLES / "tutorial" / "echo.c").read_bytes())
+    done = run(PGLC, "check", "echo.c", *QUICK, "--json", "--html", "page.html", "--", "8000", stdin="")
+    (advice,) = json.loads(done.stdout)["advice"]
+    assert (advice["line"], advice["unlocks"], advice["identical"]) == (13, True, True)
+    assert "+        #pragma pglc reorder\n" in advice["patch"]
+    assert Path("echo.c").read_bytes() == original
+    assert "Tried on a copy" in Path("page.html").read_text()
+    run("patch", "-p0", stdin=advice["patch"])
+    assert (
+        "echo.c:14:9: remark: loop optimised" in run(PGLC, "-c", "echo.c", *QUICK[:2], "-Rpass=pglc").stderr
+    )
+
+
+def test_what_cannot_be_checked_is_an_error_that_names_the_cause():
+    Path("crash.c").write_text(
+        '#include <stdio.h>\nint main(void) { fputs("why", stderr); __builtin_trap(); }'
+    )
+    assert "killed (Illegal instruction), so there is nothing to compare\n  why" in refusal(
+        "check", "crash.c", stdin=""
+    ).replace("Trace/breakpoint trap", "Illegal instruction")
+    assert "which main.c is not" in refusal("check", "main.c", "--compare", "main.c")
+    assert "no such file or directory: 'absent.c'" in refusal("check", "absent.c")
+    assert (Path("main.c").read_text(), Path("kernel.c").read_text()) == (MAIN, KERNEL)
+    for text, message in [
+        ("{", "expected a JSON list"),
+        ('[{"file": 1}]', "expected a JSON list"),
+        ("[]", "lists no C"),
+        ('[{"file": "gone.c", "directory": ".", "command": "cc gone.c"}]', "gone.c in .* is not there"),
+    ]:
+        Path("compile_commands.json").write_text(text)
+        with pytest.raises(PglcError, match=message):
+            read_project([], Path())
+
+
+def test_flags_that_write_files_are_dropped():
+    flags = ["-o", "a", "-MMD", "-MF", "b", "-save-temps", "-O2", "-Xlinker", "-S", "-ob"]
+    project = read_project(["main.c", *flags, "kernel.c"])
+    assert [(each.source, each.flags) for each in project.units] == [
+        (name, ("-O2", "-Xlinker", "-S")) for name in ("main.c", "kernel.c")
+    ]
+
+
+def test_each_run_gets_the_same_input_from_a_pipe_that_never_ends(project):
+    Path("echo").write_text('#!/bin/sh\nread line; echo "$line"\n')
+    Path("echo").chmod(0o755)
+    theirs, ours = os.pipe()
+    os.write(ours, b"first\n")
+    runner = Runner("echo", [], theirs, [], project)
+    assert [runner.run(project / "echo").outputs["standard output"] for _ in range(3)] == [b"first\n"] * 3
+    os.close(ours)
+
+
+def printed(lines):
+    return Run(0, 0, 0, {"out": "".join(f"{each}\n" for each in lines).encode()})
+
+
+def test_only_the_lines_that_vary_between_plain_runs_are_excused():
+    seeded = random.Random(1)
+    for _ in range(200):
+        stable = [f"result {at}" for at in range(seeded.randrange(2, 12))]
+        cut = seeded.randrange(len(stable))
+
+        def noisy(lines, count, cut=cut):
+            return printed([*lines[:cut], *(seeded.random() for _ in range(count)), *lines[cut:]])
+
+        comparison = Comparison(noisy(stable, 1), noisy(stable, 3))
+        assert not comparison.differences(noisy(stable, seeded.randrange(4)))
+        wrong = stable.copy()
+        wrong[seeded.randrange(len(wrong))] += "!"
+        assert comparison.differences(noisy(wrong, seeded.randrange(4)))
+    assert Comparison(printed(["a"])).differences(Run(0, 0, 0, {"out": b"a"}), Run(0, 0, 0, {}))[1].line == 0
+
+
+def test_the_interval_holds_the_true_ratio_as_often_as_it_says():
+    seeded = random.Random(2)
+    for count in (3, 5, 15):
+        found = [
+            speedup(*([mean * math.exp(seeded.expovariate(5)) for _ in range(count)] for mean in (3, 1)))
+            for _ in range(2000)
+        ]
+        held = sum(each.low <= 3 <= each.high for each in found) / len(found)
+        assert held == pytest.approx(found[0].confidence, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            "void f(int n, char *s, T * const b) {\r\n  int k, t[2] = {0, 1};\r\n  for (;;) {\r\n    g();}}",
+            [
+                "void f(int n, char *restrict s, T * const restrict b) {\r\n  int k, t[2] = {0, 1};\r\n"
+                "  for (;;) {\r\n    g();}}",
+                "void f(int n, char *s, T * const b) {\r\n  int k;\r\n  for (;;) {\r\n"
+                "    int t[2] = {0, 1};\r\n    g();}}",
+            ],
+        ),
+        (
+            "static float t[N]; // f(int *p) {\nvoid f(void) {\n  for (;;) { g(); } }",
+            [" // f(int *p) {\nvoid f(void) {\n  for (;;) { float t[N]; g(); } }"],
+        ),
+    ],
+)
+def test_edits(before, after):
+    remark = Remark(Location("a.c", 3, 3, "f"), (), "`t`", Obstacle.ALIASING, "restrict")
+    assert [each.text for each in remedies(remark, before)] == after

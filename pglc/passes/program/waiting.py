@@ -1,11 +1,12 @@
 """Chooses, from summaries alone, the loops that are worth compiling again with other files' functions."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pglc.frontend.callees import MATH_FUNCTIONS
 from pglc.ir.summary import FunctionSummary, LoopSummary, ModuleSummary, Work
+from pglc.support.reachability import reachable
 
 _MOST_INSTRUCTIONS = 6000
 _LEAST_FLOAT_SHARE = 0.02  # an interpreter has the odd conversion too
@@ -53,8 +54,8 @@ class Closure:
     instructions: int = 0
 
 
-def is_worth_waiting(loop: LoopSummary, closure: Closure) -> bool:
-    """Whether a loop is plausibly hot numerical work, which a region could take."""
+def is_worth_waiting(closure: Closure) -> bool:
+    """Whether a counted loop is plausibly hot numerical work, which a region could take."""
     is_numerical = (
         sum(each.float_operations for each in closure.parts) >= _LEAST_FLOAT_SHARE * closure.instructions
         or any(each.always_loops for each in closure.unavoidable)
@@ -62,8 +63,7 @@ def is_worth_waiting(loop: LoopSummary, closure: Closure) -> bool:
     )
     frees = any(not _FREEING.isdisjoint(each.symbols) for each in closure.parts)
     return (
-        loop.is_counted
-        and is_numerical
+        is_numerical
         and closure.instructions <= _MOST_INSTRUCTIONS
         and closure.always <= LIBRARY | _GENERATORS
         and (frees or closure.always.isdisjoint(_ALLOCATING))
@@ -85,8 +85,8 @@ class CallGraph:
         self._importable: dict[tuple[int, Definition], bool] = {}
 
     def waiting(self, host: int) -> list[tuple[LoopSummary, Closure]]:
-        closures = ((loop, self._closure(host, loop)) for loop in self.modules[host].loops)
-        return [(loop, each) for loop, each in closures if each.imports and is_worth_waiting(loop, each)]
+        closures = ((loop, self._closure(host, loop)) for loop in self.modules[host].loops if loop.is_counted)
+        return [(loop, each) for loop, each in closures if each.imports and is_worth_waiting(each)]
 
     def imports(self, host: int) -> set[Definition]:
         """The functions of other modules that the waiting loops of one lead to."""
@@ -96,26 +96,26 @@ class CallGraph:
         return self.modules[definition.module].functions[definition.name]
 
     def _closure(self, host: int, loop: LoopSummary) -> Closure:
+        """Cut short once it is too large."""
         closure = Closure([loop], [loop], instructions=loop.instructions)
-        seen: set[Definition] = set()
-        pending: list[tuple[int, Work]] = [(host, loop)]
-        for module, work in pending:
-            for each in (self._resolved(host, module, name) for name in work.symbols):
-                if each and each not in seen and closure.instructions <= _MOST_INSTRUCTIONS:
-                    seen.add(each)
-                    pending.append((each.module, function := self._function(each)))
-                    closure.parts.append(function)
-                    closure.instructions += function.instructions
-        closure.imports = {each for each in seen if each.module != host}
-        pending = [(host, loop)]
-        for module, work in pending:
-            for name in work.always:
-                if (each := self._resolved(host, module, name)) is None:
-                    closure.always.add(name)
-                elif each in seen:
-                    seen.remove(each)
-                    pending.append((each.module, self._function(each)))
-                    closure.unavoidable.append(self._function(each))
+
+        def search(names: Callable[[Work], list[str]]) -> Iterator[Definition]:
+            def following(module: int, work: Work) -> Iterator[Definition]:
+                return filter(None, (self._resolved(host, module, name) for name in names(work)))
+
+            return reachable(following(host, loop), lambda it: following(it.module, self._function(it)))
+
+        for each in search(lambda work: work.symbols):
+            closure.parts.append(self._function(each))
+            closure.imports |= {each} if each.module != host else set()
+            closure.instructions += closure.parts[-1].instructions
+            if closure.instructions > _MOST_INSTRUCTIONS:
+                return closure
+        always = [(host, loop), *((it.module, self._function(it)) for it in search(lambda work: work.always))]
+        closure.unavoidable = [work for _, work in always]
+        closure.always = {
+            name for at, work in always for name in work.always if not self._resolved(host, at, name)
+        }
         return closure
 
     def _is_inlinable(self, module: int, name: str) -> bool:

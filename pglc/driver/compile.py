@@ -6,7 +6,9 @@ pipeline has a process of its own, so that even a crash in a native library leav
 """
 
 import os
+import re
 import signal
+import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from pglc.pipeline.analysis import Analysis
 
 _Wanted = Callable[[Sequence[Remark]], bool]
+_PRAGMA_WARNINGS = {"-Wall", "-Wmost", "-Weverything", "-Wunknown-pragmas", "-Werror=unknown-pragmas"}
 _HOST, _OUTPUT, _SPLIT_DWARF, _RECORD = "host.o", "output", "output.dwo", "record"
 _REMARKS, _FAILURE, _HOST_FAILURE = "remarks.json", "failure.txt", "host-failure.txt"
 
@@ -44,7 +47,7 @@ def compile_source(job: Job, request: Request, scratch: Path) -> tuple[int, Sequ
     stdin = sys.stdin.buffer.read() if job.source == "-" else None
     plain = scratch / "plain"
     with transforming(job, request, scratch, stdin) as outcome:
-        if status := run(job.with_value("-o", str(plain)).words, input=stdin).returncode:
+        if status := _compile_plainly(job.with_value("-o", str(plain)), stdin):
             return status, []
         remarks, transformed = outcome()
     output = transformed or plain
@@ -55,6 +58,18 @@ def compile_source(job: Job, request: Request, scratch: Path) -> tuple[int, Sequ
     else:
         deliver(plain.read_bytes(), job.value("-o") or "-")
     return 0, remarks
+
+
+def _compile_plainly(job: Job, stdin: bytes | None) -> int:
+    """Clang does not know `#pragma pglc`, and can be told to overlook only all unknown pragmas or none."""
+    if _PRAGMA_WARNINGS.isdisjoint(job.words):
+        return run(job.words, input=stdin).returncode
+    done = run(job.words, input=stdin, stderr=subprocess.PIPE)
+    if b"unknown-pragmas]" in done.stderr and re.search(rb"(?i)pragma\W*pglc|\| +pglc ", done.stderr):
+        return run(job.with_flags("-Wno-unknown-pragmas").words, input=stdin).returncode
+    sys.stderr.buffer.write(done.stderr)
+    sys.stderr.buffer.flush()
+    return done.returncode
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import pglc
 from pglc.ir.remarks import Obstacle
 from tests.support import build_pair, run_program
+from tests.support import pglc as compile_
 
 FLAGS = ["--target=cpu", "-march=native"]
 HEADER = """\
@@ -50,6 +51,7 @@ def test_off_holds_for_its_loop_and_for_those_around_and_within_it(tmp_path, cap
     warnings = capfd.readouterr().err
     assert "loops.c:20: warning: #pragma pglc takes `off` or `reorder`" in warnings
     assert "loops.c:21: warning: #pragma pglc must come just before" in warnings
+    assert "unknown pragma" not in compile_("-c", source, *FLAGS, "-Wall", "-Werror", "-o", tmp_path / "o")
 
 
 SUMS = r"""

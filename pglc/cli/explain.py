@@ -6,7 +6,7 @@ import click
 
 from pglc.driver.compile import deliver
 from pglc.driver.explanation import explain
-from pglc.driver.project import SUFFIXES, explained, read_project
+from pglc.driver.project import SUFFIXES, read_project
 from pglc.ir.remarks import Remark
 from pglc.ir.source import printable
 from pglc.report import remarks as reporting
@@ -65,6 +65,8 @@ def command(
     measurements = read_stats(stats) if stats else []
     illustrations = None
     if database:
+        from pglc.driver.check.builds import explained
+
         remarks = explained(read_project(arguments, database))
     elif html:
         from pglc.driver.illustrations import illustrated

@@ -6,12 +6,10 @@ import re
 import shlex
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import chdir
 from dataclasses import dataclass, replace
 from itertools import dropwhile
 from pathlib import Path
 
-from pglc.driver.explanation import explain
 from pglc.driver.request import expanded, parse
 from pglc.errors import PglcError
 from pglc.ir.remarks import Location, Remark
@@ -40,10 +38,10 @@ class Unit:
 
     def seen_from_here(self, remark: Remark) -> Remark:
         """With file names that can be opened from the working directory."""
-        notes = tuple(replace(each, location=self._moved(each.location)) for each in remark.notes)
-        return replace(remark, location=self._moved(remark.location), notes=notes)
+        notes = tuple(replace(each, location=self.moved(each.location)) for each in remark.notes)
+        return replace(remark, location=self.moved(remark.location), notes=notes)
 
-    def _moved(self, location: Location) -> Location:
+    def moved(self, location: Location) -> Location:
         if self.directory == Path.cwd() or not location.file:
             return location
         path = (self.directory / location.file).resolve()
@@ -80,15 +78,6 @@ def read_project(command_line: Sequence[str], database: Path | None = None) -> P
         raise PglcError(f"{absent[0]} is not in {database}")
     everything = tuple(listed.values())
     return Project(everything, (*everything, *flags), tuple(listed[each] for each in paths), is_database=True)
-
-
-def explained(project: Project) -> list[Remark]:
-    remarks: list[Remark] = []
-    for unit in project.named or project.units:
-        with chdir(unit.directory):
-            found = [] if unit.source.endswith((".s", ".S")) else explain(unit.source, flags=unit.flags)
-        remarks += map(unit.seen_from_here, found)
-    return one_for_each_loop(remarks)
 
 
 def one_for_each_loop(remarks: Iterable[Remark]) -> list[Remark]:

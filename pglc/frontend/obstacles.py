@@ -1,7 +1,8 @@
 """What keeps a loop from being raised: its calls and its early exits, all of them, each at its own place."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cache
+from itertools import islice
 
 from pglc.frontend.callees import is_known, is_temporary
 from pglc.frontend.effects import Effects
@@ -84,12 +85,22 @@ class Obstacles:
     def _first_effect(self, callee: Function) -> list[Note]:
         """The nearest line, in a function or in those that it calls, that no other thread may run."""
         functions = self.module.functions
-        for name in reachable([callee.name], lambda name: sorted(functions.keys() & functions[name].callees)):
-            for each in functions[name].instructions:
-                is_own_call = each.opcode in ("call", "invoke") and each.call.callee in functions
-                place = not (is_own_call or self.effects.is_plain(functions[name], each)) and source_position(
-                    self.module, each
-                )
-                if place:
-                    return [Note(place, f"within that, `{place.function}()` {_action(each)}")]
-        return []
+        names = reachable([callee.name], lambda name: sorted(functions.keys() & functions[name].callees))
+        return list(islice(filter(None, (self.effect_in(functions[name]) for name in names)), 1))
+
+    def effect_in(
+        self, function: Function, defined_elsewhere: Container[str] = (), counts_stores: bool = False
+    ) -> Note | None:
+        """Its own first effect, not counting calls of the program's functions. Stores are to globals."""
+        for each in function.instructions:
+            callee = each.call.callee if each.opcode in ("call", "invoke") else ""
+            if callee in self.module.functions or callee in defined_elsewhere or each.opcode == "resume":
+                continue
+            is_store = (
+                counts_stores and each.opcode == "store" and each.address.value in self.module.variables
+            )
+            is_effect = is_store or not self.effects.is_plain(function, each)
+            if is_effect and (place := source_position(self.module, each)):
+                action = f"writes {WRITTEN}" if is_store else _action(each)
+                return Note(place, f"within that, `{place.function}()` {action}")
+        return None

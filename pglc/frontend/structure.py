@@ -13,7 +13,7 @@ from pglc.ir.dataflow import in_sequence
 from pglc.ir.expr import Expr, Var, const, var
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.instruction import Instruction, Operand
-from pglc.ir.llvm.metadata import loop_location
+from pglc.ir.llvm.metadata import loop_location, source_position
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Assign, Assume, Stmt, While, when
 from pglc.ir.types import BOOL
@@ -192,8 +192,9 @@ class Structurer:
         ways = self._ways_out(label)
         for target in sorted(self.fatal & ways.keys()):
             taken = ways.pop(target)
-            if any(each.opcode == "call" for each in self.flow.function.blocks[target].instructions):
-                result += when(taken, [Assume(index(1), 0, 0)])
+            if calls := [each for each in self.flow.function.blocks[target].instructions if each.callee]:
+                position = source_position(self.translator.module, calls[-1])
+                result += when(taken, [Assume(index(1), 0, 0, position=position)])
         if (exit := self.only_exit(level)) and exit[0] == label:
             stay = next(target for target in ways if target != exit[1])
             return [*result, _Test(ways[stay]), *self._edge(level, label, stay)]

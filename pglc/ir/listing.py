@@ -86,7 +86,7 @@ class _Printer:
 
     def record(self, thing: Any, *printed: str) -> str:
         """The fields of a dataclass that are not yet `printed`, and are neither empty nor defaults."""
-        values = ((each, getattr(thing, each.name)) for each in fields(thing) if each.init)
+        values = ((each, getattr(thing, each.name)) for each in fields(thing) if each.init and each.repr)
         said = [
             each.name if value is True else f"{each.name}={self.field(value)}"
             for each, value in values

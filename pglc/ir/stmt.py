@@ -1,7 +1,7 @@
 """Statements: the structured control flow and the effects of a region."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -24,7 +24,7 @@ class Stmt:
     def values(self) -> tuple[Expr, ...]:
         """The expressions that this statement evaluates itself."""
         fields = (getattr(self, name) or () for name in self.VALUES)
-        return tuple(value for field in fields for value in (field if isinstance(field, tuple) else (field,)))
+        return tuple(value for held in fields for value in (held if isinstance(held, tuple) else (held,)))
 
     @property
     def blocks(self) -> tuple[Block, ...]:
@@ -34,7 +34,7 @@ class Stmt:
     def targets(self) -> tuple[Var, ...]:
         """The variables that this statement sets itself."""
         fields = (getattr(self, name) for name in self.TARGETS)
-        return tuple(each for field in fields for each in (field if isinstance(field, tuple) else (field,)))
+        return tuple(each for held in fields for each in (held if isinstance(held, tuple) else (held,)))
 
     @property
     def children(self) -> Iterator["Stmt"]:
@@ -221,6 +221,7 @@ class Assume(Stmt):
     most: int
     loop: Location | None = None
     is_size: bool = False
+    position: Location | None = field(default=None, repr=False)  # of the assertion, for remarks
 
 
 @dataclass(frozen=True, eq=False)

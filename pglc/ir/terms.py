@@ -12,6 +12,7 @@ from pglc.ir.source import lines_of, written_at
 
 _QUOTED = re.compile(r"`([^`]*)`")
 _IDENTIFIER = re.compile(r"[^\W\d]\w*")
+_SUBSTITUTES = frozenset("puts putchar fputs fputc fwrite".split())  # for a printf with little to format
 # The decisions that name a variable, and what they say if the source has no name for it.
 _NAMELESS: dict[Enum, str] = {
     Technique.SIMD_LANES: "iterations",
@@ -26,7 +27,7 @@ _NAMELESS: dict[Enum, str] = {
 def in_source_terms(outcomes: Collection[Outcome]) -> tuple[Outcome, ...]:
     verdicts = (each for it in outcomes for each in (it.obstacle, *it.verdicts.values()))
     notes = (note for each in verdicts if isinstance(each, Refusal) for note in each.notes)
-    terms = _Terms({each.location.file for each in outcomes} | {each.location.file for each in notes})
+    terms = Terms({each.location.file for each in outcomes} | {each.location.file for each in notes})
     return tuple(
         replace(
             each,
@@ -38,7 +39,7 @@ def in_source_terms(outcomes: Collection[Outcome]) -> tuple[Outcome, ...]:
     )
 
 
-class _Terms:
+class Terms:
     """The names in some source files. If none can be read, as for LLVM IR, every name passes."""
 
     def __init__(self, files: Collection[str]) -> None:
@@ -64,6 +65,9 @@ class _Terms:
         notes = [Note(each.location, self._text(each.text, callees, each.location)) for each in refusal.notes]
         hint = refusal.hint and self._text(refusal.hint, callees)
         return Refusal(refusal.obstacle, self._text(refusal.reason, callees), hint, notes=notes)
+
+    def note(self, note: Note) -> Note:
+        return Note(note.location, self._text(note.text, {}, note.location))
 
     def _decision(self, decision: Decision) -> Decision:
         def spelled(detail: object) -> object:
@@ -110,6 +114,7 @@ class _Terms:
         written = re.match(r"(?:\w+(?:\.|->|::))*([^\W\d]\w*)(?:\(|$)", (call and written_at(call)) or "")
         if re.match(r"operator\b", own):
             return "an overloaded operator"
-        if written and written[1] != own and not own.startswith("~"):
+        is_known = self._name(own) == own
+        if written and written[1] != own and (own in _SUBSTITUTES or not is_known):
             return f"`{written[1]}()`"
-        return f"`{symbol}()`" if self._name(own) == own else "a library function"
+        return f"`{symbol}()`" if is_known else "a library function"

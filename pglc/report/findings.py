@@ -59,7 +59,8 @@ class Loop:
 @dataclass(frozen=True)
 class Advice:
     """Some `changes` that were tried on a copy, as a `patch` and `flags`. `conditions` are what the user must
-    be sure of. `speedup` is over pglc's build without them, and is None if the loop stayed as it was.
+    be sure of. `speedup` is over pglc's build without them, and is None if the loop stayed as it was,
+    for the reason that is `remaining`.
     """
 
     loop: Location
@@ -69,13 +70,15 @@ class Advice:
     conditions: Sequence[str]
     speedup: Speedup | None = None
     differences: Sequence[Difference] = ()
+    remaining: str | None = None
 
 
 @dataclass(frozen=True)
 class Findings:
     """`varying` lines differ between plain runs. Those that are `uncompared` do so even on equal clocks.
 
-    If there are `differences`, `fault` is the loop whose region causes them, where one does.
+    If there are `differences`, `fault` is the loop whose region causes them, where one does. The plain
+    build waited for a CPU for `queued_share` of its time.
     """
 
     speedup: Speedup
@@ -87,6 +90,7 @@ class Findings:
     differences: Sequence[Difference]
     fault: Remark | None = None
     advice: Sequence[Advice] = ()
+    queued_share: float = 0
 
     @property
     def identical(self) -> bool:
@@ -102,7 +106,9 @@ def dump_findings(findings: Findings) -> str:
 
     def advice(each: Advice) -> dict[str, Any]:
         tried = {"identical": not each.differences, "speedup": each.speedup.ratio} if each.speedup else {}
-        texts = {name: getattr(each, name) for name in ("changes", "patch", "flags", "conditions")}
+        texts = {
+            name: getattr(each, name) for name in ("changes", "patch", "flags", "conditions", "remaining")
+        }
         return (
             asdict(each.loop) | texts | {"unlocks": bool(tried), "identical": None, "speedup": None} | tried
         )
@@ -126,6 +132,7 @@ def dump_findings(findings: Findings) -> str:
             "runs": speedup.runs,
             "plain_seconds": speedup.seconds_before,
             "pglc_seconds": speedup.seconds_after,
+            "queued_share": findings.queued_share,
             "samples": findings.samples,
             "differences": lines(findings.differences),
             "varying": lines(findings.varying),

@@ -91,12 +91,12 @@ def render(
 
 def render_findings(findings: Findings) -> str:
     """The page of `pglc check`."""
-    speed, certainty = summary.speed_lines(findings)
+    speed, *certainty = summary.speed_lines(findings)
     outputs = "\n".join(summary.output_lines(findings))
     heading = [
         f"<h1>{escape(speed)}</h1>",
-        f"<p>The speed is {escape(certainty)}. Shares are of {counted(findings.samples, 'sample')} "
-        "of the plain build, and include what a loop calls.</p>",
+        f"<p>The speed is {escape('; '.join(certainty))}.",
+        f"Shares are of {counted(findings.samples, 'sample')} of the plain build, with calls.</p>",
         f"<pre class='outputs {'done' if findings.identical else 'wrong'}'>Output: {escape(outputs)}</pre>",
     ]
     return _page(heading, "Share", [_checked(each, findings.advice) for each in findings.loops], ())

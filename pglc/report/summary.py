@@ -2,17 +2,20 @@
 
 import math
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from pglc.ir.remarks import Location
 from pglc.ir.source import printable
 from pglc.report.findings import Advice, Difference, Findings, Loop, Speedup
 from pglc.report.remarks import clauses, note_lines, place
+from pglc.support.reachability import reachable
 
 HOT_SHARE = 0.05
 _LISTED_SHARE, _MOST_ROWS, _MOST_DETAILED, _MOST_NOTES, _MOST_DIFFERENCES = 0.01, 10, 3, 4, 3
 _FEW_SAMPLES = 100
 _NOISE = 0.05  # where code happens to lie in memory can change its speed by this much
+_BUSY = 0.1
 _WIDTH = 100
 
 
@@ -45,7 +48,8 @@ def certainty(speedup: Speedup) -> str:
 def speed_lines(findings: Findings) -> list[str]:
     speedup = findings.speedup
     both = f"{duration(speedup.seconds_before)} plain, {duration(speedup.seconds_after)} with pglc"
-    return [f"{speed(speedup)}: {both}", certainty(speedup)]
+    waited = f"the machine was busy: the plain build waited for a CPU {findings.queued_share:.0%} of the time"
+    return [f"{speed(speedup)}: {both}", certainty(speedup), *[waited] * (findings.queued_share > _BUSY)]
 
 
 def output_lines(findings: Findings) -> Iterator[str]:
@@ -121,7 +125,8 @@ def stake(loop: Loop) -> str:
 def advice_lines(advice: Advice) -> Iterator[str]:
     changes = ", and ".join(advice.changes)
     if not advice.speedup:
-        yield f"Tried on a copy, but the loop stays as it is: {'; '.join(advice.changes)}."
+        yield f"Tried on a copy: {changes if advice.remaining else ', or '.join(advice.changes)}."
+        yield f"Then {advice.remaining}." if advice.remaining else "That does not help."
         return
     yield f"Tried on a copy: {changes}."
     outputs = "the output CHANGED" if advice.differences else "the same output"
@@ -132,16 +137,22 @@ def advice_lines(advice: Advice) -> Iterator[str]:
 
 
 def obstacles(loops: Sequence[Loop]) -> list[Loop]:
-    """The hot loops that were left, and that still cost time. Of a nest, only the outermost is given."""
-    left = {
-        it.remark.location: it for it in loops if it.share >= HOT_SHARE and not (it.remark.devices or it.ran)
-    }
+    """The outermost loop of each hot nest that was left, by the time in the nest's own function.
 
-    def is_outermost(loop: Loop) -> bool:
-        parent = loop.parent
-        return not (parent and parent in left and parent.function == loop.remark.location.function)
+    That puts the loops that do the work before those that only call them, such as a time step.
+    """
+    left = {it.remark.location: it for it in loops if it.share and not (it.remark.devices or it.ran)}
+    nests: dict[Location, float] = defaultdict(float)
+    for at, loop in left.items():
 
-    return [each for each in left.values() if is_outermost(each) and each.most_gain >= 1 + HOT_SHARE]
+        def parents(inner: Location) -> list[Location]:
+            parent = left[inner].parent
+            return [parent] if parent in left and parent and parent.function == inner.function else []
+
+        *_, outermost = reachable([at], parents)
+        nests[outermost] += loop.own_share
+    ranked = (left[each] for each in sorted(nests, key=lambda each: -nests[each]))
+    return [each for each in ranked if each.most_gain >= 1 + HOT_SHARE]
 
 
 def summary(findings: Findings) -> str:
@@ -152,8 +163,12 @@ def summary(findings: Findings) -> str:
     unlocked = {each.loop for each in findings.advice if each.speedup}
     first = [each for each in findings.loops if each.remark.location in unlocked]
     others = [each for each in obstacles(findings.loops) if each.remark.location not in unlocked]
-    for loop in first + others[: max(1, _MOST_DETAILED - 2 * len(first))]:
+    detailed = first + others[: max(1, _MOST_DETAILED - 2 * len(first))]
+    for loop in detailed:
         lines += ["", *_details(loop, [it for it in findings.advice if it.loop == loop.remark.location])]
+    for advice in findings.advice:
+        if all(advice.loop != each.remark.location for each in detailed):
+            lines += ["", f"{place(advice.loop)}:", *(f"  {each}" for each in advice_lines(advice))]
     return "\n".join(map(printable, lines))
 
 
@@ -197,10 +212,11 @@ def _details(loop: Loop, advice: Sequence[Advice]) -> Iterator[str]:
     yield f"{place(remark.location)}: {loop.share:.0%} of the time; {stake(loop)}"
     if not (remark.notes and remark.notes[0].text.split(",")[0] in remark.reason):
         yield f"  {clauses(remark)[0]}"
-    for note in remark.notes[:_MOST_NOTES]:
-        yield from (f"  {line}" for line in note_lines(note))
-    if len(remark.notes) > _MOST_NOTES:
-        yield f"  and {counted(len(remark.notes) - _MOST_NOTES, 'more note')}: see pglc explain"
+    unlike = list({each.text: each for each in reversed(remark.notes)}.values())
+    shown = [each for each in dict.fromkeys(remark.notes) if each in unlike][:_MOST_NOTES]
+    yield from (f"  {line}" for note in shown for line in note_lines(note))
+    if more := len(set(remark.notes)) - len(shown):
+        yield f"  and {counted(more, 'more note')}: see --html or --json"
     if remark.hint and not advice:
         yield f"  Not tried: {remark.hint}."
     for each in advice:

@@ -51,6 +51,12 @@ void through_members(int n, struct atoms *from, struct atoms *to) {
         to->next[i] = k;
     }
 }
+void checks(int n, double *a) {
+    for (int i = 0; i < n; i++) { // checks
+        if (a[i] < 0) abort();
+        a[i] = 1 / a[i];
+    }
+}
 int read_calls(void) { return calls; }
 """
 
@@ -77,6 +83,7 @@ def test_every_call_and_exit_is_named_with_the_line_that_has_the_effect(remarks)
         (13, "it can stop here"),
     ]
     assert notes(remarks["counted"]) == [(18, "it calls `counted()`"), (9, "within that, it writes `calls`")]
+    assert notes(remarks["checks"]) == [(47, "it may end the program")]
 
 
 def test_every_dependence_is_shown_as_it_is_written(remarks):

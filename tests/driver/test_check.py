@@ -23,7 +23,7 @@ ARGUMENTS = ["$(touch ran); `x`", "--json", ""]
 
 WALK = """\
 #include "walk.h"
-unsigned walk(unsigned x, long steps) {
+unsigned walk(unsigned x, long steps) { void srand(unsigned); srand(x);
     for (long i = 0; i < steps; i++)
         x = step(x);
     return x;
@@ -91,6 +91,8 @@ def test_a_database_is_built_run_and_ranked():
     assert loops[:3] == [("my src/driver.c", 9), ("my src/$(walk).c", 3), ("my src/driver.c", 11)]
     shares = [each["share"] for each in found["loops"]]
     assert shares == sorted(shares, reverse=True) and shares[0] + shares[2] <= 1
+    notes = [(each["file"], each["line"], each["text"]) for each in found["loops"][0]["notes"]]
+    assert ("my src/$(walk).c", 2, "within that, `walk()` calls `srand()`") in notes
     unused = found["loops"][loops.index(("my src/$(walk).c", 8))]
     assert (unused["devices"], unused["ran"], unused["share"]) == (["cpu"], False, 0)
     assert Path("the log").read_text() == "earlier " + "".join(f"[{each}]" for each in ARGUMENTS)

@@ -6,10 +6,11 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from pglc.driver.project import Project, Unit, one_for_each_loop
@@ -47,6 +48,13 @@ class Compiled:
     object: Path
     remarks: Sequence[Remark]
 
+    @cached_property
+    def functions(self) -> set[str]:
+        """Those that it defines for other files. An object for link-time optimisation does not say."""
+        image = self.object.read_bytes()
+        found = symbols(image) if image.startswith(b"\x7fELF") else ()
+        return {each.name for each in found if each.is_defined and each.is_function}
+
 
 @dataclass(frozen=True)
 class Build:
@@ -69,26 +77,37 @@ class Builder:
         self.project, self.scratch = project, scratch
 
     def build(self, variant: Variant, earlier: Build | None = None) -> Build:
-        """Where only some texts differ from the `earlier` build, the other files keep their objects."""
+        """After an `earlier` build, the variant applies only to the files that see its texts."""
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         flags = (*variant.flags, *_overlay(variant.texts, folder))
-        units = dict(earlier.units) if earlier and earlier.flags == variant.flags else {}
-        stale = [
-            unit
-            for unit in self.project.units
-            if unit not in units
-            or variant.texts.keys()
-            & {unit.path, *(Path(it.location.file).resolve() for it in units[unit].remarks)}
-        ]
+        units = self._compiled(flags, folder, earlier.units if earlier else {}, variant.texts.keys())
+        linked = _pglc([*self._link_line(units, folder), *flags], folder / "program", Path.cwd())
+        return Build(folder / "program", _merged(units, linked), units, variant.flags)
+
+    def remarks(self) -> list[Remark]:
+        """A link has its say if there is a program, even one that lacks its libraries."""
+        units, output = self._compiled((), self.scratch, {}, set()), self.scratch / "program"
+        (log := _log_of(output)).touch()
+        with suppress(PglcError):
+            _pglc(self._link_line(units, self.scratch), output, Path.cwd())
+        return _merged(units, read_log(log))
+
+    def _compiled(
+        self, flags: Sequence[str], folder: Path, earlier: Mapping[Unit, Compiled], changed: Set[Path]
+    ) -> dict[Unit, Compiled]:
+        def is_stale(unit: Unit) -> bool:
+            files = {Path(each.location.file).resolve() for each in earlier[unit].remarks}
+            return bool(changed & {unit.path, *files})
+
+        stale = [each for each in self.project.units if each not in earlier or is_stale(each)]
         pool = ThreadPoolExecutor(cpu_count())
         try:
-            units.update(zip(stale, pool.map(partial(_compile, flags, folder), stale), strict=True))
+            return {
+                **earlier,
+                **dict(zip(stale, pool.map(partial(_compile, flags, folder), stale), strict=True)),
+            }
         finally:
             pool.shutdown(cancel_futures=True)
-        linked = _pglc([*self._link_line(units, folder), *flags], folder / "program", Path.cwd())
-        remarks = [each for unit in self.project.units for each in units[unit].remarks]
-        remarks += _as_compiled(linked, remarks)
-        return Build(folder / "program", one_for_each_loop(remarks), units, variant.flags)
 
     def with_probe(self, build: Build, source: str, *defines: str) -> Path:
         """The same program, linked with one of the C files of this folder."""
@@ -111,12 +130,14 @@ class Builder:
     def _program_of_database(self, units: Mapping[Unit, Compiled], folder: Path) -> Sequence[str | Unit]:
         """A database records no link. If it has several programs, what the chosen one needs is taken."""
         project = self.project
-        mains = [each for each in project.units if _defines_main(units[each].object)]
+        mains = [each for each in project.units if "main" in units[each].functions]
         chosen = [each for each in mains if each in project.named] or mains
         if len(chosen) != 1:
             names = "".join(f"\n  {each.path}" for each in chosen)
             raise PglcError(
-                f"name one of the files that have a `main`:{names}" if chosen else "no file has a `main`"
+                f"name one of the files that have a `main`:{names}"
+                if chosen
+                else "no file has a `main`, or -flto hides it: add -fno-lto"
             )
         flags = [word for word in chosen[0].flags if _CODE_FLAG.match(word)]
         if len(mains) == 1:
@@ -129,8 +150,18 @@ class Builder:
         return [*flags, *named, str(folder / "others.a"), *(it for it in project.link if isinstance(it, str))]
 
 
-def _as_compiled(linked: Sequence[Remark], compiled: Sequence[Remark]) -> list[Remark]:
+def explained(project: Project) -> list[Remark]:
+    """What a build of the project says, or of the files that were named in it."""
+    if project.named:
+        link = (each for each in project.link if isinstance(each, str) or each in project.named)
+        project = replace(project, units=project.named, link=tuple(link))
+    with tempfile.TemporaryDirectory(prefix="pglc-", ignore_cleanup_errors=True) as scratch:
+        return Builder(project, Path(scratch)).remarks()
+
+
+def _merged(units: Mapping[Unit, Compiled], linked: Sequence[Remark]) -> list[Remark]:
     """Objects keep no directories, so the link knows a file by the end of its path."""
+    compiled = [remark for each in units.values() for remark in each.remarks]
 
     def short(location: Location) -> Location:
         return replace(location, file=Path(location.file).name)
@@ -143,17 +174,11 @@ def _as_compiled(linked: Sequence[Remark], compiled: Sequence[Remark]) -> list[R
             replace(each.location, file=files.get(short(each.location).file, each.location.file)), each.text
         )
 
-    return [
+    later = (
         replace(it, location=loops.get(short(it.location), it.location), notes=tuple(map(note, it.notes)))
         for it in linked
-    ]
-
-
-def _defines_main(path: Path) -> bool:
-    image = path.read_bytes()
-    if not image.startswith(b"\x7fELF"):
-        raise PglcError("pglc check cannot find `main` in a database that uses -flto: add -fno-lto")
-    return any(each.name == "main" and each.is_defined for each in symbols(image))
+    )
+    return one_for_each_loop([*compiled, *later])
 
 
 def _overlay(texts: Mapping[Path, str], folder: Path) -> list[str]:
@@ -173,8 +198,12 @@ def _compile(flags: Sequence[str], folder: Path, unit: Unit) -> Compiled:
     return Compiled(output, [unit.seen_from_here(each) for each in remarks])
 
 
+def _log_of(output: Path) -> Path:
+    return output.with_suffix(".remarks")
+
+
 def _pglc(arguments: Sequence[str], output: Path, directory: Path) -> list[Remark]:
-    (log := output.with_suffix(".remarks")).touch()
+    (log := _log_of(output)).touch()
     # A database may be gcc's, with warnings that clang does not know or would make errors of.
     command = [sys.executable, "-P", "-m", "pglc", "-Qunused-arguments", "-w", *arguments, "-o", str(output)]
     with within_limits(command, start=4) as words:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
-from pglc.driver.check.builds import PLAIN, Builder, Variant
+from pglc.driver.check.builds import PLAIN, Build, Builder, Variant
+from pglc.driver.check.callees import Callees
 from pglc.driver.check.outputs import Referee
 from pglc.driver.check.ranking import ranked
 from pglc.driver.check.runs import STATUS, STDERR, Run, Runner
@@ -17,9 +18,9 @@ from pglc.driver.project import Project, read_project
 from pglc.driver.request import parse
 from pglc.errors import PglcError
 from pglc.ir.source import printable
-from pglc.report.findings import Findings
+from pglc.report.findings import Findings, Loop
 from pglc.report.stats import read_stats
-from pglc.report.summary import counted, duration
+from pglc.report.summary import HOT_SHARE, counted, duration
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,16 @@ def _checked(
     builder: Builder, runner: Runner, conditions: Conditions, say: Callable[[str], None]
 ) -> Findings:
     say("This runs the program several times, here, so whatever it writes or sends happens several times.")
-    say(f"Building {counted(len(builder.project.units), 'file')} plainly and with pglc...")
-    plain, fast = builder.build(Variant(PLAIN)), builder.build(Variant())
+    say(f"Building {counted(len(builder.project.units), 'file')} plainly...")
+    plain = builder.build(Variant(PLAIN))
 
     say("Sampling the plain build...")
     samples = sampled(builder, runner, plain)
     _check_ending(samples.runs[0], conditions, say)
     referee = Referee(builder, runner, plain, samples.runs[0])
 
+    say("Building with pglc...")
+    fast = builder.build(Variant())
     say(f"Timing both builds ({duration(samples.runs[-1].seconds)} a run)...")
     stats = fast.program.with_name("stats")
     stats.touch()
@@ -86,22 +89,35 @@ def _checked(
     )
     referee.real.allow(*samples.runs, *slow_runs)
     differences = referee.differences(fast, *fast_runs, counting)
-    cpu_seconds = median(each.cpu_seconds for each in slow_runs)
+    busy_seconds = median(each.cpu_seconds + each.queued_seconds for each in slow_runs)
+    loops = ranked(fast.remarks, samples, read_stats(stats), busy_seconds)
     outputs = (each for name, each in referee.real.reference.outputs.items() if name != STATUS)
     findings = Findings(
         speedup,
-        ranked(fast.remarks, samples, read_stats(stats), cpu_seconds),
+        _traced(loops, plain, fast),
         samples.stacks.total(),
         sum(len(each.splitlines()) for each in outputs),
         list(referee.real.varying.values()),
         referee.uncompared,
         differences,
+        queued_share=median(each.queued_seconds / each.seconds for each in slow_runs),
     )
     if differences:
         say("The outputs differ. Looking for the region at fault...")
         return replace(findings, fault=region_at_fault(findings.loops, fast, referee))
     advice = advice_on(findings.loops, fast, referee, conditions.runs, say) if conditions.advises else ()
     return replace(findings, advice=tuple(advice))
+
+
+def _traced(loops: Sequence[Loop], plain: Build, fast: Build) -> list[Loop]:
+    callees = Callees({f"@{name}": unit for unit, each in plain.units.items() for name in each.functions})
+    units = {remark.location: unit for unit, each in fast.units.items() for remark in each.remarks}
+    return [
+        replace(each, remark=callees.traced(each.remark, unit))
+        if each.share >= HOT_SHARE and len(fast.units) > 1 and (unit := units.get(each.remark.location))
+        else each
+        for each in loops
+    ]
 
 
 def _check_ending(run: Run, conditions: Conditions, say: Callable[[str], None]) -> None:

@@ -17,9 +17,9 @@ _NEARLY_ALL = 0.9
 
 
 def ranked(
-    remarks: Sequence[Remark], samples: Samples, measurements: Sequence[Measurement], cpu_seconds: float
+    remarks: Sequence[Remark], samples: Samples, measurements: Sequence[Measurement], plain_seconds: float
 ) -> list[Loop]:
-    """Hottest first. `cpu_seconds` are the plain build's, and `measurements` are from one run of pglc's."""
+    """Hottest first. `plain_seconds` leave out any sleep, and `measurements` are from one run of pglc's."""
     stacks = _loops_on_stacks(remarks, samples)
     total = max(1, stacks.total())
     counted: dict[tuple[str, int], list[Measurement]] = defaultdict(list)
@@ -39,7 +39,7 @@ def ranked(
     for stack, count in stacks.items():
         in_region.update(dict.fromkeys({regions[at] for at in stack if at in ran}, count))
     gains = {
-        region: count / total * cpu_seconds / seconds
+        region: count / total * plain_seconds / seconds
         for region, count in in_region.items()
         if count >= _FEWEST_SAMPLES and (seconds := sum(each.seconds for each in counted[region]))
     }

@@ -37,15 +37,17 @@ def remedies(remark: Remark, text: str) -> Iterator[Remedy]:
     said = " ".join([remark.reason, *(each.text for each in remark.notes)])
     hint, names = remark.hint or "", list(dict.fromkeys(re.findall(r"`(\w+)", said)))
     source = _Source(text, remark.location)
-    if "restrict" in hint:
+    if "restrict" in hint and not hint.startswith("move"):
         yield from source.restricted(is_c=remark.location.file.endswith(".c"))
     if remark.obstacle in (Obstacle.DEPENDENCE, Obstacle.ALIASING):
         yield from (remedy for name in names for remedy in source.declared_inside(name))
     if "#pragma pglc reorder" in hint:
         condition = "A reordered sum may round differently with other data."
         yield Remedy("let its sums be reordered", condition, with_pragma(text, remark.location, "reorder"))
+    if "marked noinline" in hint:
+        yield from source.not_inlined()
     for flag in _FLAG.findall(hint):
-        yield Remedy(f"compile with {flag}", f"{flag} applies to the whole file.", flag=flag)
+        yield Remedy(f"compile this file with {flag}", f"{flag} applies to the whole file.", flag=flag)
 
 
 def with_pragma(text: str, loop: Location, word: str, keeps_lines: bool = False) -> str:
@@ -84,11 +86,21 @@ class _Source:
         brace = re.compile(r"[\w\s]*?\{").match(self.code, self._closing(header.end() - 1))
         return brace and (brace.end() - 1, self._closing(brace.end() - 1))
 
+    def _header(self) -> re.Match[str] | None:
+        """The name of the loop's function where it is defined, and the parenthesis after that."""
+        headers = re.compile(rf"\b{re.escape(self.function)}\s*\(").finditer(self.code, 0, self.start)
+        return next(
+            (it for it in headers if (body := self._body(it)) and body[0] < self.start < body[1]), None
+        )
+
+    def not_inlined(self) -> Iterator[Remedy]:
+        if header := self._header():
+            text = f"{self.text[: header.start()]}__attribute__((noinline)) {self.text[header.start() :]}"
+            yield Remedy(f"mark `{self.function}` noinline", "", text)
+
     def restricted(self, is_c: bool) -> Iterator[Remedy]:
         """Clang heeds `restrict` only on a function's parameters."""
-        headers = re.compile(rf"\b{re.escape(self.function)}\s*\(").finditer(self.code, 0, self.start)
-        around = (it for it in headers if (body := self._body(it)) and body[0] < self.start < body[1])
-        if not (header := next(around, None)):
+        if not (header := self._header()):
             return
         pointer = re.compile(r"\*\s*(?:const\s+)?(?!(?:__)?restrict)(\w+)(?=\s*[,)])")
         found = list(pointer.finditer(self.code, header.end(), self._closing(header.end() - 1)))

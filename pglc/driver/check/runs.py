@@ -21,12 +21,13 @@ STATUS, STDERR = "exit status", "standard error"
 @dataclass(frozen=True)
 class Run:
     """`outputs` are the streams, the exit status and the named files that exist. A `status` of None means
-    that the run was stopped at its limit."""
+    that the run was stopped at its limit. It was ready to run, but had no CPU, for `queued_seconds`."""
 
     seconds: float
     cpu_seconds: float
     status: int | None
     outputs: Mapping[str, bytes]
+    queued_seconds: float = 0
 
 
 class Runner:
@@ -62,7 +63,7 @@ class Runner:
                 env={**os.environ, **variables},
                 start_new_session=True,
             )
-            status = _wait(process, limit_seconds)
+            status, queued_seconds = _wait(process, limit_seconds)
             seconds, cpu_seconds = time.perf_counter() - started, _cpu_seconds() - cpu_before
             stdout.seek(0)
             stderr.seek(0)
@@ -73,7 +74,7 @@ class Runner:
             }
         outputs |= {f"file {path}": path.read_bytes() for path in self.saved if path.exists()}
         shared = {name: self._contents.setdefault(each, each) for name, each in outputs.items()}
-        run = Run(seconds, cpu_seconds, status, shared)
+        run = Run(seconds, cpu_seconds, status, shared, queued_seconds)
         self._first = self._first or run
         return run
 
@@ -92,7 +93,7 @@ class Runner:
                 path.unlink(missing_ok=True)
 
 
-def _wait(process: subprocess.Popen[bytes], limit_seconds: float | None) -> int | None:
+def _wait(process: subprocess.Popen[bytes], limit_seconds: float | None) -> tuple[int | None, float]:
     """Popen's own time limit polls, which would blur the time."""
     expired = threading.Event()
 
@@ -104,8 +105,11 @@ def _wait(process: subprocess.Popen[bytes], limit_seconds: float | None) -> int 
     timer = threading.Timer(limit_seconds or threading.TIMEOUT_MAX, stop)
     timer.start()
     try:
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        account = Path(f"/proc/{process.pid}/schedstat")  # which not every kernel keeps
+        queued_ns = int(account.read_text().split()[1]) if account.exists() else 0
         status = process.wait()
-        return None if expired.is_set() else status
+        return None if expired.is_set() else status, queued_ns / 1e9
     finally:
         timer.cancel()
         stop()

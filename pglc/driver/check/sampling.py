@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from pglc.driver.check.builds import Build, Builder, usable
+from pglc.driver.check.builds import Build, Builder
+from pglc.driver.check.callees import unoptimised
 from pglc.driver.check.runs import Run, Runner
 from pglc.driver.project import Unit
-from pglc.driver.request import parse
 from pglc.ir.llvm.extents import loop_extents
-from pglc.ir.llvm.module import Module
-from pglc.toolchain.clang import compile_jobs, unoptimised_llvm
 from pglc.toolchain.dwarf import Position, origins
 
 _WORDS = 1 << 24
@@ -77,10 +75,7 @@ def _stacks(file: Path) -> Iterator[tuple[int, ...]]:
 def _extents(unit: Unit) -> list[Extent]:
     resolved = cache(lambda file: Path(file).resolve())
     with chdir(unit.directory):
-        jobs = compile_jobs(parse([*usable(unit.flags), "-c", unit.source]).arguments)
-        modules = (Module(unoptimised_llvm(each)) for each in jobs if each.language not in ("cl", "ir"))
         return [
             Extent(*(Position(resolved(it.file), it.line, it.column) for it in ends))
-            for module in modules
-            for ends in loop_extents(module)
+            for ends in loop_extents(unoptimised(unit))
         ]

@@ -31,7 +31,7 @@ def _is_enough(old: list[Run], new: list[Run], pairs: int | None) -> bool:
 
 
 def speedup(before: list[float], after: list[float]) -> Speedup:
-    """The median ratio, with the sign test's interval, which assumes nothing about how times are spread."""
+    """The ratio of medians, with the sign test's interval, which assumes nothing of how times are spread."""
     ratios = sorted(old / new for old, new in zip(before, after, strict=True))
     count = len(ratios)
 
@@ -41,5 +41,6 @@ def speedup(before: list[float], after: list[float]) -> Speedup:
     dropped = 0
     while confidence(dropped + 1) >= _CONFIDENCE:
         dropped += 1
-    ratio, old, new = map(statistics.median, (ratios, before, after))
-    return Speedup(ratio, old, new, ratios[dropped], ratios[-1 - dropped], confidence(dropped), count)
+    old, new = statistics.median(before), statistics.median(after)
+    low, high = min(ratios[dropped], old / new), max(ratios[-1 - dropped], old / new)
+    return Speedup(old / new, old, new, low, high, confidence(dropped), count)

@@ -13,6 +13,7 @@ from pglc.driver.check.remedies import Remedy, remedies, split_lines, with_pragm
 from pglc.driver.check.timing import raced
 from pglc.ir.remarks import Location, Remark
 from pglc.report.findings import Advice, Loop
+from pglc.report.remarks import clauses
 from pglc.report.summary import HOT_SHARE, short_place
 
 _MOST_LOOPS, _MOST_BUILDS, _LONGEST_CHAIN = 3, 4, 3
@@ -71,7 +72,10 @@ def _advice(
                 return _measured(step, original, build, changed, referee, runs)
             if after and after.reason != attempt.remark.reason and len(step.applied) < _LONGEST_CHAIN:
                 attempts.append(step._replace(remark=after))
-    return Advice(at, tuple(dict.fromkeys(tried)), "", (), ()) if tried else None
+    furthest = attempts[-1]
+    changes = tuple(each.change for each in furthest.applied) or tuple(dict.fromkeys(tried))
+    remaining = clauses(furthest.remark)[0] if furthest.applied else None
+    return Advice(at, changes, "", (), (), remaining=remaining) if tried else None
 
 
 def _text(path: Path) -> str:
@@ -99,7 +103,13 @@ def _measured(
     patch = "".join(it if it.endswith("\n") else f"{it}\n\\ No newline at end of file\n" for it in lines)
     changes, conditions = zip(*((each.change, each.condition) for each in attempt.applied), strict=True)
     return Advice(
-        at, changes, patch, attempt.flags, conditions, speedup, referee.differences(after, *results)
+        at,
+        changes,
+        patch,
+        attempt.flags,
+        [*filter(None, conditions)],
+        speedup,
+        referee.differences(after, *results),
     )
 
 

@@ -23,7 +23,7 @@ from pglc.ir.build import (
 from pglc.ir.expr import Const, Expr, Index, Load, Op, Promise, const
 from pglc.ir.places import Place
 from pglc.ir.poly import Poly, at_most, canonical, floordiv, largest, less, poly, smallest
-from pglc.ir.remarks import Location, Obstacle, Refusal
+from pglc.ir.remarks import Location, Note, Obstacle, Refusal
 from pglc.ir.stmt import Assume, Block, For, Stmt, Store, Touch
 from pglc.ir.types import I32, I64
 from pglc.passes.legality.facts import Facts
@@ -96,6 +96,7 @@ class _Indexer:
             Obstacle.CONTROL_FLOW,
             "it may end the program, depending on its data",
             "check the data in a loop of its own, or compile assertions out with -DNDEBUG",
+            notes=[Note(stmt.position, "it may end the program")] if stmt.position else (),
         )
 
     def _affine(self, value: Expr) -> Expr:

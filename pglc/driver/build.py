@@ -108,7 +108,7 @@ def _report(unreported: dict[Job, Sequence[Remark]]) -> None:
 
 def _revised(job: Job, request: Request, unreported: dict[Job, Sequence[Remark]], scratch: Path) -> Job:
     """The link, with new objects for the loops that were waiting for another file."""
-    files = inputs(job) if request.enabled and job.is_native else []
+    files = inputs(job) if request.enabled and job.machine else []
     if not any((record := Record.of(each.image)) and record.waits for it in files for each in it.members()):
         return job
     from pglc.driver.linking.plan import revised

@@ -27,6 +27,7 @@ HOST_TRIPLE = f"{MACHINE}-unknown-linux-gnu"
 SYSTEM_LLVM = Path(f"/usr/lib/llvm-{LLVM_MAJOR}")
 SYSTEM_RESOURCES = SYSTEM_LLVM / "lib" / "clang" / str(LLVM_MAJOR)
 
+_EMULATIONS = {"elf_x86_64": "x86_64", "aarch64linux": "aarch64"}  # the linker's names for the machines
 CODE_ACTIONS = ("-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"', re.DOTALL)
 _JOB = re.compile(rf"^(?: {_QUOTED.pattern})+\n", re.DOTALL | re.MULTILINE)
@@ -61,8 +62,16 @@ def glibc_version() -> tuple[int, int]:
     return int(major), int(minor)
 
 
-def is_host_triple(triple: str) -> bool:
-    return re.fullmatch(rf"{MACHINE}(-\w+)?-linux(-gnu)?", triple) is not None
+def machine_in(triple: str) -> str | None:
+    """The processor, if the triple is one that regions and the runtime are made for."""
+    found = re.fullmatch(rf"({'|'.join(_EMULATIONS.values())})(-\w+)?-linux(-gnu)?", triple)
+    return found[1] if found else None
+
+
+def triple_for(arguments: Sequence[str]) -> str:
+    """The one that clang's arguments ask for."""
+    line = Job(tuple(arguments))
+    return line.joined("--target=") or line.value("-target") or HOST_TRIPLE
 
 
 def clang_command(arguments: Sequence[str]) -> list[str]:
@@ -87,8 +96,8 @@ def _links_with_lld(arguments: Sequence[str]) -> bool:
         return False
     if chosen := line.joined("-fuse-ld="):
         return chosen == "lld"
-    triple = line.joined("--target=") or line.value("-target") or HOST_TRIPLE
-    linker = "ld" if is_host_triple(triple) else f"{triple}-ld"
+    triple = triple_for(arguments)
+    linker = "ld" if machine_in(triple) == MACHINE else f"{triple}-ld"
     return line.joined("-flto") is not None or not shutil.which(linker)
 
 
@@ -163,10 +172,15 @@ class Job:
         return self.words[-1]
 
     @property
-    def is_native(self) -> bool:
+    def machine(self) -> str | None:
+        """As `machine_in`."""
         if self.is_link:
-            return self.value("-m") == ("elf_x86_64" if MACHINE == "x86_64" else f"{MACHINE}linux")
-        return is_host_triple(self.value("-triple") or "")
+            return _EMULATIONS.get(self.value("-m") or "")
+        return machine_in(self.value("-triple") or "")
+
+    @property
+    def is_native(self) -> bool:
+        return self.machine == MACHINE
 
     def values(self, flag: str) -> list[str]:
         return [value for word, value in zip(self.words, self.words[1:], strict=False) if word == flag]
@@ -251,14 +265,14 @@ def _completed(job: Job) -> Job:
         return job
     searched = job.values("-internal-externc-isystem")
     if searched and not any(Path(directory, "stdio.h").exists() for directory in searched):
-        job = job.with_flags(*_bundled_libc_flags())
+        job = job.with_flags(*bundled_libc_flags(MACHINE))
     if "-fopenmp" in job.words:
         job = job.with_flags("-internal-externc-isystem", str(Path(__file__).with_name("openmp")))
     return job
 
 
-def _bundled_libc_flags() -> list[str]:
-    family = "x86" if MACHINE == "x86_64" else MACHINE
+def bundled_libc_flags(machine: str) -> list[str]:
+    family = "x86" if machine == "x86_64" else machine
     flags = [f"-D__GLIBC_MINOR__={glibc_version()[1]}"]
     for name in (f"{family}-linux-gnu", "generic-glibc", f"{family}-linux-any", "any-linux-any"):
         flags += ["-internal-externc-isystem", str(bundled_library() / "libc" / "include" / name)]

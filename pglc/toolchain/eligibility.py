@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pglc.ir.llvm.scans import declares_variable, is_sanitised, triple_of
 from pglc.ir.remarks import Location, Obstacle, Remark
-from pglc.toolchain.clang import Job, is_host_triple
+from pglc.toolchain.clang import Job, machine_in
 from pglc.toolchain.link import lacks_libc
 
 _LANGUAGES = ("c", "cpp-output", "c++", "c++-cpp-output", "ir")
@@ -25,7 +25,7 @@ _INSTRUMENTED = (
     "sanitizers, coverage and profiling must see every access and branch",
     "compile this file without instrumentation",
 )
-_FOREIGN = "regions need this machine's own target, not {}"
+_FOREIGN = "regions need x86-64 or AArch64 Linux with glibc, not {}"
 
 
 def left_alone(source: str, reason: str, hint: str | None = None) -> Remark:
@@ -40,7 +40,7 @@ def exclusion(job: Job, arguments: Sequence[str] = ()) -> Remark | None:
 
     if job.language not in _LANGUAGES:
         return because("the driver makes regions only from C, C++ and LLVM IR")
-    if not job.is_native:
+    if not job.machine:
         return because(_FOREIGN.format(job.value("-triple")))
     if job.joined("-O") in ("0", None):
         return because("-O0 turns regions off", "compile with -O1 or higher")
@@ -63,7 +63,7 @@ def exclusion(job: Job, arguments: Sequence[str] = ()) -> Remark | None:
 
 def module_exclusion(name: str, llvm: str) -> Remark | None:
     """The same, for what shows in the module itself."""
-    if (triple := triple_of(llvm)) and not is_host_triple(triple):
+    if (triple := triple_of(llvm)) and not machine_in(triple):
         return left_alone(name, _FOREIGN.format(triple))
     if declares_variable(llvm, "@pglc_enter_always"):
         return left_alone(name, "pglc has already given this module its regions")

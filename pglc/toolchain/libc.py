@@ -14,7 +14,7 @@ from pathlib import Path
 from pglc.errors import PglcError
 from pglc.toolchain.cache import built_once, file_parts
 from pglc.toolchain.clang import MACHINE, compile_jobs, glibc_version, run_tool, zig
-from pglc.toolchain.runtime import HARDENING
+from pglc.toolchain.runtime import hardening
 from pglc.toolchain.symbols import weakened
 
 # What libraries need of crtbegin.o: their exit handlers must run when they are unloaded.
@@ -54,9 +54,8 @@ def _build(target: str, into: Path) -> None:
     _name_libraries(into)
     _make_libgcc(into)
     for name, source in (("crtbegin.o", _CRTBEGIN), ("empty.o", b"")):
-        run_tool(
-            compile_jobs(["-c", "-fPIC", *HARDENING, "-x", "c", "-", "-o", str(into / name)])[0].words, source
-        )
+        flags = ["-c", "-fPIC", *hardening(MACHINE), "-x", "c", "-", "-o", str(into / name)]
+        run_tool(compile_jobs(flags)[0].words, source)
     for alias, name in _ALIASES.items():
         (into / alias).symlink_to(name)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pglc.errors import PglcError
 from pglc.toolchain.cache import built_once
-from pglc.toolchain.clang import LLVM_MAJOR, MACHINE, SYSTEM_LLVM, SYSTEM_RESOURCES, Job, bundled_library, zig
+from pglc.toolchain.clang import LLVM_MAJOR, SYSTEM_LLVM, SYSTEM_RESOURCES, Job, bundled_library, zig
 from pglc.toolchain.runtime import inert_libraries, runtime_libraries
 
 _NO_MAIN = re.compile(r"undefined (symbol: main$|reference to .main')", re.MULTILINE)
@@ -22,9 +22,9 @@ def completed(
     job: Job, jobs: Sequence[Job], arguments: Sequence[str] = (), objects: Sequence[str] = ()
 ) -> Job:
     """One of the `jobs` that the driver made of `arguments`. It gets some more `objects` too."""
-    if not job.is_native or {"-r", "--relocatable"} & set(job.words):
+    if not job.machine or {"-r", "--relocatable"} & set(job.words):
         return job
-    words = [_clang_library(word) for word in job.words]
+    words = [_clang_library(word, job.machine) for word in job.words]
     if job.is_bundled_link:  # as in GNU ld, a version script may name symbols that are not there
         words.insert(2, "--undefined-version")
     is_program = not {"-shared", "--shared", "-Bshareable"} & set(words)
@@ -37,7 +37,7 @@ def completed(
         words += [*objects, *inert_libraries(arguments, is_program)]
     if libc and is_program and "-static" not in words:
         words.append(f"--dynamic-list={_EXPORTS}")
-    return Job(tuple(_with_openmp(_with_stand_ins(words))))
+    return Job(tuple(_with_openmp(_with_stand_ins(words)) if job.is_native else words))
 
 
 def lacks_libc(arguments: Sequence[str]) -> bool:
@@ -105,13 +105,13 @@ def _with_openmp(words: list[str]) -> list[str]:
     return words
 
 
-def _clang_library(word: str) -> str:
+def _clang_library(word: str, machine: str) -> str:
     """The system's copy of a sanitizer or profiling library, since the bundled clang has none."""
     if not word.startswith(str(bundled_library())) or not (
         match := _CLANG_LIBRARY.fullmatch(Path(word).name)
     ):
         return word
-    path = SYSTEM_RESOURCES / "lib" / "linux" / f"libclang_rt.{match[1]}-{MACHINE}{match[2]}"
+    path = SYSTEM_RESOURCES / "lib" / "linux" / f"libclang_rt.{match[1]}-{machine}{match[2]}"
     if not path.exists():
         raise PglcError(f"this link needs clang's {match[1]} library: install libclang-rt-{LLVM_MAJOR}-dev")
     return str(path)

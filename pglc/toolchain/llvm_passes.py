@@ -12,7 +12,8 @@ from pathlib import Path
 import llvmlite.binding as llvm
 
 from pglc.errors import PglcError
-from pglc.toolchain.clang import clang_command, run_tool
+from pglc.ir.llvm.scans import triple_of
+from pglc.toolchain.clang import HOST_TRIPLE, clang_command, run_tool
 
 _IR_TO_IR = ("-x", "ir", "-", "-S", "-emit-llvm", "-o", "-", "-w", "-fno-discard-value-names")
 # Clang propagates constants between functions once. A module that is past that must not have it again.
@@ -35,8 +36,13 @@ def parsed(content: str | bytes, beside: llvm.ModuleRef | None = None) -> llvm.M
     return module
 
 
+def _optimiser(text: str, *flags: str) -> list[str]:
+    """Clang would give the module its own default triple."""
+    return clang_command([*_IR_TO_IR, f"--target={triple_of(text) or HOST_TRIPLE}", *flags])
+
+
 def optimised_by_clang(text: str, *flags: str) -> str:
-    return run_tool(clang_command([*_IR_TO_IR, *flags]), text.encode()).decode()
+    return run_tool(_optimiser(text, *flags), text.encode()).decode()
 
 
 def at_stage(stage: Stage, text: str, flags: Sequence[str]) -> str:
@@ -44,7 +50,7 @@ def at_stage(stage: Stage, text: str, flags: Sequence[str]) -> str:
     with tempfile.TemporaryDirectory(prefix="pglc-") as folder:
         source, log = Path(folder, "source"), Path(folder, "log")
         source.write_text(text, encoding="utf-8")
-        command = clang_command([*_IR_TO_IR, *flags, *_dumping(stage, folder, "before", "after")])
+        command = _optimiser(text, *flags, *_dumping(stage, folder, "before", "after"))
         with (
             source.open() as stdin,
             log.open("w") as stderr,

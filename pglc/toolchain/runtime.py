@@ -5,14 +5,23 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pglc.toolchain.cache import PACKAGE, built_once, file_parts
-from pglc.toolchain.clang import HOST_TRIPLE, MACHINE, compile_jobs, glibc_version, run_tool, zig
+from pglc.toolchain.clang import (
+    MACHINE,
+    bundled_libc_flags,
+    compile_jobs,
+    glibc_version,
+    machine_in,
+    run_tool,
+    triple_for,
+    zig,
+)
 
 _SOURCES = PACKAGE / "runtime"
 _FLAGS = ("-c", "-O2", "-fPIC", "-std=gnu11", "-ffunction-sections", f"-ffile-prefix-map={_SOURCES}=pglc")
 _HOOKS = ("-Datexit=pglc_atexit", "-Dpthread_atfork=pglc_atfork")  # see hooks.c
 # What distributions ask of all code. It is always on, since a link need not repeat its objects' flags.
-HARDENING = (
-    "-fcf-protection=full" if MACHINE == "x86_64" else "-mbranch-protection=standard",
+_BRANCH_PROTECTION = {"x86_64": "-fcf-protection=full", "aarch64": "-mbranch-protection=standard"}
+_HARDENING = (
     "-fstack-protector-strong",
     "-fstack-clash-protection",
     "-D_FORTIFY_SOURCE=3",
@@ -30,15 +39,20 @@ _FURTHER_HARDENING = re.compile(
 _ARCHIVE = "libpglc_rt.a"
 
 
+def hardening(machine: str) -> list[str]:
+    return [_BRANCH_PROTECTION[machine], *_HARDENING]
+
+
 def runtime_archive(arguments: Sequence[str] = ()) -> Path:
-    """Hardened as a command line asks. Its symbols are weak, so a link may hold several copies of it."""
-    flags = [word for word in arguments if _FURTHER_HARDENING.match(word)]
+    """For a command line's machine and hardening. Its symbols are weak, so a link may hold several copies."""
+    machine = machine_in(triple_for(arguments)) or MACHINE
+    flags = [*_FLAGS, *_HOOKS, *hardening(machine), *filter(_FURTHER_HARDENING.match, arguments)]
+    if machine != MACHINE:  # whose headers may be in any sysroot, or in none
+        headers = (word for flag in bundled_libc_flags(machine) for word in ("-Xclang", flag))
+        flags += [f"--target={machine}-linux-gnu", "-nostdlibinc", *headers]
     sources = file_parts([Path(__file__), *_SOURCES.glob("*.[ch]"), *_SOURCES.glob("inert/*.c")])
-    key = [HOST_TRIPLE, str(glibc_version()), *flags, *sources]
-    return (
-        built_once("runtime", key, lambda into: _build(into, [*_FLAGS, *_HOOKS, *HARDENING, *flags]))
-        / _ARCHIVE
-    )
+    key = [machine, str(glibc_version()), *flags, *sources]
+    return built_once("runtime", key, lambda into: _build(into, flags)) / _ARCHIVE
 
 
 def inert_libraries(arguments: Sequence[str], is_program: bool) -> list[str]:

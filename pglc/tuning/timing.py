@@ -22,7 +22,7 @@ from pglc.ir.build import TRUE, real
 from pglc.ir.llvm.module import Site
 from pglc.ir.machine import Machine
 from pglc.ir.region import Region, Schedule, Version
-from pglc.toolchain.clang import clang_command, run_tool, zig
+from pglc.toolchain.clang import MACHINE, clang_command, machine_in, run_tool, zig
 from pglc.tuning.workload import Untimeable, Workload, constants_of
 
 LIMIT_SECONDS = 10.0  # of CPU time, for one child
@@ -46,6 +46,8 @@ class Timing:
 
 def runnable(machine: Machine) -> Machine | None:
     """The one of a machine's versions that this computer would run, if it can run any."""
+    if machine_in(machine.triple) != MACHINE:
+        return None
     host = binding.get_host_cpu_features()
     # Only these reach region code. Others, such as those for the kernel, are often hidden in a guest.
     kinds = ("+avx", "+fma", "+sse", "+ssse", "+bmi", "+xop", "+gfni", "+egpr", "+ndd", "+sve")

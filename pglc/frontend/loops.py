@@ -192,6 +192,7 @@ class SourceLoop:
             results[result] = phi.name
         check_temporaries(translator, body, results)
         region = program.region(self.location, translator, body, results)
+        region = replace(region, runs_once=program.effort.runs_once(function, preheader))
         thread_locals, thunks = frozenset(translator.thread_locals), tuple(invocations.thunks.values())
         return region, Site(
             function, preheader, self.loop.header, *exit, translator.arguments, thread_locals, results, thunks

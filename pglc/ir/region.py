@@ -7,9 +7,10 @@ from pglc.ir.decisions import Decision
 from pglc.ir.expr import Const, Expr, Op, Var, nodes
 from pglc.ir.machine import Machine
 from pglc.ir.remarks import Location
-from pglc.ir.stmt import Block, Call, Invoke, Stmt, assigned, walk
+from pglc.ir.stmt import Block, Call, Invoke, Stmt, While, assigned, walk
 
 MINIMUM_CYCLES = 4000  # below this a call runs the original loop, as in the runtime's header
+_MOST_SET_UP_VALUES = 80
 
 
 @dataclass(frozen=True)
@@ -76,11 +77,25 @@ class Region:
     likely_trips: Mapping[Location, float] = field(default_factory=dict)  # from a profile
     reassociates: bool = False
     approximates: bool = False
+    runs_once: bool = False  # by a guess
 
     @property
     def constants(self) -> frozenset[Var]:
         """The variables that keep one value throughout the guard and the body."""
         return assigned(self.prologue).union(self.parameters)
+
+    @property
+    def is_set_up(self) -> bool:
+        """Whether it only fills memory, once, with simple functions of its indices."""
+        statements = list(walk(self.body))
+        values = list(nodes(*(value for stmt in statements for value in stmt.values)))
+        return (
+            self.runs_once
+            and not self.results
+            and len(values) <= _MOST_SET_UP_VALUES
+            and not any(each.loads or isinstance(each, Call | Invoke | While) for each in statements)
+            and all(each.stores for each in statements if each.has_loops)
+        )
 
     @property
     def has_floats(self) -> bool:

@@ -19,6 +19,10 @@ void product(int n, float c[restrict n][n], float a[n][n], float b[n][n]) {
         for (int j = 0; j < n; j++)
             for (int k = 0; k < n; k++) c[i][j] += a[i][k] * b[k][j];
 }
+double table[1 << 22];
+int main(void) {
+    for (int i = 0; i < 1 << 22; i++) table[i] = i / 7.0;
+}
 """
 
 
@@ -40,13 +44,14 @@ def plans(tmp_path_factory):
 
 
 def test_a_gpu_version_that_cannot_win_is_made_only_on_request(plans):
-    assert plans["gpu"].keys() - plans["hetero"].keys() == {("stream", "gpu")}
+    assert plans["gpu"].keys() - plans["hetero"].keys() == {("stream", "gpu"), ("main", "gpu")}
     assert ("product", "gpu") in plans["hetero"]
 
 
-def test_avx512_gets_a_version_only_where_it_gains(plans):
+def test_an_instruction_set_gets_a_version_only_where_it_gains(plans):
     def sets(function):
         return [each.machine.isa for each in plans["hetero"][function, "cpu"].compiled.schedule.versions]
 
+    assert sets("main") == [Isa.PLAIN]
     assert sets("stream") == [Isa.PLAIN, Isa.AVX2]
     assert sets("product") == list(Isa)

@@ -68,6 +68,8 @@ class Gpu(Target[GpuPlan]):
 
     def plan(self, candidate: Candidate) -> GpuPlan | None:
         """A loop that the CPU leaves as it is, such as a time loop, may still go to the GPU whole."""
+        if candidate.region.is_set_up and not self.always:
+            return None
         if candidate.takes_nest and candidate.main:
             plan = _planned(candidate, candidate.main.compiled)
             if self.shares and is_worth_sharing(candidate.region, plan.offload, plan.compiled.schedule):

@@ -30,6 +30,13 @@ _WORTH_A_VERSION = 0.9  # for AVX-512, of the cycles with AVX2
 _MOST_INSPECTION = 0.5  # of the original loop's cycles
 _ROW_CYCLES, _PAGE_CYCLES = 8, 100  # to check that a row overlaps no other, and that a page exists
 _INNER_SPEEDUP = 2.0  # assumed of the CPU regions inside a loop that has none itself
+_TILINGS = (
+    Technique.WAVEFRONT,
+    Technique.SKEWED_TILES,
+    Technique.ANTI_DIAGONALS,
+    Technique.PIVOT_BLOCKS,
+    Technique.PIVOT_SPLIT,
+)
 
 Scheduler = Callable[[Region, Facts, Machine], Schedule]
 
@@ -55,10 +62,12 @@ def scheduled(
         raise Refusal(
             Obstacle.UNPROFITABLE, "it only copies or fills memory, and nothing shows that to be much"
         )
-    widest = machine.versions()[-1]
+    # Set-up waits for fresh pages, which threads help with and wider registers do not.
+    machines = (machine,) if region.is_set_up and not tuner else machine.versions()
+    widest = machines[-1]
     contexts = {
         each: Context(facts, NestModel(each, plain_model.guess), frozenset(region.results))
-        for each in machine.versions()
+        for each in machines
     }
     if tuner:
         contexts[tuner.machine] = replace(contexts[tuner.machine], tuner=tuner)
@@ -73,8 +82,10 @@ def scheduled(
         raise Refusal(Obstacle.UNPROFITABLE, "no schedule is modelled to be faster than the loop as it is")
     versions: list[Version] = []
     narrower = best
-    for each in machine.versions():
+    for each in machines:
         context = replace(contexts[each], is_deciding=False)
+        if each != widest and not context.tuner:
+            context = _guided(context, best)
         if each == machine != widest:
             # A CPU too old for the wider versions gets threads, and what LLVM makes of the loops.
             context = replace(context, may_vectorise=False, may_tile=False, may_skew=False)
@@ -101,6 +112,18 @@ def scheduled(
         plain / (best.serial_cycles + inspection.serial_cycles),
         decisions,
         host_cycles,
+    )
+
+
+def _guided(context: Context, widest: Plan) -> Context:
+    """The costly searches are made once. A narrower machine repeats only those that found something."""
+    is_tiled = any(uses(widest.decisions, each) for each in _TILINGS)
+    return replace(
+        context,
+        may_tile=is_tiled,
+        may_skew=is_tiled,
+        may_decouple=uses(widest.decisions, Technique.DECOUPLING),
+        may_distribute=uses(widest.decisions, Technique.DISTRIBUTION),
     )
 
 

@@ -104,6 +104,7 @@ class Context:
     may_tile: bool = True
     may_skew: bool = True
     may_decouple: bool = True
+    may_distribute: bool = True
     may_vectorise: bool = True
     is_deciding: bool = True  # whether there is to be a region at all
     tuner: Tuner | None = None

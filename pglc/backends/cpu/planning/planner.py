@@ -155,7 +155,8 @@ class LoopPlanner:
         # Each way of splitting plans all the loops inside again.
         is_large = loops > _MOST_SPLIT_LOOPS or len(self.dependences.accesses) > _MOST_SPLIT_ACCESSES
         is_settled = is_large and any(uses(each.decisions, Technique.THREADS) for each in plans)
-        for plan in affordable(self._split) if may_split and not is_settled else ():
+        may_split = may_split and self.context.may_distribute and not is_settled
+        for plan in affordable(self._split) if may_split else ():
             plans.append(replace(plan, cycles=plan.cycles / _WORTH_A_CHANGE))
         is_open = all(plan.cycles > plain * _WORTH_SEARCHING / 4 for plan in plans)
         depth = max(len(place.indices) for _, place in placed((self.loop,)))

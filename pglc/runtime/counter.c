@@ -6,6 +6,8 @@
 
 enum { FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE = 129, POLLS_PER_CLOCK_READ = 64 };
 
+/* Each side writes, and then reads what the other writes. The writes are exchanges, since qemu-user lets an
+ * AArch64 load pass an earlier store even where both are sequentially consistent. */
 static void wake_sleepers(pglc_counter *counter)
 {
     if (atomic_load(&counter->has_sleepers) && atomic_exchange(&counter->has_sleepers, 0))
@@ -20,7 +22,7 @@ void pglc_counter_increment(pglc_counter *counter)
 
 void pglc_counter_publish(pglc_counter *counter, int64_t value)
 {
-    atomic_store(&counter->value, value);
+    atomic_exchange(&counter->value, value);
     wake_sleepers(counter);
 }
 
@@ -57,7 +59,7 @@ int64_t pglc_counter_wait_timed(pglc_counter *counter, int64_t target, int64_t s
     int64_t started_ns = pglc_now_ns();
     const struct timespec limit = { sleep_ns / 1000000000, sleep_ns % 1000000000 };
     for (long outcome = 0; (value = atomic_load(&counter->value)) < target && outcome != -ETIMEDOUT;) {
-        atomic_store(&counter->has_sleepers, 1);
+        atomic_exchange(&counter->has_sleepers, 1);
         if (atomic_load(&counter->value) < target)
             outcome = pglc_syscall(SYS_futex, (long)&counter->has_sleepers, FUTEX_WAIT_PRIVATE, 1,
                                    sleep_ns == PGLC_FOR_EVER ? 0 : (long)&limit);

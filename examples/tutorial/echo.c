@@ -23,10 +23,10 @@ static double cancel(int n, const float *speaker, const float *microphone, float
 static float noise(void) { return rand() / (float)RAND_MAX - 0.5f; }
 
 int main(int argc, char **argv) {
-    int n = argc > 1 ? atoi(argv[1]) : 48000;
+    int seconds = argc > 1 ? atoi(argv[1]) : 5, n = 48000;
     float *speaker = malloc((n + TAPS) * sizeof *speaker), *microphone = malloc(n * sizeof *microphone);
     float *weights = calloc(TAPS, sizeof *weights);
-    for (int second = 1; second <= 5; second++) {
+    for (int second = 1; second <= seconds; second++) {
         for (int i = 0; i < n + TAPS; i++)
             speaker[i] = noise();
         for (int i = 0; i < n; i++)

@@ -44,7 +44,9 @@ class Unit:
     def moved(self, location: Location) -> Location:
         if self.directory == Path.cwd() or not location.file:
             return location
-        path = (self.directory / location.file).resolve()
+        path = self.directory / location.file
+        short = Path(os.path.normpath(path))  # a link keeps its name, which is the one that clang opens
+        path = short if short.resolve() == path.resolve() else path
         return replace(location, file=os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path))
 
 

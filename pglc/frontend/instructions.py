@@ -32,6 +32,7 @@ Value = tuple[Expr, ...]
 _INTEGER = frozenset("add sub mul shl lshr ashr and or xor".split())
 _FLOAT = frozenset("fadd fsub fmul fdiv fneg".split())
 _SUMS = frozenset("fadd fsub fmuladd fma".split())
+_WRITTEN_OUT = ("load", "call", "getelementptr")  # whose places clang gives at an operand, not an operator
 _LARGEST_UNROLLED_COPY = 128  # bytes
 _LARGEST_LOCAL = 1 << 16  # bytes
 
@@ -129,9 +130,7 @@ class Translator:
             return self._on_getelementptr(definition)
         name = source_name(operand.value)
         if definition and definition.opcode != "alloca" and is_anonymous(operand.value):
-            place = (
-                source_position(self.module, definition) if definition.opcode in ("load", "call") else None
-            )
+            place = source_position(self.module, definition) if definition.opcode in _WRITTEN_OUT else None
             name = (place and (pointer_at if type == PTR else written_at)(place)) or "unnamed"
         return (self._parameter(name, operand.value, type),)
 

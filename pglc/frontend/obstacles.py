@@ -15,6 +15,8 @@ from pglc.ir.llvm.module import Function, Module
 from pglc.ir.remarks import WRITTEN, Note, Obstacle, Refusal
 from pglc.support.reachability import reachable
 
+_SYSTEM_HEADERS = ("/usr/include/", "/include/c++/", "/ziglang/lib/")  # whose lines the user cannot change
+
 
 def errno_refusal(line: str) -> Refusal:
     hint = "test errno once after the loop, or test the results themselves with isnan() and isinf()"
@@ -100,7 +102,8 @@ class Obstacles:
                 counts_stores and each.opcode == "store" and each.address.value in self.module.variables
             )
             is_effect = is_store or not self.effects.is_plain(function, each)
-            if is_effect and (place := source_position(self.module, each)):
+            place = source_position(self.module, each) if is_effect else None
+            if place and not any(each in place.file for each in _SYSTEM_HEADERS):
                 action = f"writes {WRITTEN}" if is_store else _action(each)
                 return Note(place, f"within that, `{place.function}()` {action}")
         return None

@@ -106,14 +106,12 @@ class Terms:
 
     def _callee(self, symbol: str, call: Location | None) -> str:
         """Headers and LLVM turn one call into another: isalpha into __ctype_b_loc, and printf into puts."""
-        own = (
-            symbol.rpartition("::")[2]
-            if "operator" in symbol
-            else symbol.partition("<")[0].rpartition("::")[2]
-        )
-        written = re.match(r"(?:\w+(?:\.|->|::))*([^\W\d]\w*)(?:\(|$)", (call and written_at(call)) or "")
-        if re.match(r"operator\b", own):
+        *scope, own = symbol.split("::")
+        if not _IDENTIFIER.fullmatch(own.removeprefix("~")):
             return "an overloaded operator"
+        if scope[-1:] == [own.removeprefix("~")]:
+            return "a destructor" if own.startswith("~") else "a constructor"
+        written = re.match(r"(?:\w+(?:\.|->|::))*([^\W\d]\w*)(?:\(|$)", (call and written_at(call)) or "")
         is_known = self._name(own) == own
         if written and written[1] != own and (own in _SUBSTITUTES or not is_known):
             return f"`{written[1]}()`"

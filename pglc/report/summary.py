@@ -65,7 +65,7 @@ def output_lines(findings: Findings) -> Iterator[str]:
         yield f"not compared: {counted(len(uncompared), 'line')} that two plain runs disagree on, such as"
         yield f"  {_excerpt(uncompared[0].expected or uncompared[0].actual)}"
     elif findings.varying:
-        yield f"set apart: {counted(len(findings.varying), 'line')} with times, compared on a simulated clock"
+        yield f"{counted(len(findings.varying), 'line')} that the time affects: compared on a simulated clock"
 
 
 def difference_lines(differences: Sequence[Difference]) -> Iterator[str]:
@@ -181,7 +181,8 @@ def _ranking(findings: Findings) -> Iterator[str]:
     if findings.samples < _FEW_SAMPLES:
         yield f"The run is short, so shares rest on {counted(findings.samples, 'sample')}. Give it more work."
     if not hot:
-        yield "No loop of these files has 1% of the time."
+        has_unseen = any(not each.remark.location.function for each in findings.loops)
+        yield f"No loop has 1% of the time{', outside the files that are left whole' * has_unseen}."
         return
     rows = _most_telling(hot)
     names = [f"{short_place(each.remark.location)} {each.remark.location.function}" for each in rows]

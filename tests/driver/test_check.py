@@ -117,7 +117,8 @@ int main(int argc, char **argv) {
 
 
 def test_a_result_on_a_line_with_a_time_is_compared_and_its_region_is_found():
-    Path("sum.c").write_text(REORDERED)
+    Path("target.c").write_text(REORDERED)
+    Path("sum.c").symlink_to("target.c")
     done = attempt(PGLC, "check", "sum.c", *QUICK, stdin="")
     assert done.returncode == 1, done.stderr
     assert "DIFFERENT, in 1 line" in done.stdout
@@ -127,7 +128,7 @@ def test_a_result_on_a_line_with_a_time_is_compared_and_its_region_is_found():
 @needs("patch")
 def test_advice_is_tried_on_a_copy_and_its_patch_applies():
     Path("echo.c").write_bytes(original := (EXAMPLES / "tutorial" / "echo.c").read_bytes())
-    done = run(PGLC, "check", "echo.c", *QUICK, "--json", "--html", "page.html", "--", "8000", stdin="")
+    done = run(PGLC, "check", "echo.c", *QUICK, "--json", "--html", "page.html", "--", "1", stdin="")
     (advice,) = json.loads(done.stdout)["advice"]
     assert (advice["line"], advice["unlocks"], advice["identical"]) == (13, True, True)
     assert "+        #pragma pglc reorder\n" in advice["patch"]
@@ -147,6 +148,7 @@ def test_what_cannot_be_checked_is_an_error_that_names_the_cause():
         "check", "crash.c", stdin=""
     ).replace("Trace/breakpoint trap", "Illegal instruction")
     assert "which main.c is not" in refusal("check", "main.c", "--compare", "main.c")
+    assert "cannot run here" in refusal("check", "main.c", "--target=riscv64-linux-gnu")
     assert "no such file or directory: 'absent.c'" in refusal("check", "absent.c")
     assert (Path("main.c").read_text(), Path("kernel.c").read_text()) == (MAIN, KERNEL)
     for text, message in [
@@ -231,3 +233,10 @@ def test_the_interval_holds_the_true_ratio_as_often_as_it_says():
 def test_edits(before, after):
     remark = Remark(Location("a.c", 3, 3, "f"), (), "`t`", Obstacle.ALIASING, "restrict")
     assert [each.text for each in remedies(remark, before)] == after
+
+
+def test_a_hint_to_mark_a_function_finds_its_definition():
+    text = "int *f(void);\nint *f(void) {\n  for (;;) f();\n}"
+    remark = Remark(Location("a.c", 3, 3, "f"), (), "", Obstacle.OPERATION, "that is marked noinline")
+    (remedy,) = remedies(remark, text)
+    assert remedy.text == text.replace("f(void) {", "__attribute__((noinline)) f(void) {")

@@ -113,7 +113,7 @@ def test_a_baseline_build_fuses_nothing(faults):
 def test_math_functions_need_permission(tmp_path):
     pair = build_for_gpu(tmp_path, WAVES, ["-march=native"])
     assert not ptx_in(pair.transformed)
-    assert re.search(r"sinf\(\) may give other results.*-fapprox-func", pair.diagnostics)
+    assert re.search(r"sinf\(\)` may give other results.*-fapprox-func", pair.diagnostics)
 
 
 def test_math_functions_run_with_permission(tmp_path, opencl):

@@ -80,7 +80,9 @@ class Builder:
         """After an `earlier` build, the variant applies only to the files that see its texts."""
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         flags = (*variant.flags, *_overlay(variant.texts, folder))
-        units = self._compiled(flags, folder, earlier.units if earlier else {}, variant.texts.keys())
+        units = self._compiled(
+            flags, folder, earlier.units if earlier else {}, {it.resolve() for it in variant.texts}
+        )
         linked = _pglc([*self._link_line(units, folder), *flags], folder / "program", Path.cwd())
         return Build(folder / "program", _merged(units, linked), units, variant.flags)
 
@@ -183,10 +185,11 @@ def _merged(units: Mapping[Unit, Compiled], linked: Sequence[Remark]) -> list[Re
 
 def _overlay(texts: Mapping[Path, str], folder: Path) -> list[str]:
     """Clang reads a copy under the file's own name, so that includes and `__FILE__` are what they were."""
-    roots = []
+    roots: list[dict[str, str]] = []
     for number, (path, text) in enumerate(texts.items()):
         (copy := folder / f"copy-{number}").write_bytes(os.fsencode(text))
-        roots.append({"type": "file", "name": str(path), "external-contents": str(copy)})
+        names = {os.path.normpath(path.absolute()), str(path.resolve())}
+        roots += ({"type": "file", "name": each, "external-contents": str(copy)} for each in sorted(names))
     overlay = {"version": 0, "use-external-names": False, "roots": roots}
     (folder / "overlay.json").write_bytes(os.fsencode(json.dumps(overlay, ensure_ascii=False)))
     return ["-ivfsoverlay", str(folder / "overlay.json")] if texts else []
@@ -210,7 +213,7 @@ def _pglc(arguments: Sequence[str], output: Path, directory: Path) -> list[Remar
         done = subprocess.run(
             words,
             cwd=directory,
-            env={**os.environ, LOG_VARIABLE: str(log)},
+            env={**os.environ, LOG_VARIABLE: str(log), "PWD": str(directory)},
             stdin=subprocess.DEVNULL,
             capture_output=True,
         )

@@ -50,7 +50,7 @@ def sampled(builder: Builder, runner: Runner, plain: Build) -> Samples:
         runs.append(runner.run(program, PGLC_SAMPLES_FILE=str(file)))
         raw = Counter(_stacks(file))
         is_enough = raw.total() >= _ENOUGH_SAMPLES or sum(each.seconds for each in runs) >= _MOST_SECONDS
-        if is_enough or len(runs) == _MOST_RUNS or runs[-1].status:
+        if is_enough or len(runs) == _MOST_RUNS or (runs[-1].status or 0) < 0:
             break
     known = origins(program, {address for stack in raw for address in stack})
     stacks: Counter[tuple[Position, ...]] = Counter()

@@ -53,7 +53,7 @@ def _advice(
     remark: Remark, build: Build, referee: Referee, runs: int | None, say: Callable[[str], None]
 ) -> Advice | None:
     """Removing one obstacle may show the next, so remedies are chained, shortest chain first."""
-    at, path = remark.location, Path(remark.location.file).resolve()
+    at, path = remark.location, Path(remark.location.file)
     original = _text(path)
     attempts, tried = [_Attempt((), original, remark)], list[str]()
     for attempt in attempts:
@@ -121,7 +121,7 @@ def region_at_fault(loops: Sequence[Loop], build: Build, referee: Referee) -> Re
     def agrees(count: int) -> bool:
         texts: dict[Path, str] = {}
         for at in sorted((each.location for each in suspects[:count]), reverse=True):
-            path = Path(at.file).resolve()
+            path = Path(at.file)
             texts[path] = with_pragma(texts.get(path) or _text(path), at, "off", keeps_lines=True)
         try:
             changed = referee.builder.build(Variant((), texts), build)

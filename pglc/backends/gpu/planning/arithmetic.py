@@ -23,9 +23,9 @@ def device_refusal(block: Block, approximates: bool) -> Refusal | None:
     for stmt in walk(block):
         if isinstance(stmt, Call) and stmt.function not in _ROOTS:
             if stmt.function.removesuffix("f") in _NO_DEVICE_FUNCTION:
-                return Refusal(Obstacle.CALL, f"a GPU has no {stmt.function}()")
+                return Refusal(Obstacle.CALL, f"a GPU has no version of `{stmt.function}()`")
             if stmt.sets_errno or not approximates:
-                reason = f"a GPU's {stmt.function}() may give other results, and does not set errno"
+                reason = f"there `{stmt.function}()` may give other results, and does not set errno"
                 return Refusal(Obstacle.CALL, reason, "compile with -fapprox-func -fno-math-errno")
         if isinstance(stmt, Local) and stmt.bytes > _MOST_PRIVATE_BYTES:
             return Refusal(

@@ -21,7 +21,7 @@ from pglc.ir.source import printable
 from pglc.report.findings import Findings, Loop
 from pglc.report.stats import read_stats
 from pglc.report.summary import HOT_SHARE, counted, duration
-from pglc.toolchain.clang import Job, is_host_triple
+from pglc.toolchain.clang import MACHINE, machine_in, triple_for
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,7 @@ def check(
     if request.profiling and request.profiling.arguments is not None:
         raise PglcError("pglc check compiles each file alone: use --profile-save first, then --profile-use")
     project = read_project(command_line, database)
-    flags = Job(parse(project.units[0].flags).arguments)
-    if (triple := flags.joined("--target=") or flags.value("-target")) and not is_host_triple(triple):
+    if machine_in(triple := triple_for(parse(project.units[0].flags).arguments)) != MACHINE:
         raise PglcError(f"a program for {triple} cannot run here: use `pglc explain`")
     _check_output_files(conditions.output_files, project)
     with tempfile.TemporaryDirectory(prefix="pglc-", ignore_cleanup_errors=True) as folder:

@@ -1,9 +1,10 @@
 """The layouts and names that compiled code shares with the runtime. They mirror runtime/pglc_rt.h."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pglc.ir.expr import Var
-from pglc.ir.llvm.module import Site
+from pglc.ir.llvm.module import SequenceSite, Site
 from pglc.ir.machine import Isa
 from pglc.ir.region import Region, Schedule
 from pglc.ir.stmt import Call, Invoke, walk
@@ -13,8 +14,23 @@ CALL_SLOTS = 32
 STAMP_LENGTH = 16
 EXTENT_FIELDS = 8
 COUNTERS, SAMPLING_PERIOD = 61, 251
-PINNED, SETS_ERRNO, FLOATS, INTEGERS, COUNTS = 1, 2, 8, 16, 32
+PINNED, SETS_ERRNO, FLOATS, INTEGERS, COUNTS, JOINS = 1, 2, 8, 16, 32, 64
 RUN_ORIGINAL, RUN_ORIGINAL_TIMED, DONE = 0, 1, 2
+REGION_TYPE = f"{{ i32, i32, ptr, i64, ptr, ptr, double, [{len(Isa)} x ptr], i64, ptr }}"
+
+
+def region_fields(
+    flags: int,
+    name: str,
+    line: int,
+    cycles: str = "null",
+    speedup_bits: int = 0,
+    versions: Mapping[Isa, str] = {},
+) -> str:
+    """A `pglc_region`, as a constant of REGION_TYPE."""
+    table = ", ".join(f"ptr @{versions[isa]}" if isa in versions else "ptr null" for isa in Isa)
+    head = f"i32 {ABI_VERSION}, i32 {flags}, ptr {name}, i64 {line}, ptr null, ptr {cycles}"
+    return f"{{ {head}, double 0x{speedup_bits:016X}, [{len(Isa)} x ptr] [{table}], i64 0, ptr null }}"
 
 
 @dataclass(frozen=True)
@@ -37,7 +53,8 @@ class Compiled:
             isinstance(stmt, Call | Invoke) and stmt.sets_errno for stmt in walk(self.region.body)
         )
         arithmetic = FLOATS if self.region.has_floats else INTEGERS
-        return PINNED * self.region.reassociates | SETS_ERRNO * sets_errno | arithmetic | COUNTS
+        joins = JOINS * isinstance(self.site, SequenceSite)
+        return PINNED * self.region.reassociates | SETS_ERRNO * sets_errno | arithmetic | COUNTS | joins
 
     def version_symbol(self, isa: Isa) -> str:
         return f"{self.symbol}.{isa.name.lower()}"

@@ -8,32 +8,19 @@ from pglc.backends.cpu.statements import FunctionWriter
 from pglc.ir.build import TRUE, both, op, real
 from pglc.ir.expr import var
 from pglc.ir.llvm.syntax import string_constant
-from pglc.ir.machine import Isa
 from pglc.ir.types import BOOL, F64, I64, PTR
-
-REGION_TYPE = f"{{ i32, i32, ptr, i64, ptr, ptr, double, [{len(Isa)} x ptr], i64, ptr }}"
 
 
 def descriptor(compiled: Compiled) -> str:
     symbols = {
         each.machine.isa: compiled.version_symbol(each.machine.isa) for each in compiled.schedule.versions
     }
-    versions = ", ".join(f"ptr @{symbols[isa]}" if isa in symbols else "ptr null" for isa in Isa)
-    fields = [
-        f"i32 {abi.ABI_VERSION}",
-        f"i32 {compiled.flags}",
-        f"ptr @{compiled.symbol}.name",
-        f"i64 {compiled.region.location.line}",
-        "ptr null",
-        f"ptr @{compiled.cycles_symbol}",
-        f"double 0x{real(compiled.schedule.serial_speedup).unsigned:016X}",
-        f"[{len(Isa)} x ptr] [{versions}]",
-        "i64 0",
-        "ptr null",
-    ]
+    speedup = real(compiled.schedule.serial_speedup).unsigned
+    name, line = f"@{compiled.symbol}.name", compiled.region.location.line
+    fields = abi.region_fields(compiled.flags, name, line, f"@{compiled.cycles_symbol}", speedup, symbols)
     return "\n".join([
         string_constant(f"{compiled.symbol}.name", compiled.region.location.function),
-        f"@{compiled.symbol} = internal global {REGION_TYPE} {{ {', '.join(fields)} }}",
+        f"@{compiled.symbol} = internal global {abi.REGION_TYPE} {fields}",
         f"declare hidden double @{compiled.cycles_symbol}(ptr)",
         *(f"declare hidden i32 @{symbol}(ptr, ptr)" for symbol in symbols.values()),
     ])  # fmt: skip

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 from pglc.backends.abi import CALL_SLOTS, Compiled
 from pglc.frontend.chains import Chain, Step
 from pglc.frontend.loops import SourceLoop
+from pglc.frontend.outline import Summary
 from pglc.ir.decisions import Applied, Device
 from pglc.ir.llvm.module import Function, Site
 from pglc.ir.region import Region
@@ -152,6 +153,25 @@ def linked(chain: Chain, are_linked: Callable[[Step, Step], bool]) -> Iterator[C
             yield chain.between(links[0][0], links[-1][1])
 
 
+class Coarse(Protocol):
+    """A target's version of a whole loop, which needs no region: its code joins the host module."""
+
+    @property
+    def loop(self) -> SourceLoop: ...
+
+    @property
+    def applied(self) -> Applied: ...
+
+    def definitions(self, number: int) -> Iterable[str]:
+        """Lines for the host module. The `number` tells it from the module's other coarse loops."""
+
+    def insert(self, blocks: dict[str, list[str]]) -> tuple[str, list[str]]:
+        """Edits its function, adding no line to a block. Returns the loop's new first block, and allocas."""
+
+    def listing(self) -> str:
+        """For --print-after."""
+
+
 P = TypeVar("P", bound=Plan)
 
 
@@ -175,6 +195,10 @@ class Target(Protocol[P]):
     def join(self, chain: Chain, neighbourhood: Neighbourhood) -> None:
         """May join parts of a chain into regions of their own."""
         return
+
+    def coarsen(self, loops: Sequence[tuple[SourceLoop, Summary, str]]) -> Iterable[Coarse | Refusal]:
+        """An answer for each loop, which comes with its symbol, or none at all."""
+        return ()
 
     def listing(self, plans: Sequence[P], form: str) -> str | None:
         """What --emit writes, if the form is this target's."""

@@ -32,7 +32,7 @@ def decide(
         from pglc.report.wording import remarks_on
 
         analysis = analyse(llvm, for_module(options, name, llvm), partial(targets_for, options))
-        return remarks_on(analysis.outcomes), render(analysis) if analysis.regions else None
+        return remarks_on(analysis.outcomes), render(analysis) if analysis.changes_code else None
     except Exception as error:
         if options.strict:
             raise
@@ -42,7 +42,7 @@ def decide(
 def emitted(analysis: "Analysis") -> "Emission":
     from pglc.pipeline.emission import Emission  # which loads MLIR
 
-    return Emission(analysis.module, analysis.regions)
+    return Emission(analysis.module, analysis.regions, analysis.coarse)
 
 
 def for_module(options: Options, name: str, llvm: str) -> Options:

@@ -12,6 +12,7 @@ from pglc.frontend.effects import Effects
 from pglc.frontend.folding import Arithmetic, released
 from pglc.frontend.imports import marked, sealed, with_imports
 from pglc.frontend.loops import Program
+from pglc.frontend.outline import Outliner
 from pglc.frontend.provenance import ProvenanceAnalysis
 from pglc.ir.llvm.arithmetic import with_attributes
 from pglc.ir.llvm.cfg import Flow
@@ -44,7 +45,8 @@ def canonical(
     comes too, and the host module must be held against it. `imports` are modules of other files' functions.
     """
     rough = Module(run_passes("sroa ipsccp instruction_namer", text))
-    if not (imports or _Inliner(rough).finds_candidates() or has_long_neighbours(Program(rough, profile))):
+    has_candidates = imports or _Inliner(rough).finds_candidates() or Outliner(rough).has_candidates()
+    if not (has_candidates or has_long_neighbours(Program(rough, profile))):
         return rough, None
     plain = Arithmetic(before_inlining(with_source_names(text), flags), flags)
     inliner = _Inliner(Module(run_passes("ipsccp instruction_namer", plain.pinned())))

@@ -35,6 +35,14 @@ class Technique(Enum):
     TASKS = "tasks"
     INSPECTOR = "an inspection of its indices"
 
+    COARSE_THREADS = "threads, with all that it calls"
+    INSPECTED_THREADS = "threads, after an inspection of its addresses"
+    GENERATOR = "its generator run ahead"
+    PRIVATE_SCRATCH = "private copies of its scratch memory"
+    ORDERED_SUMS = "its sums applied in order"
+    ORDERED_OUTPUT = "its output written in order"
+    SPECULATION = "work past an early exit undone"
+
     JOINED_AS_TASKS = "one of the tasks from line {} to line {}"
     JOINED_BY_FUSION = "fused with its neighbours from line {} to line {}"
     JOINED_ON_A_GPU = "its arrays stay on a GPU from line {} to line {}"
@@ -123,6 +131,12 @@ class Outcome:
     verdicts: dict[Device, Verdict] = field(default_factory=dict)
     joins: dict[Applied, Device] = field(default_factory=dict)
     obstacle: Refusal | None = None
+
+    def add_coarse(self, device: Device, verdict: Applied | PartOf) -> None:
+        """A coarse loop stands behind any version that the device has of the loop itself."""
+        if not isinstance(self.verdicts.get(device), Applied):
+            self.verdicts = {device: verdict} | self.verdicts | {device: verdict}
+            self.obstacle = None if isinstance(verdict, Applied) else self.obstacle
 
     @property
     def devices(self) -> tuple[Device, ...]:

@@ -5,24 +5,25 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pglc.backends.target import Candidate, Target
+from pglc.backends.target import Candidate, Coarse, Target
 from pglc.frontend.canonical import canonical
 from pglc.frontend.loops import Program
 from pglc.ir.decisions import Outcome
 from pglc.ir.expr import allow_deep_walks
 from pglc.ir.llvm.module import Module
 from pglc.ir.terms import in_source_terms
+from pglc.pipeline.coarse import coarsen
 from pglc.pipeline.joining import join_neighbours
-from pglc.pipeline.observer import CANONICALISE, JOIN, RAISE, Observer, planning_pass
+from pglc.pipeline.observer import CANONICALISE, COARSEN, JOIN, RAISE, Observer, planning_pass
 from pglc.pipeline.options import Options
 from pglc.pipeline.placement import Placement
 
 
 def pass_names(targets: Sequence[Target[Any]]) -> Iterator[str]:
-    """In the order in which `analyse` runs them. Those between the first and the last run for each loop."""
+    """In the order in which `analyse` runs them. All but the first run for each loop."""
     from pglc.passes.normalise.phases import PASSES  # which loads isl
 
-    yield from (CANONICALISE, RAISE, *PASSES, *map(planning_pass, targets), JOIN)
+    yield from (CANONICALISE, RAISE, *PASSES, *map(planning_pass, targets), JOIN, COARSEN)
 
 
 def analyse(llvm: str, options: Options, targets: Callable[[], Sequence[Target[Any]]]) -> "Analysis":
@@ -33,7 +34,7 @@ def analyse(llvm: str, options: Options, targets: Callable[[], Sequence[Target[A
     allow_deep_walks()
     observer = Observer(options.strict, options.print_after)
     module, arithmetic = canonical(llvm, options.optimiser_flags, options.profile, options.imports)
-    observer.after_module(CANONICALISE, module)
+    observer.after_text(CANONICALISE, module.text)
     prefix = "__pglc." + hashlib.sha256(llvm.encode()).hexdigest()[:16]
     barred: set[str] = set()
     while True:
@@ -43,17 +44,19 @@ def analyse(llvm: str, options: Options, targets: Callable[[], Sequence[Target[A
             placement.place(loop)
         if options.graph:
             join_neighbours(program, placement)
-        regions = tuple(placement.regions)
-        if not (arithmetic and regions and (disturbed := arithmetic.disturbed(_host(module, regions)))):
-            return Analysis(in_source_terms(placement.outcomes.values()), module, regions)
+        coarse = tuple(coarsen(program, placement))
+        outcomes = in_source_terms(placement.outcomes.values())
+        found = Analysis(outcomes, module, tuple(placement.regions), coarse)
+        if not (arithmetic and found.changes_code and (disturbed := arithmetic.disturbed(_host(found)))):
+            return found
         # A module without regions is compiled from its source, so the third attempt cannot fail.
         barred = set(module.functions) if barred else disturbed
 
 
-def _host(module: Module, regions: Sequence[Candidate]) -> str:
+def _host(analysis: "Analysis") -> str:
     from pglc.pipeline.emission import Emission  # which loads MLIR
 
-    return Emission(module, regions).host_llvm()
+    return Emission(analysis.module, analysis.regions, analysis.coarse).host_llvm()
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,11 @@ class Analysis:
     outcomes: tuple[Outcome, ...]
     module: Module
     regions: tuple[Candidate, ...]
+    coarse: tuple[Coarse, ...] = ()
+
+    @property
+    def changes_code(self) -> bool:
+        return bool(self.regions or self.coarse)
 
     def plans(self, device: str) -> list[Any]:
         return [plan for each in self.regions for by, plan in each.plans.items() if by.device.name == device]

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pglc.backends import abi
 from pglc.backends.abi import Compiled
 from pglc.backends.builder import Builder
-from pglc.backends.descriptor import REGION_TYPE, descriptor, write_gate
-from pglc.backends.target import Chooser, Code
+from pglc.backends.descriptor import descriptor, write_gate
+from pglc.backends.target import Chooser, Coarse, Code
 from pglc.ir.llvm.conventions import function_with_conventions
 from pglc.ir.llvm.editing import renamed, with_function_attributes, with_incoming, with_predecessors
 from pglc.ir.llvm.module import Function, Module, SequenceSite, function_text
@@ -34,14 +34,17 @@ class Dispatch:
         return next((each.chooser for each in reversed(self.codes) if each.chooser), None)
 
 
-def with_dispatch(module: Module, dispatches: Sequence[Dispatch]) -> str:
-    by_function: dict[Function, list[Dispatch]] = {}
+def with_dispatch(module: Module, dispatches: Sequence[Dispatch], coarse: Sequence[Coarse] = ()) -> str:
+    by_function: dict[Function, tuple[list[Dispatch], list[Coarse]]] = {}
     for each in dispatches:
-        by_function.setdefault(each.compiled.site.function, []).append(each)
+        by_function.setdefault(each.compiled.site.function, ([], []))[0].append(each)
+    for whole in coarse:
+        by_function.setdefault(whole.loop.flow.function, ([], []))[1].append(whole)
     text = module.edited(
-        {each: _edited(each, own, each.name in module.in_recursion) for each, own in by_function.items()}
+        {each: _edited(each, *own, each.name in module.in_recursion) for each, own in by_function.items()}
     )
     additions = dict.fromkeys(line for each in dispatches for line in _definitions(each))
+    additions |= dict.fromkeys(line for at, each in enumerate(coarse) for line in each.definitions(at))
     callers = {
         thunk: each.compiled.site.function for each in dispatches for thunk in each.compiled.site.thunks
     }
@@ -70,13 +73,21 @@ def _gates(regions: Sequence[Compiled]) -> list[str]:
     return [with_function_attributes(each, "alwaysinline", "nounwind") for each in functions]
 
 
-def _edited(function: Function, dispatches: Sequence[Dispatch], in_recursion: bool) -> str:
+def _edited(
+    function: Function, dispatches: Sequence[Dispatch], coarse: Sequence[Coarse], in_recursion: bool
+) -> str:
     """Regions of one kind share a frame, and each sequence has its own. In a recursion, none is kept."""
     blocks = {label: list(block.lines) for label, block in function.blocks.items()}
-    sites = split_at_ends(blocks, {each.compiled.symbol: each.compiled.site for each in dispatches})
-    slots = max(len(each.compiled.frame) for each in dispatches) + 2
-    owners: dict[Hashable, str] = {}
     memories: dict[str, list[str]] = {}
+    starts = {}  # a coarse loop's offers are part of the original loop, for any region around or before it
+    for whole in coarse:
+        header = whole.loop.loop.header
+        starts[header], memories[header] = whole.insert(blocks)
+    sites = {each.compiled.symbol: each.compiled.site for each in dispatches}
+    sites = {name: replace(site, header=starts.get(site.header, site.header)) for name, site in sites.items()}
+    sites = split_at_ends(blocks, sites)
+    slots = max((len(each.compiled.frame) for each in dispatches), default=0) + 2
+    owners: dict[Hashable, str] = {}
     for each in sorted(dispatches, key=lambda each: getattr(each.compiled.site, "size", 0)):
         symbol = each.compiled.symbol
         site = sites[symbol]
@@ -122,7 +133,7 @@ def _counting(own: str) -> dict[str, list[str]]:
     """PGLC_STATS counts small calls here, since entering the runtime can take longer than they do."""
     return {
         f"{own}.offered": [
-            f"  %{own}.last = getelementptr inbounds {REGION_TYPE}, ptr @{own}, i32 0, i32 9",
+            f"  %{own}.last = getelementptr inbounds {abi.REGION_TYPE}, ptr @{own}, i32 0, i32 9",
             f"  %{own}.counters = load atomic ptr, ptr %{own}.last unordered, align 8",
             f"  %{own}.uncounted = icmp eq ptr %{own}.counters, null",
             f"  %{own}.enters = or i1 %{own}.large, %{own}.uncounted",
@@ -176,7 +187,7 @@ def _insert(blocks: dict[str, list[str]], dispatch: Dispatch, frame: str, call: 
             for each in values
             if each in site.thread_locals
         ),
-        f"  %{own}.field = getelementptr inbounds {REGION_TYPE}, ptr @{own}, i32 0, i32 8",
+        f"  %{own}.field = getelementptr inbounds {abi.REGION_TYPE}, ptr @{own}, i32 0, i32 8",
         f"  %{own}.settled = load atomic i64, ptr %{own}.field unordered, align 8",
         f"  %{own}.large = call i1 @{compiled.gate_symbol}({arguments})",
         # Where inlining shows that the loop is small, the whole dispatch folds away.

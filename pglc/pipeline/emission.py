@@ -6,7 +6,7 @@ from functools import partial
 from pglc.backends import codegen
 from pglc.backends.builder import Builder
 from pglc.backends.descriptor import write_cycles
-from pglc.backends.target import Candidate
+from pglc.backends.target import Candidate, Coarse
 from pglc.ir.llvm.conventions import with_conventions
 from pglc.ir.llvm.module import Function, Module
 from pglc.pipeline.dispatch import Dispatch, with_dispatch
@@ -27,21 +27,27 @@ def _write(dispatches: Sequence[Dispatch], builder: Builder) -> None:
 
 
 class Emission:
-    def __init__(self, module: Module, regions: Sequence[Candidate]) -> None:
-        self.module = module
+    def __init__(self, module: Module, regions: Sequence[Candidate], coarse: Sequence[Coarse] = ()) -> None:
+        self.module, self.coarse = module, coarse
         self.dispatches = list(map(_dispatch, regions))
         self.functions = partial(_write, self.dispatches)
 
     def host_llvm(self) -> str:
         """The unoptimised module with a dispatch before each region's loop, for clang to compile."""
-        return with_dispatch(self.module, self.dispatches)
+        return with_dispatch(self.module, self.dispatches, self.coarse)
 
     def region_objects(self) -> list[bytes]:
         """Position-independent objects that define the hidden symbols which the host module needs."""
-        return [codegen.object_file(self.functions, self.module.triple, self._like_host)]
+        return (
+            [codegen.object_file(self.functions, self.module.triple, self._like_host)]
+            if self.dispatches
+            else []
+        )
 
     def linked_llvm(self) -> str:
         """The host module and the regions as one module, which needs only the runtime."""
+        if not self.dispatches:
+            return self.host_llvm()
         return codegen.linked(self.host_llvm(), self.functions, self.module.triple, self._like_host)
 
     def mlir(self) -> str:

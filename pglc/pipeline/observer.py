@@ -6,11 +6,10 @@ from typing import Any
 
 from pglc.backends.target import Plan, Target
 from pglc.ir.listing import listing
-from pglc.ir.llvm.module import Module
 from pglc.ir.region import Region
 from pglc.ir.verifier import InvalidRegion, verify
 
-CANONICALISE, RAISE, JOIN = "canonicalise", "raise", "join"
+CANONICALISE, RAISE, JOIN, COARSEN = "canonicalise", "raise", "join", "coarsen"
 
 
 def planning_pass(target: Target[Any]) -> str:
@@ -22,9 +21,10 @@ class Observer:
     verifies: bool
     print_after: str | None
 
-    def after_module(self, name: str, module: Module) -> None:
+    def after_text(self, name: str, text: str) -> None:
+        """For a pass whose result is LLVM IR."""
         if name == self.print_after:
-            sys.stderr.write(f"; after {name}\n{module.text}")
+            print(f"; after {name}\n{text}", end="", file=sys.stderr, flush=True)
 
     def after(self, name: str, region: Region, title: str = "") -> None:
         if name == self.print_after:

@@ -116,21 +116,27 @@ class Placement:
                 raise
             raise Refusal(Obstacle.INTERNAL, f"pglc failed on it ({error!r})") from error
 
+    def admit(self, source: SourceLoop | Chain, has_floats: bool) -> None:
+        """The tests that any kind of region must pass."""
+        if has_floats and (reader := self._flag_reader(source.module)):
+            reason = f"this file reads the floating-point flags with {reader}, and a region may change them"
+            raise Refusal(Obstacle.DISABLED, reason)
+        if self.options.profile and isinstance(source, SourceLoop):
+            from pglc.passes.profiled import check_hot  # which loads isl
+
+            check_hot(source.location, self.options.profile)
+
     def normalised(
         self, source: SourceLoop | Chain, raised: Region, site: Site, enclosing: frozenset[Target[Any]]
     ) -> Candidate:
         # These load isl, which no loop has needed until now.
         from pglc.passes.legality.facts import MOST_OPERATIONS, isl_budget
         from pglc.passes.normalise.phases import normalised, without_outer_loop
-        from pglc.passes.profiled import check_hot, check_inspection_pays
+        from pglc.passes.profiled import check_inspection_pays
 
         self.observer.after(RAISE, raised)
-        if (reader := self._flag_reader(source.module)) and raised.has_floats:
-            reason = f"this file reads the floating-point flags with {reader}, and a region may change them"
-            raise Refusal(Obstacle.DISABLED, reason)
+        self.admit(source, raised.has_floats)
         profile = self.options.profile if isinstance(source, SourceLoop) else None
-        if profile:
-            check_hot(source.location, profile)
         with isl_budget(MOST_OPERATIONS) as context:
             region, facts = normalised(raised, source.machine, context, self.observer.after)
             check_not_removed(region, source.module, source.flow.function)

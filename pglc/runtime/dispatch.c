@@ -13,6 +13,8 @@ static pglc_decision decide(pglc_region *region, void *frame, pglc_call_state *s
         return original;
     if (state->settings.device == PGLC_DEVICE_CPU)
         return forced;
+    if (state->settings.device != PGLC_DEVICE_ANY && region->flags & PGLC_REGION_JOINS)
+        return original;
     uint32_t flags = pglc_float_flags();
     state->cycles = pglc_whole(region->cycles(frame), 0);
     pglc_set_float_flags(flags);

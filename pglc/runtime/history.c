@@ -12,8 +12,8 @@ struct pglc_bucket {
 
 static pglc_history *_Atomic histories;
 
-/* Zeroed and never freed. The arena is part of the module, so dlclose takes it away. */
-static void *allocate(size_t bytes)
+/* The arena is part of the module, so dlclose takes it away. */
+void *pglc_allocate(size_t bytes)
 {
     enum { ARENA_BYTES = 1 << 20, LINE_BYTES = 64 };
     static _Alignas(LINE_BYTES) unsigned char arena[ARENA_BYTES];
@@ -28,7 +28,7 @@ pglc_history *pglc_history_of(pglc_region *region)
     void *existing = __atomic_load_n(&region->state, __ATOMIC_ACQUIRE);
     if (existing)
         return existing;
-    pglc_history *fresh = allocate(sizeof *fresh);
+    pglc_history *fresh = pglc_allocate(sizeof *fresh);
     if (!fresh)
         return NULL;
     fresh->region = region;
@@ -65,7 +65,7 @@ static pglc_bucket *bucket_of(pglc_region *region, int64_t cycles, pglc_settings
         return NULL;
     pglc_bucket *_Atomic *slot = &history->buckets[63 - __builtin_clzll((uint64_t)cycles | 1)];
     pglc_bucket *existing = atomic_load_explicit(slot, memory_order_acquire), *fresh;
-    if (existing || !(fresh = allocate(sizeof *fresh)))
+    if (existing || !(fresh = pglc_allocate(sizeof *fresh)))
         return existing;
     fresh->region = region;
     follow(fresh, pglc_policy_start(&fresh->policy, model_of(region, cycles, settings)));

@@ -27,6 +27,9 @@ typedef struct pglc_decision {
     bool timed;
 } pglc_decision;
 
+/* Zeroed and never freed, or null. */
+PGLC_HIDDEN void *pglc_allocate(size_t bytes);
+
 /* Null if memory runs out. */
 PGLC_HIDDEN pglc_history *pglc_history_of(pglc_region *region);
 

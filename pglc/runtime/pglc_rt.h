@@ -27,6 +27,8 @@ enum pglc_region_flags {
     PGLC_REGION_INTEGERS = 16,
     /* The region has the field `counters`. */
     PGLC_REGION_COUNTS = 32,
+    /* It joins loops that have regions of their own, which may have versions for other devices. */
+    PGLC_REGION_JOINS = 64,
 };
 
 /* Checks the guard, then runs the region. Returns 0, having changed nothing, if the guard fails. */

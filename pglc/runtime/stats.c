@@ -75,13 +75,13 @@ int64_t pglc_weighted_ns(pglc_region *region, int64_t cycles, int64_t weight, in
     return ns;
 }
 
-void pglc_count_call(pglc_region *region, enum pglc_device device, int64_t ns, int64_t threads)
+void pglc_count_calls(pglc_region *region, enum pglc_device device, int64_t calls, int64_t ns, int64_t threads)
 {
     pglc_history *history = pglc_history_of(region);
     if (!history)
         return;
     pglc_tally *tally = &history->tallies[device];
-    atomic_fetch_add(&tally->calls, 1);
+    atomic_fetch_add(&tally->calls, calls);
     if (ns)
         atomic_fetch_add(&tally->ns, ns);
     int64_t most = atomic_load(&tally->most_threads);

@@ -10,6 +10,11 @@ PGLC_HIDDEN int64_t pglc_stats_weight(pglc_region *region, int64_t cycles);
 /* What a call of that weight adds to the region's time. */
 PGLC_HIDDEN int64_t pglc_weighted_ns(pglc_region *region, int64_t cycles, int64_t weight, int64_t ns);
 
-PGLC_HIDDEN void pglc_count_call(pglc_region *region, enum pglc_device device, int64_t ns, int64_t threads);
+PGLC_HIDDEN void pglc_count_calls(pglc_region *region, enum pglc_device device, int64_t calls, int64_t ns, int64_t threads);
+
+static inline void pglc_count_call(pglc_region *region, enum pglc_device device, int64_t ns, int64_t threads)
+{
+    pglc_count_calls(region, device, 1, ns, threads);
+}
 
 #endif

@@ -17,11 +17,6 @@ static bool threads_repay_starting(int64_t cycles)
            atomic_fetch_add_explicit(&offered, cycles, memory_order_relaxed) + cycles >= CYCLES_BEFORE_FIRST_THREAD;
 }
 
-/* glibc runs a cleanup of this older kind when longjmp passes over it, as well as on cancellation and
- * pthread_exit. So a handler that leaves a region is noticed with no system call and no delay to the signal. */
-extern void _pthread_cleanup_push(struct _pthread_cleanup_buffer *, void (*routine)(void *), void *argument);
-extern void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *, int execute);
-
 /* A second signal may run this again before it has ended. */
 static void give_back(void *call)
 {

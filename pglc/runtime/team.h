@@ -5,6 +5,11 @@
 #include "call.h"
 #include "counter.h"
 
+/* glibc runs a cleanup of this older kind when longjmp passes over it, as well as on cancellation and
+ * pthread_exit. So a handler that leaves a region is noticed with no system call and no delay to the signal. */
+extern void _pthread_cleanup_push(struct _pthread_cleanup_buffer *, void (*routine)(void *), void *argument);
+extern void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *, int execute);
+
 /* What a region keeps in each lane. Other threads poll the first part, so it has a line to itself. */
 typedef struct __attribute__((may_alias)) pglc_member {
     _Atomic uint64_t unclaimed; /* pglc_parallel's */

@@ -27,6 +27,7 @@ def printed_after(name, llvm, flags, capsys):
     text = capsys.readouterr().err
     if name == "canonicalise":  # its functions, without what names this machine
         text = "; after canonicalise\n" + "".join(re.findall(r"^define .*?^}\n", text, re.S | re.M))
+    text = re.sub(r"__pglc\.\w+", "loop", re.sub(r"\) nounwind .* \{", ") {", text))
     return re.sub(r",? ![\w.]+ !\d+| #\d+", "", text)
 
 
@@ -64,6 +65,6 @@ def test_the_command_line_lists_and_prints_passes(tmp_path):
     for _ in range(2):  # the second compile would come from the cache
         assert "; after delinearise\nregion at " in pglc(*arguments, "--print-after=delinearise")
     with pytest.raises(
-        CompileError, match=r"takes one of canonicalise, raise, .*plan-cpu, join, not 'plan-gpu'"
+        CompileError, match=r"takes one of canonicalise, raise, .*plan-cpu, join, coarsen, not 'plan-gpu'"
     ):
         pglc(*arguments, "--print-after=plan-gpu")

@@ -85,6 +85,6 @@ def test_a_cgra_takes_nothing_from_the_other_targets(tmp_path, tmp_path_factory,
     assert remarks["10"].startswith("cgra, cpu, gpu") and "fused with its neighbours" in remarks["10"]
     pair.check(stats=None)
     assert {"calls", "neighbours"} <= pair.check(device="cpu").functions_on("cpu")
-    assert "steps" in pair.check(device="cgra").functions_on("cgra")
+    assert pair.check(device="cgra").functions_on("cgra") == {"neighbours", "steps"}
     with subtests.test("opencl"), pocl(tmp_path_factory) as device:
-        assert "steps" in pair.check(device=device).functions_on(device)
+        assert pair.check(device=device).functions_on(device) == {"neighbours", "steps"}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING
 from pglc.backends.abi import Compiled
 from pglc.backends.cpu.joining import Joiner
 from pglc.backends.cpu.planning.phases import Scheduler, scheduled
-from pglc.backends.target import Candidate, Chooser, Claim, Code, Neighbourhood, Plan, Target
+from pglc.backends.target import Candidate, Chooser, Claim, Coarse, Code, Neighbourhood, Plan, Target
 from pglc.costmodels.cpu.nest import original_seconds
 from pglc.costmodels.estimate import Estimate
 from pglc.frontend.chains import Chain
+from pglc.frontend.loops import SourceLoop
+from pglc.frontend.outline import Summary
 from pglc.ir.decisions import Applied, Device
 from pglc.ir.region import Region, guard_reasons
-from pglc.ir.remarks import Location
+from pglc.ir.remarks import Location, Refusal
 from pglc.passes.normalise.phases import guarded
 
 if TYPE_CHECKING:
@@ -59,6 +61,11 @@ class Cpu(Target[CpuPlan]):
 
     def join(self, chain: Chain, neighbourhood: Neighbourhood) -> None:
         Joiner(self, neighbourhood, _planned).join(chain)
+
+    def coarsen(self, loops: Sequence[tuple[SourceLoop, Summary, str]]) -> Iterable[Coarse | Refusal]:
+        from pglc.backends.cpu.coarse.plan import coarse_loops  # which most files never need
+
+        return coarse_loops(loops)
 
 
 def _planned(scheduler: Scheduler, candidate: Candidate) -> CpuPlan:

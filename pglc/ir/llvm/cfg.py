@@ -1,6 +1,6 @@
 """Dominators and natural loops of one function."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from pglc.ir.llvm.instruction import Instruction
@@ -45,6 +45,14 @@ class Flow:
         while self.order[below] > self.order[above]:
             below = self.dominator[below]
         return below == above
+
+    def leading_to(self, labels: Iterable[str]) -> set[str]:
+        """Those blocks, and all from which one of them can be reached."""
+        found = set(pending := list(labels))
+        for label in pending:
+            pending += (new := set(self.predecessors[label]) - found)
+            found |= new
+        return found
 
     def blocks_of(self, loop: Loop) -> list[str]:
         return sorted(loop.blocks, key=self.order.__getitem__)

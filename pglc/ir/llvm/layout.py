@@ -39,6 +39,13 @@ class Layout:
     def size(self, type: str) -> int:
         return self.size_and_alignment(type)[0]
 
+    def stored_size(self, type: str) -> int:
+        """The bytes that a load or store touches, without the padding of odd integers and vectors."""
+        sequence = _SEQUENCE.match(type)
+        if sequence and sequence[1] == "<" and sequence[3] != "i1":
+            return int(sequence[2]) * self.size(sequence[3])
+        return -(-int(type[1:]) // 8) if type[0] == "i" else self.size(type)
+
     def element(self, type: str) -> str | None:
         """The element type of an array or vector; None for a struct."""
         sequence = _SEQUENCE.match(type)

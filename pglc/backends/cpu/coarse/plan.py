@@ -1,0 +1,160 @@
+"""From loops of the host to the code that runs their iterations on threads."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pglc.backends import abi as region_abi
+from pglc.backends.cpu.coarse import abi
+from pglc.backends.cpu.coarse.commit import Committer
+from pglc.backends.cpu.coarse.executor import Executor, large_locals
+from pglc.backends.cpu.coarse.host import insert_offers
+from pglc.backends.cpu.coarse.inspector import Inspector, prepare
+from pglc.backends.target import Coarse
+from pglc.frontend.loops import SourceLoop
+from pglc.frontend.outline import Outline, Summary, settings_of
+from pglc.ir.decisions import Applied, Decision, Technique, decided
+from pglc.ir.llvm.excerpt import transplanted
+from pglc.ir.llvm.module import Module
+from pglc.ir.llvm.syntax import string_constant
+from pglc.ir.remarks import Obstacle, Refusal
+from pglc.passes.coarse.body import Body
+from pglc.passes.coarse.checks import Checks
+from pglc.passes.coarse.flattening import Promotion, flattened
+
+# Guessed cycles of an iteration. A loop that runs once must be heavier, as most such loops only set up.
+_LEAST_CYCLES, _LEAST_CYCLES_ONCE = 60, 600
+_FIRST_NODE, _NODES_EACH = 1 << 30, 1 << 17
+_ALLOCATORS = ("@malloc", "@calloc", "@_Znwm", "@_Znam")
+
+
+@dataclass(frozen=True)
+class CoarseLoop:
+    loop: SourceLoop
+    applied: Applied
+    symbol: str
+    outline: Outline
+    iteration: Body
+    functions: str
+    descriptor: str
+
+    def definitions(self, number: int) -> Iterator[str]:
+        host, first_node = self.loop.module, _FIRST_NODE + number * _NODES_EACH
+        yield from transplanted(self.functions, self.iteration.module, host, self.symbol, first_node)
+        yield from (line for name, line in abi.DECLARATIONS.items() if name not in host.declarations)
+        yield self.descriptor
+
+    def insert(self, blocks: dict[str, list[str]]) -> tuple[str, list[str]]:
+        return insert_offers(blocks, self.outline, self.symbol)
+
+    def listing(self) -> str:
+        return f"{self.functions}\n"
+
+
+def coarse_loops(loops: Sequence[tuple[SourceLoop, Summary, str]]) -> Iterator[Coarse | Refusal]:
+    """Each loop comes with its summary and its symbol."""
+    module = loops[0][0].module
+    outlines = [
+        Outline(module, each.flow, each.loop, f"@{symbol}", list(summary.inlined))
+        for each, summary, symbol in loops
+    ]
+    for (loop, summary, symbol), outline, flat in zip(
+        loops, outlines, flattened(module, outlines), strict=True
+    ):
+        try:
+            yield flat if isinstance(flat, Refusal) else _planned(loop, summary, symbol, outline, *flat)
+        except Refusal as refusal:
+            yield refusal
+
+
+def _planned(
+    loop: SourceLoop, summary: Summary, symbol: str, outline: Outline, promotion: Promotion, body: Body
+) -> CoarseLoop:
+    if len(body.state) > abi.MOST_STATE or len(body.state) + len(body.fixed) > abi.MOST_VALUES:
+        raise Refusal(Obstacle.BUDGET, "too many values cross its iterations")
+    runs_once = loop.program.effort.runs_once(loop.flow.function, loop.flow.dominator[loop.loop.header])
+    if body.cost(body.instructions) < (_LEAST_CYCLES_ONCE if runs_once else _LEAST_CYCLES):
+        raise Refusal(Obstacle.UNPROFITABLE, "its iterations do too little work")
+    variables, objects = _objects(outline, promotion.before.body)
+    cell_roots = {root for each in promotion.cells for root in promotion.before.body.roots(each.base)}
+    checks = Checks(body, objects, cell_roots)
+    local_bytes = large_locals(checks)[1]
+    if local_bytes > abi.MOST_LOCAL_BYTES:
+        raise Refusal(Obstacle.BUDGET, "its iterations have very large variables")
+    settings = " ".join(sorted(settings_of(loop.module, loop.flow.function) | {'"probe-stack"="inline-asm"'}))
+    header = (
+        f"define internal {{}} @{symbol}.{{}}({{}}) nounwind {settings.replace('{', '{{').replace('}', '}}')}"
+    )
+    versions = [checks.events, *filter(None, [checks.deferring])]
+    functions = [
+        prepare(checks, promotion, variables, header),
+        Inspector(checks).function(header),
+        *(
+            Executor(checks, each, at * len(checks.events.events)).function(header, f"execute{at}")
+            for at, each in enumerate(versions)
+        ),
+        Committer(checks, versions).function(header),
+    ]
+    flags = (
+        abi.MAY_STOP * checks.may_stop
+        | abi.SETS_ERRNO * checks.sets_errno
+        | abi.LOGS_EVENTS * bool(checks.events.events)
+    )
+    arithmetic = region_abi.FLOATS if summary.has_floats else region_abi.INTEGERS
+    region = region_abi.region_fields(arithmetic, f"@{symbol}.name", loop.location.line)
+    fields = [
+        *(f"i64 {each}" for each in (0, 1, flags, len(outline.phis), len(body.state), local_bytes)),
+        *(f"ptr @{symbol}.{each}" for each in ("prepare", "inspect", "execute0")),
+        f"ptr @{symbol}.execute1" if checks.deferring else "ptr null",
+        f"ptr @{symbol}.commit",
+        "ptr null",
+    ]
+    type = ", ".join([*(each.split()[0] for each in fields), region_abi.REGION_TYPE])
+    descriptor = "\n".join([
+        string_constant(f"{symbol}.name", loop.location.function),
+        f"@{symbol} = internal global {{ {type} }} "
+        f"{{ {', '.join(fields)}, {region_abi.REGION_TYPE} {region} }}",
+    ])  # fmt: skip
+    guards = ("no iteration touches what another writes",)
+    applied = Applied(tuple(_decisions(checks, summary)), guards)
+    return CoarseLoop(loop, applied, symbol, outline, body, "\n".join(functions), descriptor)
+
+
+def _objects(outline: Outline, flat: Body) -> tuple[set[str], set[str]]:
+    """The iteration's names for the program's variables, and for all pointers to objects of their own."""
+    host, module = outline.flow.function, flat.module
+    variables = {
+        name
+        for name, each in module.variables.items()
+        if each.flags[0] != "extern_weak" and _is_variable(outline.module, name)
+    }
+    others = set()
+    numbers = {each.value: at for at, each in enumerate(host.signature.args)}
+    for given, own in zip(outline.inputs, flat.fixed, strict=True):
+        source = host.definitions.get(given.value)
+        if source and source.opcode == "alloca" and not source.operands:
+            variables.add(own.value)
+        elif (source and source.callee in _ALLOCATORS and source.callee in outline.module.declarations) or (
+            given.value in numbers and host.signature.attribute(numbers[given.value], "noalias")
+        ):
+            others.add(own.value)
+    return variables, variables | others
+
+
+def _is_variable(module: Module, name: str) -> bool:
+    """Two aliases, or two declarations that the linker makes one, may be the same memory."""
+    return name in module.variables and module.variables[name].is_defined
+
+
+def _decisions(checks: Checks, summary: Summary) -> Iterator[Decision]:
+    carried, whole = checks.carried, checks.body.whole
+    yield decided(Technique.COARSE_THREADS if summary.inlined else Technique.INSPECTED_THREADS)
+    if not all(checks.memory.evolution.is_induction(each, whole) for each in carried.producers):
+        yield decided(Technique.GENERATOR)
+    if checks.privates:
+        yield decided(Technique.PRIVATE_SCRATCH)
+    if carried.ordered or checks.deferring:
+        yield decided(Technique.ORDERED_SUMS)
+    if carried.outputs:
+        yield decided(Technique.ORDERED_OUTPUT)
+    if checks.may_stop:
+        yield decided(Technique.SPECULATION)

@@ -1,0 +1,306 @@
+"""Takes one iteration of a loop, with all that it calls, as a function of its own.
+
+    for (i = 0, s = 0; i < n; i++) s += f(i);
+    ->  iteration(i, s, n) { if (i >= n) stop(); next(i + 1, s + f(i)); }
+
+The iteration *stops* wherever it would leave the loop or do what only the host can. The host then runs it.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+from pglc.frontend.callees import intrinsic_name, is_known
+from pglc.frontend.folding import UNSURE
+from pglc.frontend.instructions import source_name
+from pglc.frontend.library import library_function
+from pglc.ir.llvm.cfg import Flow, Loop
+from pglc.ir.llvm.excerpt import excerpt, personality_of, substituted
+from pglc.ir.llvm.instruction import Instruction, Operand
+from pglc.ir.llvm.metadata import line_of, machine_of
+from pglc.ir.llvm.module import Function, Module
+from pglc.ir.remarks import Obstacle, Refusal
+
+NEXT, STOP = "@pglc.next", "@pglc.stop"
+STOPPING = f"  call void {STOP}()"
+MOST_INSTRUCTIONS = 12_000  # with its calls inlined, before they are simplified
+SLOT_TYPES = frozenset(("i1", "i8", "i16", "i32", "i64", "ptr", "float", "double", "<2 x float>"))
+
+_MARKERS = (
+    f"declare void {NEXT}(...) noduplicate nomerge nounwind willreturn memory(inaccessiblemem: readwrite)\n"
+    f"declare void {STOP}() cold noreturn nounwind memory(inaccessiblemem: readwrite)"
+)
+_NOT_FOR_SPEED = frozenset(("optnone", "strictfp", "minsize", "noimplicitfloat", "naked", "returns_twice"))
+_LOOSE_ARITHMETIC = frozenset("reassoc nnan ninf nsz arcp contract afn".split())
+_FLOAT_OPERATIONS = frozenset("fadd fsub fmul fdiv fcmp".split())
+_HOST_ONLY = frozenset("atomicrmw cmpxchg fence va_arg callbr indirectbr".split())
+_HINTS = ("@llvm.assume", "@llvm.lifetime", "@llvm.experimental.noalias", "@llvm.prefetch", "@llvm.invariant")
+_WRITERS = "printf fprintf puts fputs putchar fputc putc fflush __printf_chk __fprintf_chk".split()
+
+
+class Use(Enum):
+    """What a call is to an iteration."""
+
+    ARITHMETIC = auto()  # which may set errno
+    HINT = auto()
+    STACK = auto()
+    COPY = auto()  # memcpy, memmove and memset
+    STRING = auto()  # reads or writes an unknown number of bytes
+    OUTPUT = auto()
+    ALLOCATE = auto()
+    FREE = auto()
+    UNKNOWN = auto()
+
+
+_USES = {
+    **dict.fromkeys(("@llvm.stacksave.p0", "@llvm.stackrestore.p0"), Use.STACK),
+    **dict.fromkeys("@sprintf @snprintf @strlen @strcmp @strncmp @memcmp @bcmp".split(), Use.STRING),
+    **{f"@{name}": Use.OUTPUT for name in (*_WRITERS, "fwrite")},
+    **dict.fromkeys(("@malloc", "@calloc"), Use.ALLOCATE),
+    "@free": Use.FREE,
+}
+
+
+def use_of(module: Module, call: Instruction) -> Use:
+    callee = call.call.callee
+    if callee not in module.declarations:
+        return Use.UNKNOWN
+    attributes = module.attributes_of(call.call, module.declared(callee))
+    if callee in _USES:
+        return Use.UNKNOWN if "nobuiltin" in attributes else _USES[callee]
+    if callee.startswith(_HINTS):
+        return Use.HINT
+    library = library_function(module, call)
+    if callee.startswith("@llvm.mem"):
+        return Use.COPY if library else Use.UNKNOWN
+    if callee.startswith("@llvm."):
+        is_pure = "memory(none)" in attributes and intrinsic_name(callee) != "threadlocal.address"
+        return Use.ARITHMETIC if is_pure else Use.UNKNOWN
+    return Use.ARITHMETIC if is_known(module, call) or (library and not library.uses) else Use.UNKNOWN
+
+
+def needs_host(module: Module, instruction: Instruction) -> bool:
+    if instruction.opcode in ("call", "invoke"):
+        return use_of(module, instruction) is Use.UNKNOWN and instruction.call.callee not in (NEXT, STOP)
+    return instruction.opcode in _HOST_ONLY or not instruction.flags.isdisjoint(("volatile", "atomic"))
+
+
+@dataclass
+class Summary:
+    """Of a loop or a function, with the functions that are inlined into it."""
+
+    size: int = 0
+    depth: int = 0
+    has_floats: bool = False
+    has_library_calls: bool = False
+    may_stop: bool = False
+    inlined: dict[Function, None] = field(default_factory=dict)
+    certain_stop: str | None = None  # why every run of it stops
+    obstacle: str | None = None
+
+
+class Outliner:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self._summaries: dict[Function, Summary | None] = {}
+
+    def check(self, flow: Flow, loop: Loop) -> Summary:
+        """The quick tests. Only loops that may well do long, numerical work are worth the others."""
+        summary = self._summary(flow, loop)
+        if obstacle := summary.certain_stop or summary.obstacle:
+            raise Refusal(Obstacle.CALL if summary.certain_stop else Obstacle.OPERATION, obstacle)
+        if summary.size > MOST_INSTRUCTIONS:
+            raise Refusal(
+                Obstacle.BUDGET, f"with its calls it is larger than {MOST_INSTRUCTIONS} instructions"
+            )
+        is_long = summary.depth or summary.has_library_calls or summary.size > 100
+        if not is_long or not (summary.has_floats or (summary.depth and not summary.may_stop)):
+            raise Refusal(Obstacle.UNPROFITABLE, "its iterations do too little arithmetic")
+        return summary
+
+    def has_candidates(self) -> bool:
+        for flow in map(Flow, self.module.functions.values()):
+            for loop in flow.all_loops:
+                try:
+                    return bool(self.check(flow, loop))
+                except Refusal:
+                    continue
+        return False
+
+    def _summary(self, flow: Flow, loop: Loop | None) -> Summary:
+        module, function = self.module, flow.function
+        ends = loop.latches if loop else [each for each in flow.order if _ends_in(function, each, "ret")]
+        labels = loop.blocks if loop else flow.leading_to(ends)
+        summary = Summary(may_stop=not loop and len(labels) < len(flow.order))
+        if not _NOT_FOR_SPEED.isdisjoint(module.attributes_of(function.signature)):
+            summary.obstacle = f"{_named(function.name)} is marked not to be optimised for speed"
+        for label in sorted(labels, key=flow.order.__getitem__):
+            depth = sum(label in each.blocks for each in (loop.nested() if loop else flow.all_loops)) - bool(
+                loop
+            )
+            summary.depth = max(summary.depth, depth)
+            for each in function.blocks[label].instructions:
+                why = self._count(summary, function, each, depth)
+                if why and not summary.certain_stop and all(flow.dominates(label, end) for end in ends):
+                    summary.certain_stop = why
+                if summary.certain_stop or summary.size > MOST_INSTRUCTIONS:
+                    return summary
+        return summary
+
+    def _count(self, summary: Summary, function: Function, each: Instruction, depth: int) -> str | None:
+        """Adds an instruction to a summary. Returns why it stops an iteration, if it is sure to."""
+        module = self.module
+        summary.size += 1
+        summary.has_floats |= each.opcode in _FLOAT_OPERATIONS
+        if (each.name or "").startswith(UNSURE):
+            summary.obstacle = f"clang may work out the arithmetic{line_of(module, each)} while compiling"
+        elif not _LOOSE_ARITHMETIC.isdisjoint(each.flags):
+            summary.obstacle = "its arithmetic may be reordered, so a copy of it could give other results"
+        if not needs_host(module, each):
+            is_arithmetic = each.opcode == "call" and use_of(module, each) is Use.ARITHMETIC
+            summary.has_floats |= is_arithmetic and each.type in ("float", "double")
+            summary.has_library_calls |= is_arithmetic and not each.callee.startswith("@llvm.")
+            return None
+        name = each.call.callee if each.opcode in ("call", "invoke") else ""
+        callee = module.functions.get(name)
+        if callee and (inner := self._of_callee(function, callee)):
+            summary.size += inner.size
+            summary.depth = max(summary.depth, depth + inner.depth)
+            summary.has_floats |= inner.has_floats
+            summary.has_library_calls |= inner.has_library_calls
+            summary.may_stop |= inner.may_stop
+            summary.inlined |= {callee: None, **inner.inlined}
+            summary.obstacle = summary.obstacle or inner.obstacle
+            return inner.certain_stop
+        summary.may_stop = True
+        what = f"calls {_named(name)}" if name.startswith("@") else "has an effect that cannot be delayed"
+        return f"every iteration {what}{line_of(module, each)}"
+
+    def _of_callee(self, caller: Function, callee: Function) -> Summary | None:
+        """None unless it can be inlined."""
+        if callee.is_replaceable or machine_of(self.module, callee) != machine_of(self.module, caller):
+            return None
+        if callee not in self._summaries:
+            self._summaries[callee] = None  # which a recursive call will find
+            flow = Flow(callee)
+            if (
+                any(_ends_in(callee, each, "ret") for each in flow.order)
+                and "@llvm.va_start.p0" not in callee.callees
+            ):
+                self._summaries[callee] = self._summary(flow, None)
+        return self._summaries[callee]
+
+
+def _ends_in(function: Function, label: str, opcode: str) -> bool:
+    return function.blocks[label].instructions[-1].opcode == opcode
+
+
+def _named(symbol: str) -> str:
+    return f"{source_name('%' + symbol[1:])}()"
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A loop of the host. Its iteration takes the values of the header's `phis`, and then the `inputs`."""
+
+    module: Module
+    flow: Flow
+    loop: Loop
+    name: str
+    inlined: Sequence[Function]
+
+    @cached_property
+    def phis(self) -> list[Instruction]:
+        return self.flow.function.blocks[self.loop.header].phis
+
+    @cached_property
+    def _instructions(self) -> list[Instruction]:
+        return self.flow.instructions_of(self.loop)
+
+    @cached_property
+    def _from_outside(self) -> dict[str, Operand]:
+        inside = {each.name for each in self._instructions}
+        used = [each.incoming[self.loop.latches[0]] for each in self.phis]
+        for each in self._instructions[len(self.phis) :]:
+            used += (
+                [*each.operands, Operand("ptr", each.call.callee)]
+                if each.opcode in ("call", "invoke")
+                else each.operands
+            )
+        return {each.value: each for each in used if each.value[0] == "%" and each.value not in inside}
+
+    @cached_property
+    def _locals(self) -> list[Instruction]:
+        """The host's variables whose life starts anew in each iteration."""
+        found = []
+        for start in (each for each in self._instructions if each.callee.startswith("@llvm.lifetime.start")):
+            variable = self.flow.function.defined_by(start.values[-1], "alloca")
+            if (
+                variable
+                and variable.name in self._from_outside
+                and variable not in found
+                and not variable.operands
+            ):
+                first, *users = (each for each in self._instructions if variable.name in each.mentions)
+                starts_first = first is start and all(
+                    self.flow.dominates(start.block.label, each.block.label) for each in users
+                )
+                found += [variable] * (starts_first and not self._is_derived_outside(variable))
+        return found
+
+    def _is_derived_outside(self, variable: Instruction) -> bool:
+        sources = (self.flow.function.definitions.get(each) for each in self._from_outside)
+        return any(each and variable.name in each.mentions for each in sources)
+
+    @cached_property
+    def inputs(self) -> list[Operand]:
+        own = {each.name for each in self._locals}
+        return [each for name, each in self._from_outside.items() if name not in own]
+
+    def check(self) -> None:
+        outside = set(self.flow.predecessors[self.loop.header]) - self.loop.blocks
+        if len(self.loop.latches) != 1 or len(outside) != 1:
+            raise Refusal(Obstacle.CONTROL_FLOW, "it has several ways in")
+        if not SLOT_TYPES.issuperset(
+            [*(each.type for each in self.phis), *(each.type for each in self.inputs)]
+        ):
+            raise Refusal(Obstacle.OPERATION, "a value wider than 64 bits enters it")
+
+    def text(self) -> str:
+        function, header = self.flow.function, self.loop.header
+        phis = [f"{each.type} {each.name}" for each in self.phis]
+        parameters = ", ".join([*phis, *(f"{each.type} {each.value}" for each in self.inputs)])
+        attributes = " ".join(sorted(settings_of(self.module, function)))
+        nexts = ", ".join(" ".join(each.incoming[self.loop.latches[0]]) for each in self.phis)
+        return "\n".join([
+            f"define void {self.name}({parameters}) {attributes}{personality_of(function)} {{",
+            "iteration.entry:",
+            *(each.text for each in self._locals),
+            f"  br label %{header}",
+            *self._blocks(),
+            f"iteration.next:\n  call void (...) {NEXT}({nexts})\n  ret void\n}}",
+        ])  # fmt: skip
+
+    def _blocks(self) -> Iterator[str]:
+        blocks = self.flow.function.blocks
+        for label in self.flow.blocks_of(self.loop):
+            *instructions, last = blocks[label].instructions[
+                len(self.phis) if label == self.loop.header else 0 :
+            ]
+            yield from (f"{label}:", *(each.text for each in instructions))
+            yield substituted(last.text, {f"%{self.loop.header}": "%iteration.next"})
+        for label in dict.fromkeys(target for _, target in self.flow.exits(self.loop)):
+            pads = [each.text for each in blocks[label].instructions if each.opcode == "landingpad"]
+            yield from (f"{label}:", *pads, STOPPING, "  unreachable")
+
+
+def settings_of(module: Module, function: Function) -> set[str]:
+    """Its attributes that say how to compile it, as against what its own body does."""
+    kept = ('"', "ssp", "uwtable", "fn_ret_thunk", "speculative_load", "noredzone", "null_pointer", "optsize")
+    return {each for each in module.attributes_of(function.signature) if each.startswith(kept)}
+
+
+def iterations_module(module: Module, outlines: Sequence[Outline]) -> str:
+    inlined = dict.fromkeys(each for outline in outlines for each in outline.inlined)
+    return excerpt(module, [_MARKERS, *(each.text() for each in outlines)], inlined)

@@ -1,0 +1,247 @@
+"""Decides how each access of an iteration is shown to be safe, and whether all that is worth it.
+
+Every write is noted by the inspector. A read is noted too where that is cheap. Otherwise the chunk itself
+checks, before it reads, that the address lies in a *window* that no other chunk writes. So no chunk ever sees
+a value that the original loop would not, unless an earlier iteration stops.
+"""
+
+from collections.abc import Set
+from functools import cached_property
+
+from pglc.frontend.callees import may_set_errno
+from pglc.frontend.outline import SLOT_TYPES, Use
+from pglc.ir.expr import tags_disjoint
+from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.remarks import Obstacle, Refusal
+from pglc.passes.coarse.body import Body
+from pglc.passes.coarse.carried import Carried, Events
+from pglc.passes.coarse.evolution import LINEAR, Count
+from pglc.passes.coarse.memory import Access, Kind, Memory, is_local
+from pglc.passes.coarse.slicing import Slice, Slicer, Unsliceable
+
+MOST_PRIVATES = 16
+_MOST_INSPECTION = 0.3  # of an iteration's cycles
+_MOST_REPLAY = 0.35
+_HIDING = ("ptrtoint", "insertvalue", "insertelement")
+
+
+class Checks:
+    """`objects` are the parameters and globals that each lead to an object of their own.
+
+    `cell_roots` lead to the state that lives in memory.
+    """
+
+    def __init__(self, body: Body, objects: Set[str], cell_roots: Set[str]) -> None:
+        self.body, self.objects = body, objects
+        self.memory = memory = Memory(body, promotes=False)
+        self.carried = Carried(body)
+        self.slicer = Slicer(memory)
+        self.cycles = body.cost(body.instructions)
+        self.writes = [each for each in memory.of_kind(Kind.SHARED) if each.writes]
+        private = memory.of_kind(Kind.PRIVATE)
+        self.privates = list(dict.fromkeys(map(memory.root, private)))
+        self._written_roots = {
+            *cell_roots,
+            *(root for each in (*self.writes, *private) for root in body.roots(each.address)),
+        }
+        self.exit, self.count = self._exit()
+        self.may_stop = any(body.stops_at(each) for each in body.labels if each != self.exit)
+        self._check_locals()
+        self._check_privates()
+        self.events = Events(self.carried, ())
+        self.deferring = self._deferring()
+        self._inspect_writes()
+        self.windowed = [
+            each for each in memory.of_kind(Kind.SHARED) if not each.writes and not self._is_settled(each)
+        ]
+        self._check_worth(bool(cell_roots))
+
+    @property
+    def slice(self) -> Slice:
+        return self.slicer.slice
+
+    @cached_property
+    def sets_errno(self) -> bool:
+        calls = (
+            each for each in self.body.instructions if each.callee and not each.callee.startswith("@llvm.")
+        )
+        uses = (Use.STRING, Use.OUTPUT, Use.ALLOCATE)
+        return any(
+            self.body.use(each) in uses or may_set_errno(self.body.module, each) or each.callee[1] == "c"
+            for each in calls
+        )
+
+    @cached_property
+    def may_undo(self) -> bool:
+        return bool(self.may_stop or self.windowed or self.privates or self.events.events or self.deferring)
+
+    def is_update(self, access: Access) -> bool:
+        return bool(self.deferring) and access.instruction in self._updates
+
+    def may_meet_write(self, read: Access) -> bool:
+        roots = self.body.roots(read.address)
+        if (
+            self.sets_errno
+            and not roots <= self.objects
+            and (read.tag is None or read.instruction.type == "i32")
+        ):
+            return True
+        are_objects = (roots | self._written_roots) <= self.objects
+        return bool(self._written_roots) and not (are_objects and roots.isdisjoint(self._written_roots))
+
+    def _exit(self) -> tuple[str, Count | None]:
+        """The exit that the inspector tests. Any other is a stop."""
+        body = self.body
+        exits = [
+            label
+            for label in body.labels
+            if body.stops_at(label)
+            and len(body.loops_around(label)) == 1
+            and body.flow.dominates(label, body.end)
+            if body.block(label)[-1].opcode == "br"
+        ]
+        counts = {label: self.memory.evolution.count_at(label, body.whole) for label in exits}
+        for label in sorted(exits, key=lambda each: counts[each] is None):
+            try:
+                more = self.slicer.for_values(body.block(label)[-1].values, label)
+            except Unsliceable:
+                continue
+            count = counts[label] if all(map(body.is_pure, more.instructions)) else None
+            more.iterated |= set() if count else {body.whole}
+            self.slice.add(more)
+            return label, count
+        raise Refusal(Obstacle.UNCOUNTED, "whether it goes on depends on the work of each iteration")
+
+    def _check_locals(self) -> None:
+        body = self.body
+        for root in (name for name in body.definitions if is_local(body, name)):
+            is_heap = body.definitions[root].opcode == "call"
+            pointers = body.reached_from([root], lambda each: each.type == "ptr" and each.opcode != "load")
+            for user in (user for each in pointers for user in body.users.get(each, ())):
+                is_kept = user.opcode == "store" and user.values[0] in pointers
+                if (
+                    is_kept
+                    and not is_heap
+                    and all(is_local(body, each) for each in body.roots(user.values[1]))
+                ):
+                    continue
+                is_measured = user.opcode == "ptrtoint" and all(
+                    map(self._is_distance, body.users.get(user.name or "", ()))
+                )
+                if is_kept or user is body.marker or (user.opcode in _HIDING and not is_measured):
+                    raise Refusal(Obstacle.ALIASING, "memory of one iteration is kept for later")
+        if self.may_stop and any(
+            body.use(each) is Use.STRING and "printf" in each.callee for each in body.instructions
+        ):
+            raise Refusal(
+                Obstacle.CALL, "it formats text, which could overflow its buffer past the loop's end"
+            )
+
+    def _is_distance(self, each: Instruction) -> bool:
+        return each.opcode == "sub" and all(
+            self.body.function.defined_by(it, "ptrtoint") for it in each.values
+        )
+
+    def _check_privates(self) -> None:
+        memory = self.memory
+        for root in self.privates:
+            if not next(each for each in memory.of_kind(Kind.PRIVATE) if memory.root(each) == root).writes:
+                raise Refusal(Obstacle.DEPENDENCE, "each iteration reads an array that the one before wrote")
+        if len(self.privates) > MOST_PRIVATES:
+            raise Refusal(Obstacle.BUDGET, f"it has more than {MOST_PRIVATES} scratch arrays")
+
+    @cached_property
+    def _updates(self) -> set[Instruction]:
+        """Those of shared memory, if every load that they have is."""
+        memory = self.memory
+        private = {each.address for each in memory.of_kind(Kind.PRIVATE)}
+        loads = (
+            each for each in memory.updates if each.opcode == "load" and each.address.value not in private
+        )
+        names = self.body.reached_from(each.name or "" for each in loads)
+        return {each for each in memory.updates if each.name in names or not names.isdisjoint(each.values)}
+
+    def _deferring(self) -> Events | None:
+        """The events of a second version, for updates that may meet another iteration's."""
+        body, degree = self.body, self.memory.evolution.degree
+        if all(
+            degree(each.address, body.whole) == LINEAR
+            for each in self.writes
+            if each.instruction in self._updates
+        ):
+            return None
+        events = Events(self.carried, self._updates)
+        return events if events.cost <= _MOST_REPLAY * self.cycles and self._fit_the_log(events) else None
+
+    def _fit_the_log(self, events: Events) -> bool:
+        """Each value that a chunk logs, or that the commit keeps, has one word."""
+        names = [name for each in events.events for name in each.inputs]
+        phis = (each.type for each in events.phis)
+        return SLOT_TYPES.issuperset([*phis, *(self.body.operand(each).type for each in names)])
+
+    def _inspect_writes(self) -> None:
+        slicer, memory = self.slicer, self.memory
+        try:
+            self.slice.add(slicer.for_values(self.carried.producers))
+        except Unsliceable:
+            raise Refusal(
+                Obstacle.DEPENDENCE, "each iteration needs a value that takes the work of the one before"
+            ) from None
+        for each in self.writes:
+            if memory.repeats(each) and not self.is_update(each):
+                raise Refusal(Obstacle.DEPENDENCE, "every iteration writes the same memory")
+            try:
+                self.slice.add(slicer.for_access(each))
+            except Unsliceable:
+                raise Refusal(
+                    Obstacle.ALIASING, "where it writes depends on the work of the iteration"
+                ) from None
+        for each in memory.of_kind(Kind.PRIVATE):
+            if each.writes and memory.repeats(each):  # which show the extent. The chunks check the others.
+                try:
+                    self.slice.add(slicer.for_access(each))
+                except Unsliceable:
+                    raise Refusal(Obstacle.ALIASING, "the extent of its scratch array is not known") from None
+
+    def _is_settled(self, read: Access) -> bool:
+        """Whether a read needs no window. It is noted if that makes the inspector visit no more trips."""
+        if (
+            not self.may_meet_write(read)
+            or self.is_update(read)
+            or read.instruction in self.slice.instructions
+        ):
+            return True
+        try:
+            more = self.slicer.for_access(read)
+        except Unsliceable:
+            return False
+        if more.iterated or self.slicer.cost(more) > 0.02 * self.cycles + 2:
+            return False
+        self.slice.add(more)
+        return True
+
+    @cached_property
+    def speculates(self) -> bool:
+        """Whether the inspector may compute with values that the loop would never have."""
+        loads = [self.slicer.loads[each] for each in self.slice.instructions if each.opcode == "load"]
+        stores = [
+            each for each in self.memory.accesses if each.writes and self.memory.kinds[each] is not Kind.LOCAL
+        ]
+        may_be_stale = any(
+            self.may_meet_write(a) and not tags_disjoint(a.tag, b.tag) for a in loads for b in stores
+        )
+        return self.may_stop or may_be_stale or any(each.opcode == "load" for each in self.slice.speculated)
+
+    def _check_worth(self, has_cells: bool) -> None:
+        if not (
+            self.writes
+            or has_cells
+            or self.events.events
+            or len(self.carried.producers) < len(self.body.state)
+            or self.may_stop
+        ):
+            raise Refusal(Obstacle.UNPROFITABLE, "it leaves nothing behind but its scratch memory")
+        if self.slicer.cost(self.slice) > _MOST_INSPECTION * self.cycles:
+            raise Refusal(Obstacle.UNPROFITABLE, "finding out what it touches would take much of its time")
+        if self.events.cost > _MOST_REPLAY * self.cycles or not self._fit_the_log(self.events):
+            raise Refusal(Obstacle.DEPENDENCE, "most of its work must be done in order")

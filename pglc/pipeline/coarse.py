@@ -1,0 +1,101 @@
+"""Offers the targets the loops that none of them has taken as a nest, whole and with all that they call.
+
+It works from the outermost loops inwards, since the coarsest loop that is parallel gains most.
+"""
+
+from collections.abc import Iterator
+
+from pglc.backends.target import Coarse
+from pglc.frontend.loops import Program, SourceLoop
+from pglc.frontend.outline import Outline, Outliner, Summary
+from pglc.ir.decisions import PartOf
+from pglc.ir.llvm.cfg import Flow
+from pglc.ir.llvm.pragmas import Pragma
+from pglc.ir.remarks import Obstacle, Refusal
+from pglc.pipeline.observer import COARSEN
+from pglc.pipeline.placement import Placement
+
+_WORTH_KEEPING = 2.0  # a nest inside that is this much faster on one thread gains more than threads could
+
+
+def coarsen(program: Program, placement: Placement) -> list[Coarse]:
+    outliner, found = Outliner(program.module), []
+    loops = list(program.loops())
+    while offered := list(_promising(loops, outliner, placement)):
+        loops = []
+        for target in placement.targets:
+            try:
+                with placement.contained():
+                    plans = list(target.coarsen(offered))
+            except Refusal:
+                continue
+            for (loop, _, _), plan in zip(offered, plans, strict=bool(plans)):
+                if isinstance(plan, Refusal):
+                    placement.observer.after_text(
+                        COARSEN, f"; line {loop.location.line} is refused: {plan.reason}\n"
+                    )
+                    loops += loop.children
+                    continue
+                found.append(plan)
+                placement.observer.after_text(COARSEN, plan.listing())
+                placement.outcome_of(loop).add_coarse(target.device, plan.applied)
+                for inner in _inside(loop):
+                    placement.outcome_of(inner).add_coarse(target.device, PartOf(loop.location))
+    return found
+
+
+def _inside(loop: SourceLoop) -> Iterator[SourceLoop]:
+    for child in loop.children:
+        yield child
+        yield from _inside(child)
+
+
+def _promising(
+    loops: list[SourceLoop], outliner: Outliner, placement: Placement
+) -> Iterator[tuple[SourceLoop, Summary, str]]:
+    for loop in loops:
+        own = placement.candidates.get((loop.flow.function, loop.loop.header))
+        # A nest's inspection may cost more than it saves, and then its original loop runs.
+        if own and own.takes_nest and not any(each.has_loops for each in own.region.guard):
+            continue
+        try:
+            summary = outliner.check(loop.flow, loop.loop)
+            placement.admit(loop, summary.has_floats)
+            _check_functions(loop, summary)
+            Outline(loop.module, loop.flow, loop.loop, "", ()).check()
+        except Refusal as refusal:
+            placement.observer.after_text(
+                COARSEN, f"; line {loop.location.line} is passed over: {refusal.reason}\n"
+            )
+        else:
+            if not _holds_fast_nest(loop, summary, placement):
+                yield loop, summary, next(placement.symbols)
+                continue
+        yield from () if own and own.takes_nest else _promising(loop.children, outliner, placement)
+
+
+def _check_functions(loop: SourceLoop, summary: Summary) -> None:
+    loop.check_allowed()
+    marked = (loop.program.marked(Flow(each), kind) for each in summary.inlined for kind in Pragma)
+    if any(map(list, marked)) or not loop.blocks.isdisjoint(loop.program.reordered_blocks(loop.flow)):
+        raise Refusal(Obstacle.DISABLED, "#pragma pglc is set on a loop within it")
+    if loop.flow.function.name in loop.program.barred:
+        raise Refusal(Obstacle.OPERATION, "it would change what clang works out while compiling")
+    functions = loop.module.functions
+    called = list(functions.keys() & loop.flow.function.callees)
+    for name in called if loop.flow.function.name in loop.module.in_recursion else ():
+        called += (functions.keys() & functions[name].callees).difference(called)
+    if loop.flow.function.name in called:
+        raise Refusal(Obstacle.CALL, "its function is recursive, so its frame must not grow")
+
+
+def _holds_fast_nest(loop: SourceLoop, summary: Summary, placement: Placement) -> bool:
+    return any(
+        each.main.compiled.schedule.serial_speedup >= _WORTH_KEEPING and each.source.depth > 1
+        for (function, header), each in placement.candidates.items()
+        if each.main
+        and each.takes_nest
+        and isinstance(each.source, SourceLoop)
+        and each.source.loop is not loop.loop
+        if function in summary.inlined or (function is loop.flow.function and header in loop.blocks)
+    )

@@ -1,0 +1,210 @@
+#include "coarse_footprint.h"
+#include "system.h"
+
+enum {
+    PAGE_BYTES = 4096,
+    FIRST_LOG_BYTES = 1 << 16,
+    MOST_LOG_BYTES = 1 << 26,
+    MOST_RANGES = 1 << 17,
+    NOBODY = -1, /* owns what no chunk may read */
+};
+
+typedef struct cell {
+    void *address;
+    int64_t bytes, *slot, stored;
+} cell;
+
+int32_t pglc_grow(pglc_log *log, int64_t bytes)
+{
+    int64_t used = log->next - log->start, size = pglc_max(2 * (log->limit - log->start), FIRST_LOG_BYTES);
+    if (bytes < 0 || bytes > MOST_LOG_BYTES - used)
+        return 0;
+    while (size < used + bytes)
+        size *= 2;
+    char *larger = pglc_map((size_t)size);
+    if (!larger)
+        return 0;
+    if (used)
+        memcpy(larger, log->start, (size_t)used);
+    pglc_free_log(log);
+    *log = (pglc_log){ larger + used, larger + size, larger };
+    return 1;
+}
+
+void pglc_free_log(pglc_log *log)
+{
+    if (log->start)
+        pglc_unmap(log->start, (size_t)(log->limit - log->start));
+    *log = (pglc_log){ NULL };
+}
+
+void pglc_free_footprint(pglc_footprint *it)
+{
+    pglc_log *logs[] = { &it->reads, &it->writes, &it->spare, &it->lasting, &it->cells };
+    for (size_t i = 0; i < sizeof logs / sizeof *logs; i++)
+        pglc_free_log(logs[i]);
+}
+
+static pglc_range *ranges_in(const pglc_log *log) { return (pglc_range *)log->start; }
+static int64_t count_of(const pglc_log *log) { return (log->next - log->start) / (int64_t)sizeof(pglc_range); }
+
+static void add(pglc_footprint *it, pglc_log *log, pglc_range range)
+{
+    pglc_range *place = count_of(log) < MOST_RANGES ? pglc_append(log, sizeof range) : NULL;
+    if (place)
+        *place = range;
+    it->has_overflowed |= !place;
+}
+
+static void add_touch(pglc_footprint *it, pglc_range range)
+{
+    add(it, range.kinds < 1 << PGLC_WRITE ? &it->reads : &it->writes, range);
+}
+
+void pglc_clear_footprint(pglc_footprint *it)
+{
+    it->lasting.next = it->lasting.start;
+    it->cells.next = it->cells.start;
+    it->has_overflowed = false;
+    memset(it->readable_pages, 0xff, sizeof it->readable_pages);
+}
+
+void pglc_start_footprint(pglc_footprint *it)
+{
+    it->reads.next = it->reads.start;
+    it->writes.next = it->writes.start;
+    it->bytes = it->chunk = 0;
+    it->defers_updates = false;
+    memset(it->privates, 0, sizeof it->privates);
+    for (int64_t i = 0; i < count_of(&it->lasting); i++)
+        add_touch(it, ranges_in(&it->lasting)[i]);
+}
+
+int32_t pglc_may_load(pglc_footprint *it, uintptr_t address, int64_t bytes)
+{
+    uintptr_t page = address / PAGE_BYTES, *known = &it->readable_pages[page % PGLC_KNOWN_PAGES];
+    if (*known == page && (address + (uintptr_t)bytes - 1) / PAGE_BYTES == page)
+        return 1;
+    if (!page || !pglc_readable((const void *)address, bytes))
+        return 0;
+    *known = page;
+    return 1;
+}
+
+void pglc_fetch(pglc_footprint *it, void *address, int64_t bytes, int64_t *slot, int32_t kind, int32_t exists)
+{
+    *slot = 0;
+    if (exists || pglc_may_load(it, (uintptr_t)address, bytes)) {
+        memcpy(slot, address, (size_t)bytes);
+        add(it, &it->lasting, (pglc_range){ (uintptr_t)address, (uintptr_t)address + (uintptr_t)bytes, NOBODY, 1 << kind });
+    }
+    cell *entry = kind == PGLC_OWNED ? pglc_append(&it->cells, sizeof *entry) : NULL;
+    if (entry)
+        *entry = (cell){ address, bytes, slot, *slot };
+    it->has_overflowed |= kind == PGLC_OWNED && !entry;
+}
+
+/* One that has not changed may be read-only, absent or in another thread's use. */
+void pglc_store_cells(const pglc_footprint *it)
+{
+    for (cell *each = (cell *)it->cells.start; each != (cell *)it->cells.next; each++)
+        if (memcmp(each->slot, &each->stored, (size_t)each->bytes)) {
+            memcpy(each->address, each->slot, (size_t)each->bytes);
+            each->stored = *each->slot;
+        }
+}
+
+void pglc_note(pglc_footprint *it, uintptr_t first, uintptr_t end, int32_t kind)
+{
+    if (first >= end)
+        return;
+    if (kind < PGLC_PRIVATE) {
+        it->bytes += (int64_t)((end - first) & 0xffffffffff);
+        add_touch(it, (pglc_range){ first, end, kind == PGLC_FIXED ? NOBODY : (int32_t)it->chunk, 1 << kind });
+        return;
+    }
+    pglc_span *hull = &it->privates[kind - PGLC_PRIVATE];
+    hull->first = hull->end && hull->first < first ? hull->first : first;
+    hull->end = hull->end > end ? hull->end : end;
+}
+
+/* A merge sort, since qsort may call malloc. */
+static void sort(pglc_range *ranges, pglc_range *spare, int64_t count)
+{
+    int64_t half = count / 2;
+    if (!half)
+        return;
+    sort(ranges, spare, half);
+    sort(ranges + half, spare, count - half);
+    if (ranges[half - 1].first <= ranges[half].first)
+        return;
+    memcpy(spare, ranges, (size_t)half * sizeof *spare);
+    for (int64_t left = 0, right = half, at = 0; left < half; at++)
+        ranges[at] = right < count && ranges[right].first < spare[left].first ? ranges[right++] : spare[left++];
+}
+
+/* Leaves the writes sorted and disjoint. */
+static bool merge_writes(pglc_footprint *it)
+{
+    const int32_t updated = 1 << PGLC_UPDATE;
+    pglc_range *ranges = ranges_in(&it->writes);
+    int64_t count = count_of(&it->writes), kept = 0;
+    it->spare.next = it->spare.start;
+    if (!count)
+        return true;
+    if (!pglc_append(&it->spare, count * (int64_t)sizeof *ranges))
+        return false;
+    sort(ranges, ranges_in(&it->spare), count);
+    for (int64_t i = 1; i < count; i++) {
+        pglc_range *last = &ranges[kept], next = ranges[i];
+        if (next.first >= last->end) {
+            ranges[++kept] = next;
+            continue;
+        }
+        last->kinds |= next.kinds;
+        last->end = next.end > last->end ? next.end : last->end;
+        if (last->kinds & 1 << PGLC_OWNED)
+            return false;
+        it->defers_updates |= next.owner != last->owner;
+        if (next.owner != last->owner && last->kinds != updated)
+            return false;
+    }
+    it->writes.next = (char *)(ranges + kept + 1);
+    for (int64_t i = 0; it->defers_updates && i <= kept; i++) {
+        if (ranges[i].kinds == updated)
+            ranges[i].owner = NOBODY;
+        else if (ranges[i].kinds & updated)
+            return false;
+    }
+    return true;
+}
+
+pglc_span pglc_readable_span(const pglc_footprint *it, int64_t chunk, uintptr_t first, uintptr_t end)
+{
+    const pglc_range *writes = ranges_in(&it->writes);
+    int64_t count = count_of(&it->writes), low = 0, high = count;
+    while (low < high) {
+        int64_t middle = (low + high) / 2;
+        if (writes[middle].end <= first)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; high < count && writes[high].first < end; high++)
+        if (chunk == NOBODY || writes[high].owner != chunk)
+            return (pglc_span){ 0, 0 };
+    return (pglc_span){ low ? writes[low - 1].end : 0, high < count ? writes[high].first : UINTPTR_MAX };
+}
+
+bool pglc_chunks_are_independent(pglc_footprint *it)
+{
+    for (const pglc_span *each = it->privates; each < it->privates + PGLC_MOST_PRIVATES; each++)
+        if (each->end)
+            add_touch(it, (pglc_range){ each->first, each->end, NOBODY, 1 << PGLC_OWNED });
+    if (it->has_overflowed || !merge_writes(it))
+        return false;
+    for (const pglc_range *read = ranges_in(&it->reads); read != (pglc_range *)it->reads.next; read++)
+        if (!pglc_readable_span(it, read->owner, read->first, read->end).end)
+            return false;
+    return true;
+}

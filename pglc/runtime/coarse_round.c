@@ -1,0 +1,309 @@
+#include "coarse_round.h"
+#include "float_state.h"
+#include "system.h"
+#include "team.h"
+
+#include <signal.h>
+
+enum { TAG_SHIFT = 56, FAULT_COUNT = 3 };
+
+static int64_t padded(int64_t bytes) { return (bytes + 7) & -8; }
+
+int32_t pglc_save(pglc_chunk *chunk, const void *address, int64_t bytes)
+{
+    pglc_log *log = &chunk->undo;
+    int64_t size = padded(bytes) + 16;
+    if (bytes < 0 || size < 0 || (log->limit - log->next < size && !pglc_grow(log, size)))
+        return 0;
+    memcpy(log->next, address, (size_t)bytes); /* which may fault, so the entry is not yet in the log */
+    memcpy(log->next + size - 16, (uintptr_t[]){ (uintptr_t)bytes, (uintptr_t)address }, 16);
+    atomic_signal_fence(memory_order_seq_cst);
+    log->next += size;
+    return 1;
+}
+
+/* A store that faulted has an entry too, so only what differs is written. */
+static void undo(const pglc_chunk *chunk)
+{
+    for (const uintptr_t *top = (uintptr_t *)chunk->undo.next; top != (uintptr_t *)chunk->undo.start;) {
+        uintptr_t tagged = *--top, bytes = tagged >> TAG_SHIFT ? tagged >> TAG_SHIFT : *--top;
+        char *address = (char *)(tagged << (64 - TAG_SHIFT) >> (64 - TAG_SHIFT));
+        top -= padded((int64_t)bytes) / 8;
+        for (uintptr_t i = 0; i < bytes; i++)
+            if (address[i] != ((const char *)top)[i])
+                address[i] = ((const char *)top)[i];
+    }
+}
+
+pglc_span pglc_find_window(pglc_chunk *chunk, uintptr_t address, int64_t bytes)
+{
+    uintptr_t end = address + (uintptr_t)bytes;
+    if (end < address)
+        return (pglc_span){ 0, 0 };
+    pglc_span span = pglc_readable_span(&chunk->round->footprint, chunk->number, address, end);
+    if (!span.end)
+        atomic_store_explicit(&chunk->round->has_met_write, true, memory_order_relaxed);
+    return span;
+}
+
+void *pglc_in_private(pglc_private *array, uintptr_t address, int64_t bytes, int32_t writes)
+{
+    uintptr_t offset = address - array->first, size = (uintptr_t)array->bytes;
+    if (!bytes)
+        return array;
+    if (offset >= size || (uintptr_t)bytes > size - offset)
+        return NULL;
+    if (writes)
+        memset(array->copy + size + offset, 0xff, (size_t)bytes);
+    return writes || !memchr(array->copy + size + offset, 0, (size_t)bytes) ? array->copy + offset : NULL;
+}
+
+/* A copy lies within its cache line as the array does, so that it is as well aligned. */
+static bool make_private_copies(pglc_chunk *chunk)
+{
+    const pglc_span *spans = chunk->round->footprint.privates;
+    int64_t total = chunk->round->loop->local_bytes, starts[PGLC_MOST_PRIVATES];
+    for (int i = 0; i < PGLC_MOST_PRIVATES; i++) {
+        if ((spans[i].end - spans[i].first) >> 32)
+            return false;
+        chunk->privates[i] = (pglc_private){ spans[i].first, (int64_t)(spans[i].end - spans[i].first), NULL };
+        starts[i] = total + (int64_t)(spans[i].first % 64);
+        total = (starts[i] + 2 * chunk->privates[i].bytes + 63) & -64;
+    }
+    if (total && !(chunk->locals = pglc_append(&chunk->copies, total)))
+        return false;
+    for (int i = 0; i < PGLC_MOST_PRIVATES; i++) {
+        pglc_private *each = &chunk->privates[i];
+        if (each->bytes) {
+            each->copy = chunk->locals + starts[i];
+            memset(each->copy + each->bytes, 0, (size_t)each->bytes);
+        }
+    }
+    return true;
+}
+
+static const int faults[FAULT_COUNT] = { SIGSEGV, SIGBUS, SIGFPE };
+static struct sigaction own_handlers[FAULT_COUNT]; /* the program's */
+static pglc_round *_Atomic catching;
+
+#if defined(__x86_64__)
+enum { CAN_CATCH_FAULTS = true };
+#define RECOVERY_POINT(chunk) __builtin_setjmp((chunk)->recovery)
+#define RECOVER(chunk) __builtin_longjmp((chunk)->recovery, 1)
+#else
+enum { CAN_CATCH_FAULTS = false };
+#define RECOVERY_POINT(chunk) 0
+#define RECOVER(chunk) (void)0
+#endif
+
+/* A fault in a chunk only stops it. If it is a real one, the host meets it again in its own loop. */
+static void on_fault(int number, siginfo_t *information, void *context)
+{
+    pglc_round *round = atomic_load(&catching);
+    for (int64_t i = 0; round && information->si_code > 0 && i < round->chunk_count; i++)
+        if (atomic_load(&round->chunks[i].thread) == pthread_self())
+            RECOVER(&round->chunks[i]);
+    const struct sigaction *own = &own_handlers[number == SIGSEGV ? 0 : number == SIGBUS ? 1 : 2];
+    if (own->sa_handler == SIG_DFL || own->sa_handler == SIG_IGN) {
+        sigaction(number, own, NULL);
+        if (information->si_code <= 0)
+            raise(number);
+    } else if (own->sa_flags & SA_SIGINFO) {
+        own->sa_sigaction(number, information, context);
+    } else {
+        own->sa_handler(number);
+    }
+}
+
+static void catch_faults(pglc_round *round)
+{
+    const struct sigaction action = { .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER };
+    if (atomic_exchange(&catching, round))
+        return;
+    for (int i = 0; i < FAULT_COUNT; i++)
+        sigaction(faults[i], &action, &own_handlers[i]);
+}
+
+void pglc_stop_catching_faults(void)
+{
+    if (!atomic_load_explicit(&catching, memory_order_relaxed))
+        return;
+    for (int i = 0; i < FAULT_COUNT; i++) {
+        struct sigaction found;
+        sigaction(faults[i], &own_handlers[i], &found);
+        if (found.sa_sigaction != on_fault) /* another thread has set one meanwhile */
+            sigaction(faults[i], &found, NULL);
+    }
+    atomic_store(&catching, NULL);
+}
+
+static bool blocks_faults(void)
+{
+    uint64_t blocked = 0;
+    pglc_syscall(SYS_rt_sigprocmask, SIG_BLOCK, 0, (long)&blocked, sizeof blocked);
+    return blocked << 1 & (1 << SIGSEGV | 1 << SIGBUS | 1 << SIGFPE);
+}
+
+__attribute__((noinline)) static bool survives(pglc_round *round, pglc_chunk *chunk)
+{
+    const uint32_t modes = pglc_float_modes(), flags = pglc_float_flags();
+    if (RECOVERY_POINT(chunk)) {
+        pglc_adopt_float_state(modes, flags); /* the kernel gives a handler the default ones */
+        return false;
+    }
+    atomic_store_explicit(&chunk->thread, pthread_self(), memory_order_relaxed);
+    return round->loop->execute[round->footprint.defers_updates](round->values, chunk);
+}
+
+static void run_chunk(pglc_round *round, pglc_chunk *chunk)
+{
+    if (atomic_load_explicit(&chunk->is_cancelled, memory_order_relaxed))
+        return;
+    errno = 0;
+    bool has_succeeded = make_private_copies(chunk) && survives(round, chunk);
+    atomic_store_explicit(&chunk->thread, 0, memory_order_relaxed);
+    chunk->error = errno;
+    atomic_store_explicit(&chunk->has_succeeded, has_succeeded, memory_order_release);
+    for (int64_t later = chunk->number + 1; !has_succeeded && later < round->chunk_count; later++)
+        atomic_store_explicit(&round->chunks[later].is_cancelled, true, memory_order_relaxed);
+}
+
+static void commit_private(const pglc_private *array)
+{
+    const char *written = array->copy + array->bytes;
+    for (int64_t at = 0; at < array->bytes;) {
+        const char *first = memchr(written + at, 0xff, (size_t)(array->bytes - at));
+        if (!first)
+            return;
+        const char *end = memchr(first, 0, (size_t)(written + array->bytes - first));
+        at = end ? end - written : array->bytes;
+        memcpy((char *)array->first + (first - written), first - array->bytes, (size_t)(written + at - first));
+    }
+}
+
+/* On the caller's thread, since the events may write to its streams. Later chunks may still be running. */
+static void commit_finished_chunks(pglc_round *round)
+{
+    for (; round->committed < round->chunk_count; round->committed++) {
+        pglc_chunk *chunk = &round->chunks[round->committed];
+        if (!atomic_load_explicit(&chunk->has_succeeded, memory_order_acquire))
+            return;
+        for (int i = 0; i < PGLC_MOST_PRIVATES; i++)
+            commit_private(&chunk->privates[i]);
+        errno = (int)round->error;
+        round->loop->commit(round->values, chunk);
+        round->error = chunk->error ? chunk->error : errno;
+    }
+}
+
+/* Chunks that wait for one another are claimed in order. Otherwise each thread keeps to its own memory. */
+static void run_chunks(void *argument, int64_t begin, int64_t end, int64_t worker)
+{
+    pglc_round *round = argument;
+    for (int64_t i = begin; i < end; i++) {
+        run_chunk(round, &round->chunks[round->is_in_order ? atomic_fetch_add(&round->claimed, 1) : i]);
+        if (round->is_in_order && worker == 0)
+            commit_finished_chunks(round);
+    }
+}
+
+static int64_t inspect(pglc_round *round, int64_t *state, int64_t iterations, int64_t detail)
+{
+    static const int64_t slack_bytes[] = { INT64_C(1) << 60, 64, 0 };
+    return round->loop->inspect(round->values, &round->footprint, state, iterations, slack_bytes[detail],
+                                detail == PGLC_FINEST_INSPECTION);
+}
+
+int64_t pglc_measure_iteration(pglc_round *round)
+{
+    int64_t state[PGLC_MOST_STATE];
+    memcpy(state, round->values, 8 * (size_t)round->loop->state_slots);
+    pglc_start_footprint(&round->footprint);
+    return inspect(round, state, 1, 1) > 0 ? round->footprint.bytes : 0;
+}
+
+/* Returns false if the inspector cannot tell what they touch. */
+static bool cut_into_chunks(pglc_round *round, int64_t iterations, int64_t chunks, int64_t detail, pglc_result *result)
+{
+    const size_t state_bytes = 8 * (size_t)round->loop->state_slots;
+    int64_t state[PGLC_MOST_STATE];
+    memcpy(state, round->values, state_bytes);
+    pglc_start_footprint(&round->footprint);
+    for (round->chunk_count = 0; round->chunk_count < chunks && !result->has_ended;) {
+        pglc_chunk *chunk = &round->chunks[round->footprint.chunk = round->chunk_count];
+        int64_t wanted = iterations / chunks + (round->chunk_count < iterations % chunks);
+        memcpy(chunk->state, state, state_bytes);
+        chunk->iterations = inspect(round, state, wanted, detail);
+        if (chunk->iterations < 0)
+            return false;
+        result->has_ended = chunk->iterations < wanted;
+        chunk->round = round;
+        chunk->number = round->chunk_count;
+        chunk->finished = 0;
+        atomic_store_explicit(&chunk->is_cancelled, false, memory_order_relaxed);
+        atomic_store_explicit(&chunk->has_succeeded, false, memory_order_relaxed);
+        chunk->undo.next = chunk->undo.start;
+        chunk->events.next = chunk->events.start;
+        chunk->copies.next = chunk->copies.start;
+        round->chunk_count += chunk->iterations > 0;
+    }
+    return true;
+}
+
+pglc_result pglc_run_round(pglc_round *round, int64_t iterations, int64_t chunks, int64_t cycles, int64_t detail)
+{
+    const pglc_loop *loop = round->loop;
+    const bool may_stop = loop->flags & PGLC_LOOP_MAY_STOP;
+    pglc_result result = { 0 };
+    if (!round->chunks && !(round->chunks = pglc_map(PGLC_MOST_CHUNKS * sizeof(pglc_chunk))))
+        return result;
+    if (may_stop && !atomic_load(&catching) && (!CAN_CATCH_FAULTS || blocks_faults()))
+        return result;
+    if (!cut_into_chunks(round, iterations, chunks, detail, &result))
+        return (pglc_result){ 0 };
+    if (!pglc_chunks_are_independent(&round->footprint) || !loop->execute[round->footprint.defers_updates])
+        return (pglc_result){ .has_conflict = true };
+    /* The pool looks at the program's handlers when it is hired, so that comes first. */
+    bool is_forced = pglc_state_of(round->call)->settings.device == PGLC_DEVICE_CPU;
+    if (pglc_hire_team(round->call, round->chunk_count, cycles).size < 2 && !is_forced)
+        return (pglc_result){ .has_ended = result.has_ended && round->chunk_count < 2 };
+    if (may_stop)
+        catch_faults(round);
+    round->is_in_order = loop->flags & (PGLC_LOOP_LOGS_EVENTS | PGLC_LOOP_MAY_STOP) || round->footprint.defers_updates;
+    round->committed = 0;
+    atomic_store_explicit(&round->claimed, 0, memory_order_relaxed);
+    atomic_store_explicit(&round->has_met_write, false, memory_order_relaxed);
+
+    pglc_parallel(round->call, run_chunks, round, round->chunk_count, (double)cycles);
+
+    commit_finished_chunks(round);
+    for (int64_t i = 0; i < round->chunk_count; i++) {
+        const pglc_chunk *chunk = &round->chunks[i];
+        int64_t log_bytes = (chunk->undo.next - chunk->undo.start) + (chunk->events.next - chunk->events.start);
+        result.log_bytes = pglc_max(result.log_bytes, log_bytes);
+        if (i < round->committed)
+            result.committed += chunk->iterations;
+        else
+            undo(chunk);
+    }
+    pglc_store_cells(&round->footprint);
+    if (round->committed < round->chunk_count) {
+        result.stopping = round->chunks[round->committed].finished + 1;
+        result.has_conflict = atomic_load(&round->has_met_write);
+        result.has_ended = false;
+    }
+    return result;
+}
+
+void pglc_free_round(pglc_round *round)
+{
+    pglc_free_footprint(&round->footprint);
+    for (int i = 0; round->chunks && i < PGLC_MOST_CHUNKS && round->chunks[i].round; i++) {
+        pglc_free_log(&round->chunks[i].undo);
+        pglc_free_log(&round->chunks[i].events);
+        pglc_free_log(&round->chunks[i].copies);
+    }
+    if (round->chunks)
+        pglc_unmap(round->chunks, PGLC_MOST_CHUNKS * sizeof(pglc_chunk));
+    round->chunks = NULL;
+}

@@ -1,0 +1,45 @@
+/* One round of a coarse loop. Whatever happens in it, the program is left after a whole number of iterations. */
+#ifndef PGLC_COARSE_ROUND_H
+#define PGLC_COARSE_ROUND_H
+
+#include "coarse_footprint.h"
+
+enum { PGLC_FINEST_INSPECTION = 2 };
+
+/* One thread at a time has it. Its buffers last from one loop to the next. */
+typedef struct pglc_round {
+    pglc_loop *loop;
+    pglc_loop_frame *frame;
+    pglc_call *call;
+    int64_t values[PGLC_MOST_VALUES];
+    pglc_footprint footprint;
+    int64_t error; /* errno, as the committed iterations leave it */
+    pglc_chunk *chunks;
+    int64_t chunk_count, committed;
+    bool is_in_order;
+    _Alignas(128) _Atomic int64_t claimed;
+    _Atomic bool has_met_write;
+} pglc_round;
+
+typedef struct pglc_result {
+    int64_t committed; /* iterations */
+    int64_t stopping;  /* how many more reach to the end of the one that stopped, or 0 if none did */
+    int64_t log_bytes; /* the most that a chunk used */
+    bool has_conflict, has_ended;
+} pglc_result;
+
+#pragma GCC visibility push(hidden)
+
+/* `detail` is how finely to inspect, from 0 to PGLC_FINEST_INSPECTION. */
+pglc_result pglc_run_round(pglc_round *round, int64_t iterations, int64_t chunks, int64_t cycles, int64_t detail);
+
+/* The bytes that the next iteration touches, as a measure of its size. */
+int64_t pglc_measure_iteration(pglc_round *round);
+
+/* Gives the program its own handlers of faults back, if a round has them. */
+void pglc_stop_catching_faults(void);
+void pglc_free_round(pglc_round *round);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,178 @@
+// What the inspector, the windows and the private copies must get right. Each loop runs on memory that
+// allows threads, and then on memory that does not.
+#include "harness.h"
+
+typedef struct { int width, height; double *from, *to; } Patch;
+
+KEEP void patches(Patch *patch, int count)
+{
+    for (int p = 0; p < count; p++) // runs: threads
+        for (int y = 1; y < patch[p].height - 1; y++)
+            for (int x = 1, w = patch[p].width; x < w - 1; x++)
+                patch[p].to[y * w + x] = patch[p].from[y * w + x - w] / 3 + patch[p].from[y * w + x + w + 1];
+}
+
+KEEP void planes(double *out, const double *in, int n, int row, int plane)
+{
+    for (int z = 0; z < n; z++) // runs: after an inspection
+        for (int y = 0; y < n; y++)
+            for (int x = 0; x < n; x++) out[x + y * row + z * plane] += in[x + y * row + z * plane + 1] / 3;
+}
+
+KEEP void gather(double *out, const double *in, const int *index, int n)
+{
+    for (int i = 0; i < n; i++) heavy(in[index[i]], &out[i]); // runs: threads, with all that it calls
+}
+
+KEEP void search(double *out, const double *table, const double *keys, int n)
+{
+    for (int i = 0; i < n; i++) { // runs: threads
+        int low = 0, high = n;
+        while (high - low > 1) *(table[(low + high) / 2] > keys[i] ? &high : &low) = (low + high) / 2;
+        heavy(table[low], &out[i]);
+    }
+}
+
+KEEP void permute(double *out, const double *in, const int *index, int n)
+{
+    for (int i = 0; i < n; i++) heavy(in[i], &out[index[i]]); // runs: threads
+}
+
+// The inspector reads `next` ahead of the iterations that write it.
+KEEP void relink(double **next, double **later, double *spare, int n)
+{
+    for (int i = 0; i < n; i++) { // runs: threads
+        later[i] = spare + i;
+        heavy(i, next[i]);
+    }
+}
+
+// The index wraps around between the first and the last trip.
+KEEP void ring(double *out, unsigned char start, int length, int n, int pitch)
+{
+    for (int i = 0; i < n; i++) // runs: threads
+        for (int k = 0; k < length; k++) heavy(out[i * pitch + (unsigned char)(start + k)], &out[i * pitch + (unsigned char)(start + k)]);
+}
+
+KEEP void wraps(double *out, unsigned start, unsigned step, int n, int m)
+{
+    for (int i = 0; i < n; i++) // runs: threads
+        for (int k = 0; k < m; k++) heavy(i + k, &out[(start + k * step + i * 8u) & 0xffffffffu]);
+}
+
+KEEP void columns(double *grid, int n)
+{
+    for (int j = 0; j < n; j++) // runs: threads
+        for (int k = 1; k < n; k++) heavy(grid[(k - 1) * n + j], &grid[k * n + j]);
+}
+
+typedef struct { int used, read; long calls; double scale, *scratch; } Context;
+
+KEEP static double through_scratch(Context *context, double x)
+{
+    context->calls++;
+    for (int k = 0; k < context->used; k++) context->scratch[k] = sin(x + k) * context->scale;
+    double sum = 0;
+    for (int k = 0; k < context->read; k++) sum += context->scratch[k * 7 % context->read];
+    return sum;
+}
+
+KEEP void scratch(Context *context, double *out, int n)
+{
+    for (int i = 0; i < n; i++) out[i] = through_scratch(context, out[i]); // runs: private copies
+}
+
+// Only some iterations reach the end of the scratch array, and the next may read what they left.
+KEEP void leftovers(double *work, double *out, int n, int peeks)
+{
+    for (int i = 0; i < n; i++) { // runs: private copies
+        for (int k = 0; k < 5 + (i % 50 == 3) * 9; k++) heavy(i + k, &work[k]);
+        out[i] = work[peeks ? 4 + (i % 50 == 40) * 9 : i % 5];
+    }
+}
+
+// The limit and the counter may be the memory that the loop writes.
+KEEP void aliased_fields(int *out, const int *limit, int *counter)
+{
+    for (int i = 0; i < *limit; i++) { // runs: threads
+        ++*counter;
+        out[i] = 150 + weigh(i + out[i]) * 9;
+    }
+}
+
+KEEP void optional(double *out, const double *scale, long *misses, int n)
+{
+    for (int i = 0; i < n; i++) { // runs: threads
+        heavy(out[i], &out[i]);
+        if (out[i] > 100) out[i] *= *scale, ++*misses;
+    }
+}
+
+KEEP void widen(double *to, const float *from, int n)
+{
+    for (int i = n - 1; i >= 0; i--) heavy(from[i], &to[i]); // runs: threads
+}
+
+KEEP void temporaries(double *out, int n, int m)
+{
+    for (int i = 0; i < n; i++) { // runs: threads
+        double large[600], varying[m], *heap = malloc(m * sizeof *heap);
+        for (int k = 0; k < m; k++) heavy(i + k, &large[k * 50]), varying[k] = large[k / 2 * 50], heap[k] = k + i;
+        out[i] = varying[i % m] + heap[(i + 1) % m];
+        free(heap);
+    }
+}
+
+volatile int size = 200;
+
+int main(void)
+{
+    const int n = size;
+    double *a = filled(40000, 1), *b = filled(40000, 2);
+    Patch *list = malloc(n * sizeof *list);
+    for (int shared = 0; shared < 4; shared++) {
+        for (volatile int p = 0; p < n; p++) {
+            const int own = p * 37 % n * 150, other = p == 120 && shared ? (p + shared - 2) * 37 % n * 150 : own;
+            list[p] = (Patch){ 7 + p % 3, 8 - p % 9, (shared == 3 ? b : a) + other, b + (shared == 1 ? other : own) };
+        }
+        patches(list, n), show("patches", b, 8 * 40000);
+    }
+    planes(b, a, 12, 14, 200), planes(b, a, 12, 14, 100), planes(b, a, 12, 200, 14), planes(b, b, 12, 12, 144);
+    planes(b + 20000, a + 20000, 12, -14, -200), planes(b, a, 12, 0, 0), show("planes", b, 8 * 40000);
+
+    int *index = malloc(n * sizeof *index);
+    for (int clash = 0; clash < 4; clash++) {
+        for (volatile int i = 0; i < n; i++) index[i] = n + i * 7 % n;
+        if (clash) index[clash == 1 ? 0 : clash == 2 ? 90 : n - 1] = 100;
+        gather(a, a, index, n), show("gather", a, 8 * n);
+        if (clash) index[clash * 40] = index[3];
+        permute(b, a, index, n), show("permute", b, 16 * n);
+    }
+    search(b, a, a + n, n), search(a + 50, a, b, n), show("search", a, 16 * n);
+
+    double **next = malloc(2 * n * sizeof *next);
+    for (volatile int i = 0; i < n; i++) next[i] = b + i;
+    relink(next, next + n, a, n);
+    for (volatile int i = 1; i < n; i++) next[i] = (double *)8;
+    relink(next, next + 1, a, n), show("relink", a, 8 * n), show("relink", b, 8 * n);
+
+    ring(a, 3, 9, 50, 20), ring(a, 250, 9, 50, 20), ring(a, 250, 260, 30, 4), show("ring", a, 8 * 2000);
+    wraps(a, 0, 1, 50, 8), wraps(a, 0, 1, 50, 30), wraps(a, 900, -1u, 50, 30), show("wraps", a, 8 * 2000);
+    columns(a, 30), show("columns", a, 8 * 900);
+
+    for (int variant = 0; variant < 3; variant++) {
+        Context context = { 9, variant == 1 ? 12 : 9, 0, 0.75, variant == 2 ? a + 100 : b };
+        scratch(&context, a, n), show("scratch", a, 8 * n), show("scratch", b, 8 * 20), printf("%ld\n", context.calls);
+    }
+    leftovers(b, a, n, 0), show("leftovers", b, 8 * 20), leftovers(b, a, n, 1), show("leftovers", a, 8 * n);
+
+    int *whole = calloc(400, sizeof *whole), limit = n, counter = 0;
+    aliased_fields(whole, &limit, &counter), aliased_fields(whole, &limit, whole + 90);
+    whole[100] = 300, aliased_fields(whole, whole + 100, &counter), show("fields", whole, 1600), printf("%d\n", counter);
+    optional(a, NULL, NULL, n), optional(a, (double *)(1L << 40), (long *)"read-only", n), show("optional", a, 8 * n);
+
+    void *buffer = malloc(8 * n);
+    for (volatile int i = 0; i < n; i++) ((float *)buffer)[i] = i;
+    widen(a, buffer, n), widen(buffer, buffer, n), show("widen", buffer, 8 * n);
+    temporaries(a, n, size / 25), show("temporaries", a, 8 * n);
+}

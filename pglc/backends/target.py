@@ -80,7 +80,7 @@ class Candidate:
     def refuse_calls(self) -> None:
         """For a device that cannot call the program's own functions."""
         if self.site.thunks:
-            called = "".join(f" {each.name}()," for each in invokes(self.region.body)[:1]) or " a function"
+            called = "".join(f" `{each.name}()`," for each in invokes(self.region.body)[:1]) or " a function"
             raise Refusal(Obstacle.CALL, f"it calls{called} which is not inlined")
 
 

@@ -47,7 +47,8 @@ class Remark:
     `devices` is empty, and `obstacle` set, when the loop is left as it was. `reason` is a sentence for the
     user either way; `hint` is the change that would unlock a missed loop, and `guards` are the run-time
     checks in front of a transformed one. `notes` point at the obstacles. A loop that shares a region with its
-    neighbours is `joined_at` the line of the first, under which PGLC_STATS counts them all.
+    neighbours is `joined_at` the line of the first, under which PGLC_STATS counts them all. Of a loop that
+    `is_coarse`, it times only the iterations that threads ran.
     """
 
     location: Location
@@ -58,6 +59,7 @@ class Remark:
     guards: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
     joined_at: int | None = None
+    is_coarse: bool = False
 
 
 class Refusal(Exception):

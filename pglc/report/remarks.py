@@ -98,6 +98,7 @@ def to_json(remark: Remark) -> dict[str, Any]:
         "guards": list(remark.guards),
         "notes": [{**asdict(each.location), "text": each.text} for each in remark.notes],
         "joined_at": remark.joined_at,
+        "is_coarse": remark.is_coarse,
     }
 
 
@@ -114,6 +115,7 @@ def _from_json(loop: dict[str, Any]) -> Remark:
         tuple(loop["guards"]),
         tuple(Note(location(each), each["text"]) for each in loop["notes"]),
         loop["joined_at"],
+        loop["is_coarse"],
     )
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import cast
 
-from pglc.ir.decisions import Applied, Outcome, PartOf, worded
+from pglc.ir.decisions import Applied, Outcome, PartOf, Technique, worded
 from pglc.ir.remarks import Location, Refusal, Remark
 
+_COARSE = (Technique.COARSE_THREADS, Technique.INSPECTED_THREADS)
 _HOST = "cpu"  # what is said of it needs no place, unless another device comes first
 
 
@@ -21,13 +22,14 @@ def remarks_on(outcomes: Iterable[Outcome]) -> tuple[Remark, ...]:
 def _remark(outcome: Outcome) -> Remark:
     refusals = [each for each in (outcome.obstacle, *outcome.verdicts.values()) if isinstance(each, Refusal)]
     if outcome.devices:
-        applied = (each for each in (*outcome.verdicts.values(), *outcome.joins) if isinstance(each, Applied))
+        applied = [each for each in (*outcome.verdicts.values(), *outcome.joins) if isinstance(each, Applied)]
         return Remark(
             outcome.location,
             tuple(each.name for each in outcome.devices),
             "; ".join((*_done(outcome), *_not_done(outcome))),
             guards=tuple(dict.fromkeys(guard for each in applied for guard in each.guards)),
             joined_at=min((cast(int, each.decisions[0].details[0]) for each in outcome.joins), default=None),
+            is_coarse=any(it.kind in _COARSE for each in applied for it in each.decisions),
         )
     cause = refusals[-1]
     reason = cause.reason if len(refusals) == 1 else "; ".join(_not_done(outcome))

@@ -39,15 +39,15 @@ void members(struct sim *s) {
 }
 void parameters(int n, int *out, const int *next) {
     for (int i = 0; i < n; i++) { // parameters
-        int k = i;
-        for (int j = 0; j < n; j++) k = next[k];
+        int k = next[next[next[i]]];
+        k = next[k] / n;
         out[i] = k;
     }
 }
 void through_members(int n, struct atoms *from, struct atoms *to) {
     for (int i = 0; i < n; i++) { // through members
-        int k = i;
-        for (int j = 0; j < n; j++) k = from->next[k];
+        int k = from->next[from->next[i]];
+        k = from->next[k] / n;
         to->next[i] = k;
     }
 }

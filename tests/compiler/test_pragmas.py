@@ -80,3 +80,14 @@ def test_reorder_changes_only_its_own_sums_and_always_in_the_same_way(tmp_path):
     true_sum = sum(1 / (i + 1) for i in range(1 << 20))
     assert abs(ours[0] - true_sum) < abs(plain[0] - true_sum)
     assert ours[1:] == plain[1:]
+
+
+def test_off_stops_a_coarse_loop(tmp_path):
+    loop = "for (int i = 0; i < n; i++) { int k = i; for (int j = 0; j < n; j++) k = next[k]; out[i] = k; }"
+    function = "void {}(int n, int *out, const int *next) {{\n{}\n{}\n}}\n".format
+    (source := tmp_path / "a.c").write_text(
+        function("on", "", loop) + function("off", "#pragma pglc off", loop)
+    )
+    remarks = pglc.explain(source, flags=FLAGS)
+    assert remarks[0].is_coarse
+    assert {each.location.function for each in remarks if each.devices} == {"on"}

@@ -4,18 +4,23 @@ import json
 import math
 import os
 import random
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from benchmarks.programs import EXAMPLES
 from pglc.driver.check.outputs import Comparison
+from pglc.driver.check.ranking import ranked
 from pglc.driver.check.remedies import remedies
 from pglc.driver.check.runs import Run, Runner
+from pglc.driver.check.sampling import Samples
 from pglc.driver.check.timing import speedup
 from pglc.driver.project import read_project
 from pglc.errors import PglcError
 from pglc.ir.remarks import Location, Obstacle, Remark
+from pglc.report.stats import Measurement
+from pglc.toolchain.dwarf import Position
 from tests.driver.tools import KERNEL, MAIN, PGLC, attempt, needs, refusal, run
 
 QUICK = ("--target=cpu", "-march=native", "--runs", "1")
@@ -178,6 +183,20 @@ def test_each_run_gets_the_same_input_from_a_pipe_that_never_ends(project):
     runner = Runner("echo", [], theirs, [], project)
     assert [runner.run(project / "echo").outputs["standard output"] for _ in range(3)] == [b"first\n"] * 3
     os.close(ours)
+
+
+def test_gains_and_bounds_agree_with_the_whole_programs_saving():
+    """Of ten seconds, a nest takes four down to one, and the program saves five."""
+    places = [Position(Path("a.c").resolve(), line, 1) for line in (1, 2, 3)]
+    samples = Samples(Counter({(places[0],): 40, (places[1],): 40, (places[2],): 20}), frozenset(), [])
+    remarks = [
+        Remark(Location("a.c", 1, 1, "f"), ("cpu",), ""),
+        Remark(Location("a.c", 2, 1, "f"), ("cpu",), "", is_coarse=True),
+        Remark(Location("a.c", 3, 1, "f"), (), ""),
+    ]
+    rows = [Measurement("f", 1, "cpu", 1, 1.0), Measurement("f", 2, "cpu", 1, 0.01)]
+    nest, coarse, left = ranked(remarks, samples, rows, plain_seconds=10, saved_seconds=5)
+    assert (nest.gain, coarse.gain, left.most_gain) == pytest.approx((4, 2, 5 / 3))
 
 
 def printed(lines):

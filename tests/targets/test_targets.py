@@ -81,7 +81,7 @@ int main(void) {
 def test_a_cgra_takes_nothing_from_the_other_targets(tmp_path, tmp_path_factory, subtests):
     pair = build_pair(tmp_path, MIXED, ["--cgra=vector", "--target=gpu", "-march=x86-64-v2", "-Rpass=pglc"])
     remarks = dict(re.findall(r":(\d+):\d+: remark: loop optimised for (.*)", pair.diagnostics))
-    assert re.match("cpu: threads.*not on the CGRA, since it calls helper", remarks["7"])
+    assert re.match("cpu: threads.*not on the CGRA, since it calls `helper", remarks["7"])
     assert remarks["10"].startswith("cgra, cpu, gpu") and "fused with its neighbours" in remarks["10"]
     pair.check(stats=None)
     assert {"calls", "neighbours"} <= pair.check(device="cpu").functions_on("cpu")

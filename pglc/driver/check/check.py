@@ -93,7 +93,8 @@ def _checked(
     referee.real.allow(*samples.runs, *slow_runs)
     differences = referee.differences(fast, *fast_runs, counting)
     busy_seconds = median(each.cpu_seconds + each.queued_seconds for each in slow_runs)
-    loops = ranked(fast.remarks, samples, read_stats(stats), busy_seconds)
+    saved_seconds = speedup.seconds_before - speedup.seconds_after
+    loops = ranked(fast.remarks, samples, read_stats(stats), busy_seconds, saved_seconds)
     outputs = (each for name, each in referee.real.reference.outputs.items() if name != STATUS)
     findings = Findings(
         speedup,

@@ -17,7 +17,11 @@ _NEARLY_ALL = 0.9
 
 
 def ranked(
-    remarks: Sequence[Remark], samples: Samples, measurements: Sequence[Measurement], plain_seconds: float
+    remarks: Sequence[Remark],
+    samples: Samples,
+    measurements: Sequence[Measurement],
+    plain_seconds: float,
+    saved_seconds: float,
 ) -> list[Loop]:
     """Hottest first. `plain_seconds` leave out any sleep, and `measurements` are from one run of pglc's."""
     stacks = _loops_on_stacks(remarks, samples)
@@ -43,6 +47,15 @@ def ranked(
         for region, count in in_region.items()
         if count >= _FEWEST_SAMPLES and (seconds := sum(each.seconds for each in counted[region]))
     }
+
+    # A coarse loop is timed only in part. Those loops share the saving that no other region accounts for.
+    outermost = [(next((at for at in stack if at in ran), None), count) for stack, count in stacks.items()]
+    parts = [(at, count / total * plain_seconds) for at, count in outermost if at is not None]
+    coarse = {regions[at] for at in ran if remarks[at].is_coarse} & gains.keys()
+    before = sum(seconds for at, seconds in parts if regions[at] in coarse)
+    saved = sum(it - it / gains.get(regions[at], 1) for at, it in parts if regions[at] not in coarse)
+    if (after := before - (saved_seconds - saved)) > 0 and before:
+        gains |= {region: min(gains[region], before / after) for region in coarse}
 
     inclusive, own, covered = Counter[int](), Counter[int](), Counter[int]()
     remaining: dict[int | None, float] = defaultdict(float)  # in pglc's build; None is the whole program

@@ -22,8 +22,9 @@ def value_type(text: str) -> Type:
     vector = _SEQUENCE.match(text)
     if vector and vector[1] == "<" and 1 < int(vector[2]) <= _MOST_LANES and vector[3] in _SCALARS:
         return _SCALARS[vector[3]].vector(int(vector[2]))
-    name = {"x86_fp80": "long double", "fp128": "128-bit floating-point"}.get(text, text)
-    raise Refusal(Obstacle.OPERATION, f"it computes with {name} values")
+    name = {"x86_fp80": "long double", "fp128": "128-bit floating-point"}.get(text)
+    kind = name or ("vector" if text.startswith("<") else "struct" if "{" in text else "unusual")
+    raise Refusal(Obstacle.OPERATION, f"it computes with {kind} values")
 
 
 def number_types(text: str) -> list[Type]:
@@ -78,7 +79,7 @@ class Layout:
                 size = alignment = 1 << (size - 1).bit_length()
             return size, alignment
         if not self.module.structs.get(type, type).startswith(("{", "<{")):
-            raise Refusal(Obstacle.OPERATION, f"it addresses memory of type {type}")
+            raise Refusal(Obstacle.OPERATION, "it addresses memory of a type that regions lack")
         return self.members(type)[1:]
 
     def strides(self, address: Instruction) -> Iterator[tuple[Operand, int]]:

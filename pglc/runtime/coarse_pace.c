@@ -60,23 +60,23 @@ void pglc_sampled(pglc_pace *pace, int64_t iterations, int64_t ns)
 
 pglc_step pglc_next_step(pglc_pace *pace, int64_t left, int64_t threads, bool is_first_offer)
 {
-    const pglc_step rest_of_it = { PGLC_HOST, PGLC_NEVER };
+    const pglc_step rest_of_it = { .by = PGLC_HOST, .iterations = PGLC_NEVER };
     if (left < 2)
         return rest_of_it;
     if (!pace->cost)
-        return (pglc_step){ PGLC_SAMPLE, pglc_min(pace->sample_iterations, left - 1) };
+        return (pglc_step){ .by = PGLC_SAMPLE, .iterations = pglc_min(pace->sample_iterations, left - 1) };
     int64_t left_ns = pglc_ns_for(pace, left);
     if (left == PGLC_NEVER && is_first_offer)
-        return (pglc_step){ PGLC_HOST, pglc_iterations_in(pace, FIRST_REST_NS) };
+        return (pglc_step){ .by = PGLC_HOST, .iterations = pglc_iterations_in(pace, FIRST_REST_NS) };
     if (pace->rest_ns > 0) {
         int64_t ns = pglc_min(pace->rest_ns, left_ns);
         pace->rest_ns -= ns + 1;
-        return ns == left_ns ? rest_of_it : (pglc_step){ PGLC_HOST, pglc_iterations_in(pace, ns) };
+        return ns == left_ns ? rest_of_it : (pglc_step){ .by = PGLC_HOST, .iterations = pglc_iterations_in(pace, ns) };
     }
     if (pace->until_sample_ns <= 0 && pace->samples_due <= 0)
         pace->samples_due = SAMPLES;
     if (pace->samples_due > 0 && (is_first_offer || left_ns > 2 * SAMPLE_NS))
-        return (pglc_step){ PGLC_SAMPLE, pglc_min(pglc_iterations_in(pace, SAMPLE_NS), left - 1) };
+        return (pglc_step){ .by = PGLC_SAMPLE, .iterations = pglc_min(pglc_iterations_in(pace, SAMPLE_NS), left - 1) };
     if (left_ns < LEAST_ROUND_NS) {
         pace->until_sample_ns -= left_ns + 1;
         return rest_of_it;

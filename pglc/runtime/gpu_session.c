@@ -1,4 +1,5 @@
 #include "gpu_session.h"
+#include "modules.h"
 #include "system.h"
 
 #include <errno.h>
@@ -21,7 +22,7 @@ typedef struct store {
 
 struct pglc_session {
     const pglc_job *job;
-    sigjmp_buf way_out;
+    jmp_buf way_out;
     int ending;
     pglc_failure why;
     int64_t launches;
@@ -36,7 +37,7 @@ static _Noreturn void end(pglc_session *session, int ending, pglc_failure why)
 {
     session->ending = ending;
     session->why = why;
-    siglongjmp(session->way_out, 1);
+    pglc_jump(session->way_out, 1);
 }
 
 static void must(pglc_session *session, pglc_failure failure)
@@ -298,7 +299,7 @@ static void commit(pglc_session *session)
 
 static void attempt(pglc_session *session)
 {
-    if (sigsetjmp(session->way_out, 0))
+    if (_setjmp(session->way_out))
         return;
     session->ending = PGLC_GPU_GUARD_FAILED;
     if (session->job->offload->run(session->job->frame, session)) {

@@ -1,4 +1,5 @@
 #include "workers.h"
+#include "modules.h"
 #include "start_thread.h"
 #include "system.h"
 
@@ -14,9 +15,6 @@ enum {
      * own action is back. */
     BORROWED_SIGNAL = SIGILL,
 };
-
-/* By this name whatever _FORTIFY_SOURCE says, so that modules.c can tell it from the program's jumps. */
-extern _Noreturn void jump(jmp_buf target, int value) __asm__("_longjmp");
 
 static long own_process(void) { return pglc_syscall(SYS_getpid, 0, 0, 0, 0); }
 
@@ -144,7 +142,7 @@ static void jump_out(int signal)
     long id = pglc_syscall(SYS_gettid, 0, 0, 0, 0);
     for (int64_t i = 1; i <= workers->count; i++)
         if (atomic_load(&workers->each[i].id) == id && atomic_load(&workers->each[i].way_out))
-            jump(*atomic_load(&workers->each[i].way_out), 1);
+            pglc_jump(*atomic_load(&workers->each[i].way_out), 1);
 }
 
 void pglc_stop_workers(pglc_workers *workers, bool by_force)

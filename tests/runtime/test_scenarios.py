@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from pglc.toolchain.runtime import runtime_archive
 from tests.support import run_program
 
 SKIPPED = 77
@@ -94,3 +95,12 @@ def test_every_library_adds_its_stats(harness, libraries):
 def test_a_library_exports_only_the_pool(libraries):
     symbols = subprocess.run(["nm", "-D", libraries[0]], capture_output=True, text=True, check=True).stdout
     assert re.findall(r"pglc\w*", symbols) == ["pglc_shared_pool_v2"]
+
+
+@pytest.mark.skipif(not shutil.which("nm"), reason="needs nm")
+def test_no_jump_of_the_runtime_is_taken_for_the_programs():
+    """Else a program with a crash reporter would run its regions on one thread."""
+    symbols = subprocess.run(
+        ["nm", "-u", runtime_archive()], capture_output=True, text=True, check=True
+    ).stdout
+    assert set(re.findall(r"\w*longjmp\w*", symbols)) == {"_longjmp"}

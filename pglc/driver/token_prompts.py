@@ -22,13 +22,13 @@ from pglc.costmodels.token.text_prompt import Text, read_text, text_prompt
 from pglc.costmodels.token.tokens import ASSUMED, GUESSED, MOST_PROGRAM_TOKENS, Prompt, input_numbers
 from pglc.errors import PglcError
 from pglc.frontend.instructions import source_name
-from pglc.frontend.kernel_source import loops_of
+from pglc.frontend.kernel_source import loop_lengths, loops_of
 from pglc.frontend.loops import SourceLoop
 from pglc.ir.cgra import Mapping as CgraMapping
 from pglc.ir.cgra_architecture import Architecture
 from pglc.ir.decisions import worded
 from pglc.ir.operations import UNKNOWN_TRIPS
-from pglc.ir.remarks import Refusal
+from pglc.ir.remarks import Location, Refusal
 from pglc.toolchain.clang import clang_command, run_tool
 
 _SAMPLED_TRIPS = 6
@@ -81,6 +81,10 @@ def _loops(path: Path, _content: bytes, function: str, flags: tuple[str, ...]) -
     return loops_of(path, function, flags)
 
 
+def _lengths(path: Path, _content: bytes, function: str, flags: tuple[str, ...]) -> dict[Location, int]:
+    return loop_lengths(path, function, flags)
+
+
 def _text(path: Path, content: bytes, function: str, flags: tuple[str, ...]) -> Text:
     """Headers are read only if they are beside the file, since a vendor's tools may not be installed."""
     source = _INCLUDE.sub(
@@ -96,6 +100,7 @@ class Prompter:
 
     def __init__(self) -> None:
         self._loops = lru_cache(maxsize=_CACHED_FUNCTIONS)(_loops)
+        self._lengths = lru_cache(maxsize=_CACHED_FUNCTIONS)(_lengths)
         self._text = lru_cache(maxsize=_CACHED_FUNCTIONS)(_text)
 
     def _source(self, query: Query) -> tuple[Path, bytes, str, tuple[str, ...]]:
@@ -107,6 +112,11 @@ class Prompter:
 
     def loops(self, query: Query) -> list[SourceLoop]:
         return self._loops(*self._source(query))
+
+    def _length(self, query: Query, loop: SourceLoop) -> int:
+        """A stored model reads its every digit, so it must stay what it was in training."""
+        lengths = self._lengths(*self._source(query))
+        return lengths.get(loop.location) or len(loop.flow.instructions_of(loop.loop))
 
     def read(self, query: Query) -> Reading:
         inputs = {name: input_numbers(name, value) for name, value in query.values.items()}
@@ -132,7 +142,7 @@ class Prompter:
         guesses = tuple(dict.fromkeys(note for each in traces for note in each.notes))
         program, is_reduced = program_tokens(
             [
-                body if analysed else len(loop.flow.instructions_of(loop.loop))
+                body if analysed else self._length(query, loop)
                 for (loop, _, analysed), body in zip(function.parts, function.bodies, strict=True)
             ]
         )

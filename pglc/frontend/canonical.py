@@ -22,8 +22,9 @@ from pglc.ir.llvm.metadata import machine_of
 from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.naming import with_source_names
 from pglc.ir.profile import Profile
-from pglc.toolchain.llvm_passes import Stage, at_stage, run_passes
+from pglc.toolchain.llvm_passes import Stage, at_stage, partly_cleaned, run_passes
 
+_PROPAGATE = "sroa ipsccp global_opt instruction_combine simplify_cfg ipsccp instruction_namer"
 _SIMPLIFY = (
     "always_inliner sroa instruction_combine simplify_cfg jump_threading sroa instruction_combine "
     "simplify_cfg aggressive_dce loop_simplify lcssa instruction_namer"
@@ -63,6 +64,14 @@ def canonical(
     if plain.mixed or imports:
         module = Module(run_passes("", released(marked(module), marking=True)))
     return module, plain if plain.mixed else None
+
+
+def counted_module(text: str) -> Module:
+    """The form in which stored token models have seen the lengths of loops. It is never compiled."""
+    early = partly_cleaned(with_source_names(text), len(Module(text).functions))
+    inliner = _Inliner(Module(run_passes(_PROPAGATE, early)))
+    inliner.finds_candidates()
+    return Module(run_passes(_SIMPLIFY, inliner.marked_text(set())))
 
 
 def pinned_module(text: str, flags: Sequence[str]) -> str:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from pglc.errors import PglcError
-from pglc.frontend.canonical import canonical_module
+from pglc.frontend.canonical import canonical_module, counted_module
 from pglc.frontend.instructions import Translator, source_name
 from pglc.frontend.loops import SourceLoop, outermost_loops
 from pglc.frontend.mlir_input import lowered_file
@@ -13,8 +13,9 @@ from pglc.ir.build import Rewriter
 from pglc.ir.expr import Expr, Var, const
 from pglc.ir.llvm.editing import exported
 from pglc.ir.llvm.module import Module, Site
-from pglc.ir.remarks import Refusal
+from pglc.ir.remarks import Location, Refusal
 from pglc.ir.types import Type
+from pglc.support.reachability import reachable
 from pglc.toolchain.clang import source_to_llvm
 
 
@@ -23,8 +24,8 @@ def _loops(llvm: str) -> tuple[SourceLoop, ...]:
     return tuple(outermost_loops(canonical_module(llvm)))
 
 
-def loops_of(file: Path, function: str, flags: Sequence[str]) -> list[SourceLoop]:
-    """Its outermost loops. A static function is treated as if it were not, so that it outlives inlining."""
+def _exporting(file: Path, function: str, flags: Sequence[str]) -> str:
+    """A static function is treated as if it were not, so that it outlives inlining."""
     if file.suffix == ".cl":
         raise PglcError(f"{file}: OpenCL C has only the analytic model, for the cpu and the gpu")
     source = lowered_file(str(file)) if file.suffix == ".mlir" else file
@@ -34,7 +35,20 @@ def loops_of(file: Path, function: str, flags: Sequence[str]) -> list[SourceLoop
         raise PglcError(
             f"{file} does not define {function}(); it has {', '.join(names[:40]) or 'no functions'}"
         )
-    llvm = exported(module, module.functions[f"@{function}"])
+    return exported(module, module.functions[f"@{function}"])
+
+
+def loop_lengths(file: Path, function: str, flags: Sequence[str]) -> dict[Location, int]:
+    """The instructions in each of its loops, as the token model counts them."""
+    outermost = outermost_loops(counted_module(_exporting(file, function, flags)))
+    own = (each for each in outermost if each.flow.function.name == f"@{function}")
+    loops = reachable(own, lambda loop: loop.children)
+    return {each.location: len(each.flow.instructions_of(each.loop)) for each in loops}
+
+
+def loops_of(file: Path, function: str, flags: Sequence[str]) -> list[SourceLoop]:
+    """Its outermost loops."""
+    llvm = _exporting(file, function, flags)
     loops = [each for each in _loops(llvm) if each.flow.function.name == f"@{function}"]
     if not loops:
         raise PglcError(f"{function}() has no loop")

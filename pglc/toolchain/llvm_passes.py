@@ -45,6 +45,11 @@ def optimised_by_clang(text: str, *flags: str) -> str:
     return run_tool(_optimiser(text, *flags), text.encode()).decode()
 
 
+def partly_cleaned(text: str, functions: int) -> str:
+    """Clang's first passes, cut short before they reach every function. Stored models fix the count."""
+    return optimised_by_clang(text, "-mllvm", f"-opt-bisect-limit={5 + 4 * functions}")
+
+
 def at_stage(stage: Stage, text: str, flags: Sequence[str]) -> str:
     """The module as clang has it there. Clang has no flag to stop by a pass's name, so it is stopped."""
     with tempfile.TemporaryDirectory(prefix="pglc-") as folder:

@@ -66,7 +66,8 @@ def test_each_side_is_compiled_by_its_own_compiler(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with (tmp_path / "pglc" / "__init__.py").open("a") as file:
         file.write(
-            "import pglc.cli.cc as cc\nrun = cc.run\ncc.run = lambda words: run([*words, '-DCHANGED'])\n"
+            "import pglc.cli.cc as cc\nrun = cc.run\n"
+            "cc.run = lambda words, mode: run([*words, '-DCHANGED'], mode)\n"
         )
     (tmp_path / "a.c").write_text("int f(void) { return 1; }\n")
     (tmp_path / "b.c").write_text("#ifdef CHANGED\nint added;\n#endif\n")

@@ -58,7 +58,7 @@ def test_partition_needs_no_torch(tmp_path):
         (["absent.c"], "no such file"),
         ([PHASES[1], "--encoder", PHASES[0], "--nodes", 5000], "not a model written by `pglc train encoder`"),
         ([PHASES[1], "--profile='open"], "--profile: No closing quotation"),
-        ([PHASES[0], "--profile"], "undefined symbol: smooth"),
+        ([PHASES[0], "--profile"], "undefined (symbol: |reference to .)smooth"),
     ],
 )
 def test_bad_input_is_named(arguments, message):

@@ -14,11 +14,14 @@ from pglc.costmodels.estimate import Estimate
 from pglc.ir.decisions import Applied, Device, decided
 from pglc.ir.expr import const
 from pglc.ir.stmt import walk
+from pglc.ir.types import PTR
+from pglc.passes.normalise.errno import ERRNO
 from pglc.passes.normalise.phases import guarded
 from tests.execution import Execution, GuardFailed
 
 CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.POINTER(ctypes.c_uint64), ctypes.c_void_p)
 ADDRESS_SPACE = (ctypes.c_ubyte * (1 << 47)).from_address(0)
+ERRNO_LOCATION = ctypes.CFUNCTYPE(ctypes.c_void_p)(("__errno_location", ctypes.CDLL(None)))
 
 
 class Technique(Enum):
@@ -63,6 +66,7 @@ class Interpreter(Target):
     def _run(self, symbol, frame, _call):
         region = self.regions[symbol.decode()]
         known = {each: const(frame[at], each.type) for at, each in enumerate(region.parameters)}
+        known[ERRNO] = const(ERRNO_LOCATION(), PTR)
         execution = Execution(known, memoryview(ADDRESS_SPACE).cast("B"))
         try:
             execution.run((*region.prologue, *region.guard, *region.body))

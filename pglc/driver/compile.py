@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 
 from pglc.driver.decisions import decide, emitted, for_module
 from pglc.driver.request import Request
+from pglc.driver.screening import settled_remarks
 from pglc.driver.units import as_compiled, record_of
 from pglc.errors import PglcError
 from pglc.ir.llvm.scans import has_loops
@@ -124,13 +125,21 @@ def _transform(job: Job, request: Request, stdin: bytes, scratch: Path) -> None:
     if request.options.has_deadlines:
         start_file_deadline()
     llvm = unoptimised_llvm(job, stdin)
-    if job.is_for_lto:
+    remarks = None if _shows_refusals(job) else settled_remarks(job.source, llvm, request.options)
+    if remarks is None and job.is_for_lto:
         remarks, _ = decide(job.source, llvm, request.options, lambda _: None)
-    else:
+    elif remarks is None:
         remarks, _ = compile_module(job, request, llvm, scratch)
     if record := record_of(job, llvm, request.options, remarks):
         (scratch / _RECORD).write_bytes(record)
     (scratch / _REMARKS).write_text(reporting.dump_remarks(as_compiled(job, remarks)))
+
+
+def _shows_refusals(job: Job) -> bool:
+    is_asked = any(
+        word.startswith(("-Rpass-missed", "-Reverything", "-opt-record-file")) for word in job.words
+    )
+    return is_asked or reporting.LOG_VARIABLE in os.environ
 
 
 def compile_module(
@@ -215,6 +224,7 @@ def _in_child(work: Callable[[], None], log: Path) -> Iterator[Callable[[], str 
     """Start `work` in a child process. Yields a function that waits, and says how the child failed."""
     child = os.fork()
     if not child:
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or importing numpy starts threads, which spin for 0.1 s
         try:
             work()
             os._exit(0)

@@ -5,12 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
+from pglc.driver.screening import are_vague, settled_remarks, with_reasons
 from pglc.driver.targets import targets_for
-from pglc.ir.llvm.scans import has_loops
 from pglc.ir.remarks import Remark
 from pglc.pipeline.options import Options
 from pglc.report.remarks import internal_error
-from pglc.toolchain.eligibility import module_exclusion
 
 if TYPE_CHECKING:
     from pglc.pipeline.analysis import Analysis
@@ -23,10 +22,16 @@ def decide(
     name: str, llvm: str, options: Options, render: Callable[["Analysis"], Form]
 ) -> tuple[tuple[Remark, ...], Form | None]:
     """The remarks on a module, and what `render` makes of its regions. None means that it has none."""
-    if excluded := module_exclusion(name, llvm):
-        return (excluded,), None
-    if not has_loops(llvm):  # so it need not wait for the pipeline's imports
-        return (), None
+    if (settled := settled_remarks(name, llvm, options)) is None:
+        return _analysed(name, llvm, options, render)
+    if are_vague(settled):
+        settled = with_reasons(settled, _analysed(name, llvm, options, lambda _: None)[0])
+    return settled, None
+
+
+def _analysed(
+    name: str, llvm: str, options: Options, render: Callable[["Analysis"], Form]
+) -> tuple[tuple[Remark, ...], Form | None]:
     try:
         from pglc.pipeline.analysis import analyse
         from pglc.report.wording import remarks_on

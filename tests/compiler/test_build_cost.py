@@ -1,14 +1,18 @@
 """Build time is spent only where run time can be saved."""
 
+import re
 from functools import partial
+from pathlib import Path
 
 import pytest
 
 from pglc.driver.targets import targets_for
 from pglc.ir.machine import Isa
+from pglc.passes.program.screen import Screen
 from pglc.pipeline.analysis import analyse
 from pglc.pipeline.options import Options
 from pglc.toolchain.clang import source_to_llvm
+from tests.driver.tools import PGLC, run
 
 KERNELS = """
 void stream(long n, float *restrict y, const float *restrict x) {
@@ -55,3 +59,41 @@ def test_an_instruction_set_gets_a_version_only_where_it_gains(plans):
     assert sets("main") == [Isa.PLAIN]
     assert sets("stream") == [Isa.PLAIN, Isa.AVX2]
     assert sets("product") == list(Isa)
+
+
+SYSTEMS = """
+struct node { struct node *next; int key; };
+void note(int);
+struct node *find(struct node *at, int key) { while (at && at->key != key) at = at->next; return at; }
+void thread(struct node *all, int n) { for (int i = 0; i < n; i++) all[i].next = all + i + 1; }
+void tell(int n, double *a) { for (int i = 0; i < n; i++) note(a[i] * 2); }
+void copy(int n, int *a, int *b) { for (int i = 0; i < n; i++) a[i] = b[i]; }
+void small(float *a) { for (int i = 0; i < 3; i++) a[i] *= 2; }
+"""
+PROMISING = [
+    "void f(int n, int *h, unsigned char *x) { for (int i = 0; i < n; i++) h[x[i]]++; }",
+    "void f(int *a, int *b, int *end) { while (a != end) *a++ = *b++ + 1; }",
+    "int f(int n, int *a) { int m = 0; while (n--) if (a[n] > m) m = a[n]; return m; }",
+    "void f(int n, int **a) { for (int i = 0; i < n; i++) for (int j = 0; j < i; j++) a[i][j] = 0; }",
+    "double g(double x) { return x * x; } void f(int n, double *a) { do a[n] = g(a[n]); while (--n); }",
+    "void f(int n, double *a) { for (int i = 0; i < n; i++) if ((a[i] /= 3) < 0) note(i); }",
+    "long f(int n) { return n < 2 ? n : f(n - 1) + f(n - 2); }",
+]
+
+
+@pytest.mark.parametrize("kernel", ["", *PROMISING])
+def test_the_screen_passes_only_files_that_compute(kernel, tmp_path):
+    (tmp_path / "file.c").write_text(SYSTEMS + kernel)
+    assert Screen(source_to_llvm(tmp_path / "file.c")).passes == bool(kernel)
+
+
+def test_systems_code_loads_no_library_and_still_gets_its_reasons(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("file.c").write_text(SYSTEMS)
+    imports = run(PGLC, "-c", "file.c", "-o", "quick.o", PYTHONPROFILEIMPORTTIME="1").stderr
+    assert "screen" in imports
+    assert not re.search("llvmlite|islpy|torch_mlir|numpy", imports)
+    remarks = run(PGLC, "-c", "file.c", "-o", "explained.o", "-Rpass-missed=pglc").stderr
+    assert remarks.count("left as it was") == 5
+    assert "it calls note()" in remarks
+    assert Path("quick.o").read_bytes() == Path("explained.o").read_bytes()

@@ -1,8 +1,15 @@
-"""Questions about a whole module that one pass over its text answers. A file with no loop needs no more."""
+"""Questions about a module or a part of it that one pass over its text answers. Most files need no more."""
 
 import re
 
 from pglc.ir.llvm.syntax import NAME
+
+_FLOATS = re.compile(
+    r"= f(?:add|sub|mul|div|rem|cmp|neg|p\w+) |itofp |@llvm\.\w+\.\w*f\d\d\(|@__(?:mul|div)[sd]c3"
+)
+_INTEGERS = re.compile(
+    r"= (?:add|sub|mul|[su]div|[su]rem|and|x?or|shl|[al]shr|icmp|select) |= call \w+ @llvm\.|  switch "
+)
 
 
 def triple_of(llvm: str) -> str:
@@ -30,6 +37,27 @@ def has_loops(llvm: str) -> bool:
         elif not target:
             above.clear()
     return False
+
+
+def float_operations(code: str) -> int:
+    return len(_FLOATS.findall(code))
+
+
+def integer_operations(code: str) -> int:
+    """With the tests, but without the steps of counters."""
+    elements = set(re.findall(r"(%\S+) = getelementptr ", code))
+    stepped = re.findall(r"(%\S+) = add [^,]*, -?1\b.*\n  store \S+ \1, ptr ([^,]*),", code)
+    return len(_INTEGERS.findall(code)) - sum(address not in elements for _, address in stepped)
+
+
+def stores_pointers(code: str) -> bool:
+    """Whether it puts an address in a member of a struct."""
+    members = re.findall(r"(%\S+) = getelementptr inbounds nuw %(?:struct|union)\.", code)
+    return not set(members).isdisjoint(re.findall(r"  store ptr \S+, ptr (%[^,]*),", code))
+
+
+def ends_program(terminator: str) -> bool:
+    return terminator.startswith("  unreachable")
 
 
 def fingerprint(llvm: str) -> str:

@@ -56,6 +56,10 @@ def stores_pointers(code: str) -> bool:
     return not set(members).isdisjoint(re.findall(r"  store ptr \S+, ptr (%[^,]*),", code))
 
 
+def has_unnamed_entry(function: str) -> bool:
+    return function.startswith("\n ", function.index("\n"))
+
+
 def ends_program(terminator: str) -> bool:
     return terminator.startswith("  unreachable")
 

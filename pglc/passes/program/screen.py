@@ -5,7 +5,7 @@ files. One promising loop lets the whole module through, since a mere copy matte
 """
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from pglc.frontend.callees import MATH_FUNCTIONS
@@ -37,11 +37,17 @@ class _Code(NamedTuple):
 class Screen:
     def __init__(self, llvm: str) -> None:
         self.module = Module(llvm)
-        self.flows = {name: Flow(each) for name, each in self.module.functions.items() if each.blocks}
         self._whole = cache(self._whole_function)
+
+    @cached_property
+    def flows(self) -> dict[str, Flow]:
+        return {name: Flow(each) for name, each in self.module.functions.items() if each.blocks}
 
     @property
     def passes(self) -> bool:
+        """IR from elsewhere may have blocks without names, and then passes unread."""
+        if any(each.blocks and scans.has_unnamed_entry(each.text) for each in self.module.functions.values()):
+            return True
         return any(
             any(self._is_promising(flow, each) for each in flow.all_loops) or self._has_tasks(flow.function)
             for flow in self.flows.values()

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 _Wanted = Callable[[Sequence[Remark]], bool]
 _PRAGMA_WARNINGS = {"-Wall", "-Wmost", "-Weverything", "-Wunknown-pragmas", "-Werror=unknown-pragmas"}
 _HOST, _OUTPUT, _SPLIT_DWARF, _RECORD = "host.o", "output", "output.dwo", "record"
+_HANG = f"the pipeline passed its limit of {FILE_SECONDS:g} CPU seconds"
 _REMARKS, _FAILURE, _HOST_FAILURE = "remarks.json", "failure.txt", "host-failure.txt"
 
 
@@ -84,6 +85,8 @@ def transforming(
         failure = wait()
         if failure and request.options.strict:
             raise PglcError(f"internal error while compiling {job.source}:\n{failure}")
+        if failure == _HANG:  # the one cause that another machine might not meet
+            print(f"pglc: warning: {job.source} gets no regions: {failure}", file=sys.stderr)
         if failure:
             return [reporting.internal_error(job.source, failure.partition("\n")[0])], None
         remarks = reporting.load_remarks((scratch / _REMARKS).read_text())
@@ -241,7 +244,7 @@ def _in_child(work: Callable[[], None], log: Path) -> Iterator[Callable[[], str 
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         running = False
         if status == -signal.SIGPROF:
-            return f"the pipeline passed its limit of {FILE_SECONDS:g} CPU seconds"
+            return _HANG
         if status < 0:
             return f"the pipeline was stopped by a signal ({signal.strsignal(-status)})"
         return (log.read_text() if log.exists() else "the pipeline stopped early") if status else None

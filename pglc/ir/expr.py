@@ -13,6 +13,7 @@ from itertools import count
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
+from pglc.ir import work
 from pglc.ir.remarks import Location
 from pglc.ir.types import I64, PTR, Type
 
@@ -193,6 +194,7 @@ _interned: WeakValueDictionary[tuple[Any, ...], Expr] = WeakValueDictionary()
 
 
 def intern(kind: type[_Node], *fields: Any) -> _Node:
+    work.step()
     key = (kind, *fields)
     node = _interned.get(key)
     if node is None:

@@ -8,6 +8,7 @@ from typing import Any
 from pglc.backends.target import Candidate, Coarse, Target
 from pglc.frontend.canonical import canonical
 from pglc.frontend.loops import Program
+from pglc.ir import work
 from pglc.ir.decisions import Outcome
 from pglc.ir.expr import allow_deep_walks
 from pglc.ir.llvm.module import Module
@@ -32,6 +33,7 @@ def analyse(llvm: str, options: Options, targets: Callable[[], Sequence[Target[A
     Most files have no loop worth a region, so the `targets` are made, and their libraries loaded, on demand.
     """
     allow_deep_walks()
+    work.start_counting()
     observer = Observer(options.strict, options.print_after)
     module, arithmetic = canonical(llvm, options.optimiser_flags, options.profile, options.imports)
     observer.after_text(CANONICALISE, module.text)

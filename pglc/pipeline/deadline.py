@@ -1,33 +1,20 @@
-"""Limits on CPU time. The others count work, so that builds are reproducible; these catch what they miss."""
+"""Limits on the analysis. They count work, so that a build's bytes depend on no machine and no load."""
 
 import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
+from math import inf
 
-from pglc.ir.remarks import Obstacle, Refusal
+from pglc.ir import work
 
-LOOP_SECONDS = 30.0
-FILE_SECONDS = 300.0
-
-
-def _expire(*_: object) -> None:
-    raise Refusal(Obstacle.BUDGET, f"its analysis passed the limit of {LOOP_SECONDS:g} CPU seconds")
+# The pipeline takes about 10,000 steps a second, and isl's own work has a budget of its own.
+LOOP_STEPS = 300_000
+FILE_STEPS = 2_000_000
+FILE_SECONDS = 1800.0  # only for a hang, which is reported as an internal error
 
 
-@contextmanager
-def loop_deadline(applies: bool = True) -> Iterator[None]:
-    """Refuses the loop at hand when its time is up. Python handles signals only on the main thread."""
-    if not applies or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGVTALRM, _expire)
-    try:
-        signal.setitimer(signal.ITIMER_VIRTUAL, LOOP_SECONDS)
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)
+def loop_deadline(applies: bool = True) -> AbstractContextManager[None]:
+    """Refuses the loop at hand once it, or its file, has had its share."""
+    return work.limited(min(LOOP_STEPS, FILE_STEPS - work.steps()) if applies else inf)
 
 
 def start_file_deadline() -> None:

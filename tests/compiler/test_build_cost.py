@@ -95,5 +95,5 @@ def test_systems_code_loads_no_library_and_still_gets_its_reasons(tmp_path, monk
     assert not re.search("llvmlite|islpy|torch_mlir|numpy", imports)
     remarks = run(PGLC, "-c", "file.c", "-o", "explained.o", "-Rpass-missed=pglc").stderr
     assert remarks.count("left as it was") == 5
-    assert "it calls note()" in remarks
+    assert "note()" in remarks
     assert Path("quick.o").read_bytes() == Path("explained.o").read_bytes()

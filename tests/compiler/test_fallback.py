@@ -6,6 +6,7 @@ import weakref
 import pytest
 
 from pglc.backends.cpu.target import Cpu
+from pglc.ir.build import real
 from pglc.ir.remarks import Obstacle
 from pglc.passes.legality import facts
 from pglc.pipeline import deadline
@@ -53,12 +54,13 @@ def test_analysis_past_the_budget_leaves_the_loop(tmp_path, monkeypatch):
     assert remarks(tmp_path, SCALE) == [("scale", Obstacle.BUDGET)]
 
 
-def test_analysis_that_never_ends_leaves_the_loop(tmp_path, monkeypatch):
+@pytest.mark.parametrize("limit", ["LOOP_STEPS", "FILE_STEPS"])
+def test_analysis_that_never_ends_leaves_the_loop(limit, tmp_path, monkeypatch):
     def spin(*_):
         while True:
-            pass
+            real(0)
 
-    monkeypatch.setattr(deadline, "LOOP_SECONDS", 0.2)
+    monkeypatch.setattr(deadline, limit, 5000)
     assert remarks(tmp_path, SCALE, cpu=Cpu(spin)) == [("scale", Obstacle.BUDGET)]
 
 

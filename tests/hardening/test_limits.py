@@ -103,7 +103,7 @@ def test_a_full_disk_leaves_whole_files(project):
 def test_a_file_whose_analysis_never_ends_is_compiled_plainly(project):
     spin = "deadline.FILE_SECONDS = 0.3; analysis.analyse = lambda *_: sum(range(1 << 60))"
     script = f"from pglc.pipeline import analysis, deadline; {spin}; from pglc.cli.main import main; main()"
-    command = [sys.executable, "-c", script, "-c", "kernel.c", "-Rpass-missed=pglc"]
+    command = [sys.executable, "-c", script, "-c", "kernel.c"]
     done = subprocess.run(command, env=os.environ | {"PGLC_STRICT": "0"}, capture_output=True, text=True)
     assert done.returncode == 0 and "limit of 0.3 CPU seconds" in done.stderr
     pglc("-fno-pglc", "-c", "kernel.c", "-o", "plain.o")

@@ -1,4 +1,4 @@
-"""The figures of docs/graphs.md: `python -m benchmarks.graphs table|laws|scale`. Cycles are simulated."""
+"""The graphs' figures: `python -m benchmarks.graphs table|laws|scale`. Cycles are simulated."""
 
 import re
 import resource

@@ -1,4 +1,4 @@
-"""What the token model is compared with, as in docs/token-model.md. Each network trains for --minutes.
+"""What the token model is compared with, as in docs/figures.md. Each network trains for --minutes.
 
 python -m benchmarks.token_baselines trees|stages|heads|backbones [--minutes M] [--backbone NAME]
 python -m benchmarks.token_baselines hls --designs data_of_designs_kernels.json

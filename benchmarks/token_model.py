@@ -1,4 +1,4 @@
-"""The token model's figures, as in docs/token-model.md.
+"""The token model's figures, as in docs/figures.md.
 
 python -m benchmarks.token_model accuracy|speed|ranking|screening|calibration [--weights FILE] [--seed N]
 """

@@ -54,7 +54,13 @@ def test_commands(page, tmp_path):
     variables = os.environ | {"PATH": os.pathsep.join([*map(str, folders), os.environ["PATH"]])}
     for command in commands:
         done = subprocess.run(
-            command, cwd=tmp_path, env=variables, capture_output=True, text=True, timeout=TIMEOUT_SECONDS
+            command,
+            cwd=tmp_path,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=TIMEOUT_SECONDS,
         )
         assert done.returncode == 0, f"{command[-1]}\n{done.stderr}"
 
@@ -65,8 +71,14 @@ def anchors(page):
 
 
 def test_links_lead_somewhere_and_every_page_is_listed():
-    for page in PAGES:
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists() and (not anchor or anchor in anchors(target)), f"{page}: {file}#{anchor}"
     assert all(f"docs/{page.name}" in PAGES[0].read_text() for page in PAGES[1:])
+
+
+def test_source_files_that_are_named_exist():
+    for page in PAGES:
+        for path in re.findall(r"`([a-z_]+/[a-z_/]+\.(?:py|c|csv))`", page.read_text()):
+            assert (ROOT / path).exists() or (ROOT / "pglc" / path).exists(), f"{page}: {path}"

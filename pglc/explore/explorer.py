@@ -1,4 +1,11 @@
-"""The bottleneck explorer. A step depends only on the seed and the trials so far, so a study can resume."""
+"""The bottleneck explorer. A step depends only on the seed and the trials so far, so a study can resume.
+
+A map gives the power of each parameter in each resource. A forecast scales each part of an evaluated design
+by the map, and a Gaussian process over its errors corrects it. A step starts from a design on the front, and
+takes the move that is forecast to add most hypervolume, favouring those that relieve an objective's largest
+part. Early steps also favour doubt, and some are probes of one parameter. A rule that the trials refute is
+refitted.
+"""
 
 import itertools
 from collections.abc import Iterable

@@ -1,4 +1,23 @@
-"""A CGRA: a grid of unlike tiles on a mesh, with a scratchpad that DMA fills. docs/cgra.md draws it."""
+"""A CGRA: a grid of unlike tiles on a mesh, with a scratchpad that DMA fills.
+
+A tile issues one instruction a cycle, from a loop of II contexts. Constants are immediates, which the host
+sets at each launch. A result lasts one cycle, in which its tile and the four neighbours can read it. To go
+further or wait longer it takes a link or a register, a cycle for each step. Six hardware counters run a nest
+as one pipeline. They drive the addresses, and switch an operand at a loop's first iteration.
+
+The scratchpad is interleaved by word, and each load-store tile has a port to every bank. Lanes that want
+different words of a bank stall the whole array. The iterations are cut into the fewest equal tiles that fit
+twice, and DMA fills one half while the array works on the other. A buffer that the next tile also needs
+stays, and one that carries a dependence is moved with the array idle. Transfers move whole bursts, and each
+batch waits `latency` once. An irregular access stalls the array for a burst for each lane, and a load for the
+latency too. Predicates do not shorten stalls, so time never depends on data.
+
+The default energies and areas come from public reproductions of these sources, not from the originals.
+Adders, multipliers, the scratchpad's energy and external memory: the 45 nm table after Horowitz, ISSCC 2014.
+Long operations: 7.1 times an FP32 product, as measured on a Cortex-M4F (Frontiers in Neurology, PMC8934428,
+table 3). Registers: Aladdin's 40 nm library (Shao et al., ISCA 2014). The scratchpad's area: Intel's 45 nm
+cell of 0.346 um2, with no periphery. Latencies, the clock and bandwidths are our own choices.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

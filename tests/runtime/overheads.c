@@ -1,4 +1,4 @@
-/* Prints the runtime's overheads, for docs/runtime.md. No test runs it, since it measures time. */
+/* Prints the runtime's overheads, for docs/benchmarking.md. No test runs it, since it measures time. */
 #include "harness.h"
 
 #include <time.h>

@@ -1,4 +1,9 @@
-"""Finds the lowest II at which a kernel can be placed and routed."""
+"""Finds the lowest II at which a kernel can be placed and routed.
+
+At each II it also searches each top-left corner with even sides, as it would search that array alone. So an
+array never has a higher II than such a corner, and `large` contains `vector`, which contains `scalar`.
+CP-SAT's proofs cover schedules no longer than the heuristic's.
+"""
 
 from math import inf
 

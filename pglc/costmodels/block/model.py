@@ -1,4 +1,9 @@
-"""Cycles per iteration of x86-64 basic blocks."""
+"""Cycles per iteration of x86-64 basic blocks.
+
+The bound model takes the largest of several bounds, which is Facile's idea; none of its code or tables is
+used. A graph network corrects that by at most a factor of e, and predicts the 5% and 95% quantiles, which are
+calibrated on the validation split.
+"""
 
 import gc
 import math

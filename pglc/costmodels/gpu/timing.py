@@ -1,4 +1,10 @@
-"""Kernel times, with each second attributed to a resource. Shapes and hardware may be arrays."""
+"""Kernel times, with each second attributed to a resource. Shapes and hardware may be arrays.
+
+A matrix product takes the fastest of a few tile shapes that fit a core, in whole waves over the cores.
+Operands come through the L2, and what it cannot keep is read from DRAM again. A kernel takes its launch, and
+a norm of what arithmetic, L2 and DRAM would each need alone. Dense arithmetic runs at no more than a fitted
+multiple of the base clock, which is why a T4 sustains half of its peak.
+"""
 
 import functools
 from collections.abc import Mapping

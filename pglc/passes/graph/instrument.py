@@ -1,6 +1,6 @@
 """Makes a module count all that it executes, and trace the first iterations of each loop.
 
-The words that it writes are in one array, which `driver/tracer.c` maps to a file.
+The words that it writes are in one array, which `driver/profiling/tracer.c` maps to a file.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,9 @@
-"""Cuts an execution graph into acyclic clusters, and simulates them on the mesh."""
+"""Cuts an execution graph into acyclic clusters, and simulates them on the mesh.
+
+Nodes are grouped into grains, which are straight pieces of one iteration, and matching along heavy edges
+coarsens those. The vertices are clustered, the clusters are cut into stages until they are acyclic, and the
+fastest of that result and its refinements is kept.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -2,6 +2,9 @@
 
 A block is unrolled to two lengths, and the difference of their times cancels the harness's own. Every sample
 also times a chain of dependent additions, which turns time-stamp ticks into cycles whatever the clock does.
+
+A loop of no-ops shows when another hardware thread shares the core, and such samples are discarded. A block
+is kept if most samples lie within 4% of their median, and a second pass agrees.
 """
 
 import bisect

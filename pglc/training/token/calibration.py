@@ -1,4 +1,9 @@
-"""Learning from feedback: a measured cost is preferred to the model's own answer."""
+"""Learning from feedback: a measured cost is preferred to the model's own answer.
+
+Each observation updates the weights by DPO. A likelihood term, a replay buffer and training cases that are
+stored in the model keep it steady. Where the baseline rests on a guess, a trend that is fitted to the
+function's observations replaces it.
+"""
 
 import math
 import os

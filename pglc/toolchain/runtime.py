@@ -1,5 +1,6 @@
 """The runtime library, compiled from its sources on first use."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from pglc.toolchain.cache import PACKAGE, built_once, file_parts
 from pglc.toolchain.clang import (
     MACHINE,
+    Job,
     bundled_libc_flags,
     compile_jobs,
     glibc_version,
@@ -68,13 +70,18 @@ def runtime_libraries(arguments: Sequence[str] = ()) -> list[str]:
 
 
 def _build(into: Path, flags: Sequence[str]) -> None:
+    from concurrent.futures import ThreadPoolExecutor
+
     from pglc.toolchain.symbols import symbols, weakened
 
+    def compiled(job: Job) -> Path:
+        path = into / f"{Path(job.source).stem}.o"
+        path.write_bytes(weakened(run_tool(job.with_value("-o", "-").words)))
+        return path
+
     def archive(name: str, sources: Iterable[Path], *more: str) -> list[Path]:
-        objects = []
-        for job in compile_jobs([*flags, *more, *map(str, sorted(sources))]):
-            objects.append(into / f"{Path(job.source).stem}.o")
-            objects[-1].write_bytes(weakened(run_tool(job.with_value("-o", "-").words)))
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:  # a build's other links wait for this
+            objects = list(pool.map(compiled, compile_jobs([*flags, *more, *map(str, sorted(sources))])))
         run_tool([str(zig()), "ar", "rcsD", str(into / name), *map(str, objects)])
         return objects
 

@@ -4,6 +4,9 @@ import pytest
 
 import pglc  # noqa: F401  (it turns off the telemetry of libraries that tests import)
 
+# Each worker has one core, and threads of these libraries would spin while they wait for another.
+os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
 _SETTINGS = ("PGLC_THREADS", "PGLC_DEVICE", "PGLC_STATS", "PGLC_ISA")
 
 

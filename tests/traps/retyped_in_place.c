@@ -77,6 +77,18 @@ KERNEL void searched_in_a_nest(short *d, const float *s, long height, long width
         }
 }
 
+// No check can tell how far these steps lead, so the stores must stay in order.
+KERNEL void hopped_in_a_nest(short *d, const float *s, long height, long width)
+{
+    for (long i = 1; i < height; i++)
+        for (long j = 2; j < width; j++) {
+            long at = i * width + j;
+            while (at < N - 1 && s[at] < 990)
+                at += 1 + (long)s[at] / 500;
+            d[i * width + j] = lrintf(s[at]) + at % 7 + j;
+        }
+}
+
 KERNEL void header_overwritten(void *buffer, long n)
 {
     for (long i = 0; i < n; i++) {
@@ -107,6 +119,7 @@ int main(void)
     CHECK(through_a_call(b, b, n));
     CHECK(searched(b, b, n));
     CHECK(searched_in_a_nest(b, b, n / WIDTH, WIDTH - 3));
+    CHECK(hopped_in_a_nest(b, b, n / WIDTH, WIDTH - 3));
     CHECK(header_overwritten(b, n));
     for (volatile int i = 0; i < N; i++)
         ((link *)b)[i] = (link){ i % 8 == 7 ? NULL : (link *)b + i + 1, noise(i) };

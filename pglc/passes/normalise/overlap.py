@@ -33,6 +33,7 @@ from pglc.passes.normalise.retyping import (
     with_ordered_nests_collapsed,
     with_stores_in_order,
 )
+from pglc.passes.normalise.searches import corners_of
 from pglc.passes.transform.simplify import simplified
 
 MOST_PAIRS = 1000  # of arrays that the guard compares
@@ -81,6 +82,7 @@ class _Overlap:
         self.strays: list[Access] = []
         self.readers: list[tuple[Array, set[object]]] = []
         self._extents: dict[Array, _Ends | None] = {}
+        self._searched: set[Array] = set()
         everything = mutable_accesses(region.body)
         self.ints = [each for each in everything if fits_errno(each) and not self._has_known_object(each)]
         for each in everything:
@@ -150,11 +152,11 @@ class _Overlap:
         """Arrays of different types can do without one, if it would have to repeat the loop's work."""
         unknown = [each for each in (a, b) if not self._extent(each)]
         has_rows = all(len(self._rows(each)) == each.row_pointers for each in (a, b))
-        if self._may_share_a_type(a, self.uses[b]) or (has_rows and not unknown):
-            return True
-        if self._keeps_its_type(a) or self._keeps_its_type(b):
-            return False
-        if self._is_written(a) and self._is_written(b):
+        are_alike = self._may_share_a_type(a, self.uses[b])
+        if not are_alike and (self._keeps_its_type(a) or self._keeps_its_type(b)):
+            return has_rows and not unknown
+        unknown = [each for each in unknown if not self._searched_extent(each)]
+        if are_alike or (has_rows and not unknown) or (self._is_written(a) and self._is_written(b)):
             return True
         found = inspector(self.region.body, unknown, set()) if has_rows else None
         if found and not any(isinstance(each, While) for each in walk(found[0])):
@@ -189,6 +191,15 @@ class _Overlap:
     def _extent(self, array: Array) -> _Ends | None:
         if array not in self._extents:
             self._extents[array] = self._ends(array, _bytes) or self._whole(array)
+        return self._extents[array]
+
+    def _searched_extent(self, array: Array) -> _Ends | None:
+        """This takes longer to find, so it is sought only for an array that cannot do without."""
+        if array not in self._searched:
+            self._searched.add(array)
+            corners = corners_of(array, self.region.body, self.facts)
+            spans = spans_of(corners, self.facts) if corners else None
+            self._extents[array] = hull(spans) if spans else None
         return self._extents[array]
 
     def checks(self) -> tuple[Stmt, ...]:

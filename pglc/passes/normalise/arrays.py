@@ -114,12 +114,16 @@ class _Shape:
         )
         self.strides: list[Poly] = []
         self._subscripts: dict[tuple[object, ...], list[Poly]] = {}
-        candidates = self._candidates(offsets)
+        candidates, spanned = self._stacked(self._candidates(offsets), group, offsets)
         # Any other unknown may be the index of a loop around the region, and so is less than a row's length.
         lengths = {
             name for stride in candidates for name in stride.expr().variables if name.type.kind == "int"
         }
-        guesses = [Guess(size, dict.fromkeys(lengths, 2 * size), block) for size in GUESSED_SIZES]
+        room = 4 if spanned else 2  # strides that are kept apart from the sizes allow for margins too
+        guesses = [
+            Guess(size, {each: (room * size) ** spanned.get(each, 1) for each in lengths}, block)
+            for size in GUESSED_SIZES
+        ]
         is_written = any(each.written for each in group)
         if is_written and candidates:  # any check passes under a guess that leaves the loops empty
             guesses.sort(key=lambda each: each.value(facts.reached(group[-1].place)) == 0)
@@ -160,6 +164,29 @@ class _Shape:
             if not any(each.degree and leading(each) == leading(factor) for each in strides):
                 strides.append(factor * reduce(gcd, found[factor]))
         return strides
+
+    def _stacked(
+        self, strides: list[Poly], group: list[Access], offsets: list[Poly]
+    ) -> tuple[list[Poly], dict[Var, int]]:
+        """In `x + y*pitch + z*slice`, the stride of the outer loop is taken to span a plane of the others.
+
+        Returns the strides in that order, and how many dimensions each such unknown spans.
+        """
+        unknowns = [each for each in strides if each.degree]
+        names = [each.expr().variables for each in unknowns]
+        if len(unknowns) != 2 or any(each.degree > 1 for each in unknowns) or names[0] & names[1]:
+            return strides, {}
+        for access, offset in zip(group, offsets, strict=True):
+            depths = {
+                leading(factor): depth
+                for factor, part in by_cofactor(offset, self.facts.is_constant)[0].items()
+                for depth, index in enumerate(access.place.indices)
+                if index in part.expr().variables
+            }
+            if all(leading(each) in depths for each in unknowns):
+                plane, row = sorted(unknowns, key=lambda each: depths[leading(each)])
+                return [*strides[:-2], row, plane], dict.fromkeys(plane.expr().variables, 2)
+        return strides, {}
 
     def subscripts(self, address: Expr) -> list[Poly]:
         entries = zip(self._entries(address), self.entry_bytes, strict=True)

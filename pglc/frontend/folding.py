@@ -56,7 +56,7 @@ class Copy(NamedTuple):
     @property
     def fuses(self) -> bool:
         is_in_registers = self.call.callee.endswith(("f32", "f64"))
-        return self.is_product and is_in_registers and machine_of(self.module, self.function).fuses
+        return self.is_product and is_in_registers and _fuses(self.module, self.function)
 
     @property
     def is_used(self) -> bool:
@@ -214,17 +214,10 @@ class Arithmetic:
         """What vectorising and the last unrolling make of a copy. A vector has only its source position."""
         end, position = self._plain[1], inlined_position(copy.module, copy.call)
         function, tags = end.functions.get(copy.function.name), (None, tag_of(copy.call))
-        opcodes = set()
-        used = (
-            (each for each in function.instructions if each.name in _mentioned(function)) if function else ()
-        )
-        for each in used:
-            if each.callee and _stem(each) == _stem(copy.call) and tag_of(each) in tags:
-                theirs = inlined_position(end, each)
-                opcodes |= {"call"} if theirs == position or not (theirs and position) else set()
-            elif copy.fuses and position and each.opcode in _SUMS and len(each.mentions) < 2:
-                opcodes |= {each.opcode} if inlined_position(end, each) == position else set()
-        return opcodes
+        calls, sums = _at_end(end, function) if function else ({}, {})
+        theirs = {each for tag in tags for each in calls.get((_stem(copy.call), tag), ())}
+        is_called = any(each == position or not (each and position) for each in theirs)
+        return ({"call"} if is_called else set()) | (sums.get(position, set()) if copy.fuses else set())
 
     def _may_fold(self, site: Copy, copy: Copy) -> bool:
         """Whether, on some path, enough of its operands may be constant for clang to round it otherwise."""
@@ -282,6 +275,26 @@ def _copies(module: Module) -> dict[int, list[Copy]]:
 @lru_cache(16)
 def _mentioned(function: Function) -> set[str]:
     return {name for each in function.instructions for name in each.mentions}
+
+
+@lru_cache(16)
+def _fuses(module: Module, function: Function) -> bool:
+    return machine_of(module, function).fuses
+
+
+@lru_cache(16)
+def _at_end(
+    module: Module, function: Function
+) -> tuple[dict[tuple[str, int | None], set[object]], dict[object, set[str]]]:
+    """The source positions of each kind of call, and the sums with a constant at each position."""
+    calls: dict[tuple[str, int | None], set[object]] = {}
+    sums: dict[object, set[str]] = {}
+    for each in (each for each in function.instructions if each.name in _mentioned(function)):
+        if each.callee:
+            calls.setdefault((_stem(each), tag_of(each)), set()).add(inlined_position(module, each))
+        elif each.opcode in _SUMS and len(each.mentions) < 2 and (at := inlined_position(module, each)):
+            sums.setdefault(at, set()).add(each.opcode)
+    return calls, sums
 
 
 def _stem(call: Instruction) -> str:

@@ -16,6 +16,7 @@ from pglc.pipeline.observer import COARSEN
 from pglc.pipeline.placement import Placement
 
 _WORTH_KEEPING = 2.0  # a nest inside that is this much faster on one thread gains more than threads could
+_WORTH_INSPECTING = 1.2
 
 
 def coarsen(program: Program, placement: Placement) -> list[Coarse]:
@@ -37,11 +38,23 @@ def coarsen(program: Program, placement: Placement) -> list[Coarse]:
                     loops += loop.children
                     continue
                 found.append(plan)
+                _withdraw_inspected_nest(loop, placement)
                 placement.observer.after_text(COARSEN, plan.listing())
                 placement.outcome_of(loop).add_coarse(target.device, plan.applied)
                 for inner in _inside(loop):
                     placement.outcome_of(inner).add_coarse(target.device, PartOf(loop.location))
     return found
+
+
+def _withdraw_inspected_nest(loop: SourceLoop, placement: Placement) -> None:
+    """A nest that gains only threads, and reads all its indices first, is slower than the coarse loop."""
+    own = placement.candidates.get((loop.flow.function, loop.loop.header))
+    if not (own and own.main and own.takes_nest and len(own.plans) == 1):
+        return
+    if own.main.compiled.schedule.serial_speedup < _WORTH_INSPECTING:
+        placement.regions[:] = (each for each in placement.regions if each is not own)
+        for each in (loop, *_inside(loop)):
+            placement.outcome_of(each).verdicts.pop(next(iter(own.plans)).device, None)
 
 
 def _inside(loop: SourceLoop) -> Iterator[SourceLoop]:
@@ -90,6 +103,7 @@ def _check_functions(loop: SourceLoop, summary: Summary) -> None:
 
 
 def _holds_fast_nest(loop: SourceLoop, summary: Summary, placement: Placement) -> bool:
+    """One that every iteration runs, as far as can be seen."""
     return any(
         each.main.compiled.schedule.serial_speedup >= _WORTH_KEEPING and each.source.depth > 1
         for (function, header), each in placement.candidates.items()
@@ -98,4 +112,5 @@ def _holds_fast_nest(loop: SourceLoop, summary: Summary, placement: Placement) -
         and isinstance(each.source, SourceLoop)
         and each.source.loop is not loop.loop
         if function in summary.inlined or (function is loop.flow.function and header in loop.blocks)
+        if function is not loop.flow.function or loop.flow.dominates(header, loop.loop.latches[0])
     )

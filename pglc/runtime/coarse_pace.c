@@ -107,7 +107,7 @@ int64_t pglc_round_ran(pglc_pace *pace, pglc_step step, pglc_result result, int6
         if (pace->credit_ns >= 0)
             return saved_ns;
     }
-    if (pace->credit_ns >= MOST_CREDIT_NS)
+    if (pace->credit_ns >= 4 * CREDIT_NS)
         pace->losses = 0;
     if (pace->credit_ns < 0 || !(result.committed || result.stopping || result.has_ended)) {
         int64_t lost_ns = pace->credit_ns < 0 ? CREDIT_NS - pace->credit_ns : ns;

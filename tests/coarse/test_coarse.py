@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.generator import call_trees
 from tests.support import build_pair
 
 PROGRAMS = sorted(Path(__file__).parent.glob("*.c*"))
@@ -36,3 +37,10 @@ def test_every_loop_is_taken_and_right(program, march, tmp_path):
         elif text.endswith("// left") and "all that it calls" in remark:
             unmet.append(f"line {line}: {remark}")
     assert not unmet, "\n".join(unmet)
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(each, marks=pytest.mark.thorough) for each in (1, 2))])
+def test_generated_loops_are_right_however_their_arrays_overlap(seed, tmp_path):
+    faults, ran = call_trees.check(seed, 12, tmp_path)
+    assert not faults
+    assert len(ran) >= 6

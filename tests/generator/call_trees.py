@@ -1,0 +1,227 @@
+"""Programs whose loops work through a context struct and helpers, as those of applications do.
+
+Every pointer of the context leads into one of two arenas. Each kernel runs with the arrays apart, and then
+with some of them laid over others, so that the inspector, the windows and the undo log all have work to do.
+
+    python -m tests.generator.call_trees FIRST_SEED COUNT
+"""
+
+import random
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.support import build_pair, differences, run_program
+
+_PRELUDE = r"""
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#define KEEP __attribute__((noinline))
+enum { N = 256, WIDTH = 8, ROOM = N * WIDTH + 64, REALS = 9, WORDS = 5 };
+typedef struct Box { double *cells; unsigned size; struct Box *next; } Box;
+typedef struct {
+    double *in, *out, *other, *grid, *scratch, *total, *rows;
+    unsigned *keys, *counts, *counter, *seed, *marks;
+    Box *boxes;
+    double limit;
+} Context;
+static double reals[REALS * ROOM], global_sum, global_scratch[WIDTH];
+static unsigned words[WORDS * ROOM], global_seed, global_count, noise_state;
+static Box boxes[N];
+
+static unsigned next(unsigned *state) { return (*state = *state * 1664525u + 1013904223u) >> 8; }
+KEEP static double uniform(unsigned *state) { return next(state) / 16777216.0; }
+KEEP static void work(double x, double *result)
+{
+    double sum = x;
+    for (int k = 0; k < 3 + (x > 0.5) * 4; k++) sum = sum * 0.5 + sin(sum + k);
+    *result = sum;
+}
+KEEP static void fill(double *to, int count, double x) { for (int k = 0; k < count; k++) to[k] = cos(x + k); }
+KEEP static double fold(const double *from, int count)
+{
+    double sum = 0;
+    for (int k = 0; k < count; k++) sum = sum * 0.25 + from[k];
+    return sum;
+}
+KEEP static void add_to(double *sum, double x) { *sum += x; }
+
+KEEP static void lay_out(Context *c, unsigned layout)
+{
+    volatile unsigned *state = &noise_state;
+    unsigned seed = *state = layout * 7919u + 1;
+    for (volatile int k = 0; k < REALS * ROOM; k++) reals[k] = (next(&seed) & 1023) / 1024.0;
+    for (volatile int k = 0; k < WORDS * ROOM; k++) words[k] = next(&seed);
+    double *cells;
+    double **real[] = { &c->in, &c->out, &c->other, &c->grid, &c->scratch, &c->total, &c->rows, &cells };
+    unsigned **word[] = { &c->keys, &c->counts, &c->counter, &c->seed, &c->marks };
+    for (volatile int k = 0; k < 8; k++) *real[k] = reals + k * ROOM;
+    for (volatile int k = 0; k < 5; k++) *word[k] = words + k * ROOM;
+    for (volatile int k = 0; k < N && layout % 4 != 3; k++) c->keys[k] = k * 37 + 5;
+    for (unsigned moves = layout < 2 ? 0 : 1 + next(&seed) % 3; moves--;) {
+        unsigned shift = (unsigned[]){ 0, 0, 1, 7, 40, 150, N - 1, N }[next(&seed) % 8];
+        if (next(&seed) % 3) *real[next(&seed) % 8] = reals + next(&seed) % 8 * ROOM + shift;
+        else *word[next(&seed) % 5] = words + next(&seed) % 4 * ROOM + shift;
+    }
+    for (volatile int k = 0; k < N; k++) {
+        int place = layout % 8 == 5 && k == 200 ? 20 : layout % 2 ? k * 37 % N : k;
+        boxes[k] = (Box){ cells + place * WIDTH, 1 + next(&seed) % WIDTH, k + 1 < N ? &boxes[k + 1] : NULL };
+    }
+    c->boxes = boxes;
+    c->limit = (double[]){ 9, 0.995, 0.97, -9, 0.9 }[layout % 5];
+    global_sum = global_count = 0;
+    global_seed = seed;
+    memset(global_scratch, 0, sizeof global_scratch);
+}
+
+KEEP static unsigned long hashed(unsigned long hash, const void *data, size_t bytes)
+{
+    for (const volatile unsigned *each = data; bytes; bytes -= 4) hash = hash * 1000003 + *each++;
+    return hash;
+}
+
+KEEP static void run(const char *name, double kernel(Context *, int), unsigned first)
+{
+    for (unsigned layout = 0; layout < 40; layout++) {
+        Context c;
+        lay_out(&c, layout < 2 ? layout : first + layout);
+        double result = kernel(&c, layout % 7 == 6 ? layout / 7 : N - layout % 3);
+        unsigned long hash = hashed(hashed(0, reals, sizeof reals), words, sizeof words);
+        hash = hashed(hash, global_scratch, sizeof global_scratch);
+        printf("\n%s %u %a %lx", name, layout, result, hash);
+        printf(" %a %u %u\n", global_sum, global_seed, global_count);
+    }
+}
+"""
+
+_LOOPS = [
+    *["for (int i = 0; i < n; i++) { Box *box = &c->boxes[i];"] * 4,
+    "for (int i = n - 1; i >= 0; i--) { Box *box = &c->boxes[i];",
+    "for (unsigned i = 1; i < (unsigned)n; i += 3) { Box *box = &c->boxes[i];",
+    "int i = 0; for (Box *box = c->boxes; box; box = box->next, i++) {",
+    "for (Box *box = c->boxes; box != c->boxes + n; box++) { long i = box - c->boxes;",
+]
+_SOURCES = [
+    "x += c->in[i];",
+    "x += c->in[i + 1] - c->other[i];",
+    "x += c->in[c->keys[i] % N];",
+    "x += c->other[(unsigned)(fabs(sin(x)) * N)];",
+    "x += uniform(&seed);",
+    "x += uniform(c->seed);",
+    "x += uniform(&global_seed);",
+    "if (next(&seed) % 4 == 0) x += uniform(&seed);",
+    "x += fold(box->cells, box->size);",
+    "x += fold(c->rows + i * WIDTH, WIDTH);",
+    "for (unsigned k = 0; k < box->size; k++) x += c->in[c->keys[i + k] % N];",
+    "x += c->out[i];",
+    "x += c->grid[3];",
+    "x += *c->total * 1e-3;",
+]
+_MIDDLES = [
+    "fill(c->scratch, WIDTH, y); y += fold(c->scratch, WIDTH);",
+    "fill(c->scratch, box->size, y); y += fold(c->scratch, box->size);",
+    "fill(c->scratch, box->size, y); y += fold(c->scratch, 2);",
+    "fill(global_scratch, WIDTH, y); y += fold(global_scratch, 5);",
+    "{ double own[WIDTH]; fill(own, WIDTH, y); y += own[c->keys[i] % WIDTH]; }",
+    "{ double *own = malloc(8 * box->size); fill(own, box->size, y); y += fold(own, box->size); free(own); }",
+    "fill(outer, WIDTH, y); y += fold(outer, WIDTH);",
+    "while (fabs(y) > 0.3) y *= 0.7;",
+    "work(y + c->other[i], &y);",
+    "if (c->in[i] > c->limit) break;",
+    "if (sin(y) > c->limit) break;",
+    "if (sin(y * 3) > c->limit) return sum - y;",
+    "if (c->keys[i] % 5 == 0) continue;",
+    'if (y > 1e300) { fputs("too large", stderr); exit(1); }',
+    "if (sin(y * 5) > c->limit) hook(c);",
+]
+_SINKS = [
+    *["c->out[i] = y;"] * 2,
+    "c->other[i] += y;",
+    "c->out[c->keys[i] % N] = y;",
+    "if (y > 0.8) c->out[N - i] = x;",
+    "c->grid[c->keys[i] % 16] += y;",
+    "add_to(&c->grid[c->keys[i + 1] % N], y);",
+    "c->grid[i / 4] -= y;",
+    "c->counts[c->keys[i] % 32]++;",
+    "c->marks[i] = (unsigned)(fabs(sin(y)) * 1000);",
+    "fill(box->cells, box->size, y);",
+    "for (unsigned k = 0; k < box->size; k++) box->cells[k] += y;",
+    "fill(c->rows + i * WIDTH, WIDTH, y);",
+    "memcpy(c->rows + i * WIDTH, c->in + i, 3 * sizeof(double));",
+    "memset(c->marks + 2 * i, (int)i, 2 * sizeof(unsigned));",
+    "sum += y;",
+    "sum = sum * 0.5 + y;",
+    "for (int k = 0; k < 3; k++) sum += y * k;",
+    "add_to(c->total, y);",
+    "global_sum += y;",
+    "if (y > best) { best = y; where = (int)i; }",
+    "if (y > 0.7) last = y;",
+    "last = y;",
+    "count += y > 0.6;",
+    "*c->counter += box->size;",
+    "global_count ^= (unsigned)(fabs(sin(y)) * 1e6);",
+    'if (i % 50 == 0) printf("%d %a ", (int)i, y);',
+    "if (y > 1.1) putchar('a' + i % 26);",
+]
+_HOOK = """static void halve(Context *c) { c->in[N / 2] *= 0.5; ++*c->counter; }
+static void (*volatile hook)(Context *) = halve;
+"""
+
+
+def _kernel(name, rng):
+    def some(choices, least, most):
+        return rng.sample(choices, rng.randint(least, most))
+
+    later = [*some(_MIDDLES, 0, 2), *some(_SINKS, 1, 3)]
+    if rng.random() < 0.3:
+        rng.shuffle(later)
+    lines = [
+        "double sum = 0, best = -9, last = 0, outer[WIDTH] = { 0 };",
+        "unsigned seed = n, count = 0; int where = 0;",
+        rng.choice(_LOOPS),
+        "double x = 0, y;",
+        *some(_SOURCES, 1, 3),
+        "work(x, &y);",
+        *later,
+        "}",
+        "return sum + best + 3 * last + outer[2] + seed + 7.0 * count + 11.0 * where;",
+    ]
+    return f"KEEP static double {name}(Context *c, int n)\n{{\n    " + "\n    ".join(lines) + "\n}\n"
+
+
+def program(seed, kernels):
+    rng, names = random.Random(seed), [f"kernel{each}" for each in range(kernels)]
+    calls = "".join(f'    run("{each}", {each}, {rng.randrange(10**6)});\n' for each in names)
+    return "".join(
+        [_PRELUDE, _HOOK, *(_kernel(each, rng) for each in names), f"int main(void)\n{{\n{calls}}}\n"]
+    )
+
+
+def check(seed, kernels, directory):
+    """Returns what differs from the plain build, and the kernels that ran on threads."""
+    march = random.Random(seed).choice(["x86-64", "native"])
+    pair = build_pair(directory, program(seed, kernels), ["--target=cpu", f"-march={march}", "-w"])
+    expected, faults, ran = pair.expected(), [], set()
+    assert expected.status == 0
+    for settings in ({"threads": 2}, *({"device": "cpu", "threads": each} for each in (1, 2, 5))):
+        run = run_program(pair.transformed, timeout_seconds=60, **settings)
+        faults += (f"{settings}: {each}" for each in differences(expected, run))
+        ran |= {each.function for each in run.stats if each.threads > 1 and re.match("kernel", each.function)}
+    return faults, ran
+
+
+def main(first, count):
+    failed = False
+    for seed in range(first, first + count):
+        with tempfile.TemporaryDirectory() as directory:
+            faults, ran = check(seed, 30, Path(directory))
+        print(f"seed {seed}: {len(ran)} of 30 kernels ran on threads", *faults, sep="\n", flush=True)
+        failed |= bool(faults)
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

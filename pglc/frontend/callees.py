@@ -10,6 +10,9 @@ sin sinh sqrt tan tanh tgamma""".split()
 # They depend on nothing but their arguments and the rounding mode, and change nothing but errno.
 MATH_FUNCTIONS = frozenset(_MATH) | {f"{name}f" for name in _MATH}
 
+# They share one generator, which the runtime can run ahead.
+DRAWS = {"rand": "i32", "random": "i64"}
+
 # Intrinsics whose result is exactly defined and has the type of their operands, by a region's opcode.
 EXACT_INTRINSICS = {
     name: name

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 
-from pglc.frontend.callees import intrinsic_name, is_known
+from pglc.frontend.callees import DRAWS, intrinsic_name, is_known
 from pglc.frontend.folding import UNSURE
 from pglc.frontend.instructions import source_name
 from pglc.frontend.library import library_function
@@ -23,6 +23,7 @@ from pglc.ir.llvm.module import Function, Module
 from pglc.ir.remarks import Obstacle, Refusal
 
 NEXT, STOP = "@pglc.next", "@pglc.stop"
+DRAW, DRAWN = "@pglc_draw", "@pglc_drawn"  # see runtime/coarse_draws.h
 STOPPING = f"  call void {STOP}()"
 MOST_INSTRUCTIONS = 12_000  # with its calls inlined, before they are simplified
 SLOT_TYPES = frozenset(("i1", "i8", "i16", "i32", "i64", "ptr", "float", "double", "<2 x float>"))
@@ -50,6 +51,7 @@ class Use(Enum):
     OUTPUT = auto()
     ALLOCATE = auto()
     FREE = auto()
+    DRAW = auto()  # of a random number, which becomes arithmetic on a count of them
     UNKNOWN = auto()
 
 
@@ -59,6 +61,8 @@ _USES = {
     **{f"@{name}": Use.OUTPUT for name in (*_WRITERS, "fwrite")},
     **dict.fromkeys(("@malloc", "@calloc"), Use.ALLOCATE),
     "@free": Use.FREE,
+    **{f"@{name}": Use.DRAW for name in DRAWS},
+    DRAW: Use.ARITHMETIC,
 }
 
 
@@ -67,6 +71,8 @@ def use_of(module: Module, call: Instruction) -> Use:
     if callee not in module.declarations:
         return Use.UNKNOWN
     attributes = module.attributes_of(call.call, module.declared(callee))
+    if _USES.get(callee) is Use.DRAW and (call.operands or call.type != DRAWS[callee[1:]]):
+        return Use.UNKNOWN
     if callee in _USES:
         return Use.UNKNOWN if "nobuiltin" in attributes else _USES[callee]
     if callee.startswith(_HINTS):
@@ -160,6 +166,7 @@ class Outliner:
         if not needs_host(module, each):
             is_arithmetic = each.opcode == "call" and use_of(module, each) is Use.ARITHMETIC
             summary.has_floats |= is_arithmetic and each.type in ("float", "double")
+            summary.has_library_calls |= each.opcode == "call" and use_of(module, each) is Use.DRAW
             summary.has_library_calls |= is_arithmetic and not each.callee.startswith("@llvm.")
             return None
         name = each.call.callee if each.opcode in ("call", "invoke") else ""
@@ -303,4 +310,17 @@ def settings_of(module: Module, function: Function) -> set[str]:
 
 def iterations_module(module: Module, outlines: Sequence[Outline]) -> str:
     inlined = dict.fromkeys(each for outline in outlines for each in outline.inlined)
-    return excerpt(module, [_MARKERS, *(each.text() for each in outlines)], inlined)
+    texts = [_MARKERS, *(each.text() for each in outlines), *_generators(module)]
+    return excerpt(module, texts, inlined)
+
+
+def _generators(module: Module) -> Iterator[str]:
+    yield f"{DRAWN} = external hidden global i64, align 8"
+    yield f"declare hidden i32 {DRAW}(i64) nounwind willreturn memory(none)"
+    for name, type in DRAWS.items():
+        yield from [
+            f"define internal {type} @{name}() alwaysinline {{\n"
+            f"entry:\n  %count = load i64, ptr {DRAWN}\n"
+            f"  %more = add nsw i64 %count, 1\n  store i64 %more, ptr {DRAWN}\n"
+            f"  %i32 = call i32 {DRAW}(i64 %count)\n  %i64 = zext i32 %i32 to i64\n  ret {type} %{type}\n}}"
+        ] * (f"@{name}" in module.declarations)

@@ -21,6 +21,7 @@ enum pglc_loop_flags {
     PGLC_LOOP_MAY_STOP = 1,
     PGLC_LOOP_SETS_ERRNO = 2,
     PGLC_LOOP_LOGS_EVENTS = 4,
+    PGLC_LOOP_DRAWS = 8, /* see coarse_draws.h */
 };
 
 /* What a loop does with some bytes. Kinds from PGLC_PRIVATE on are the writes to each scratch array. */

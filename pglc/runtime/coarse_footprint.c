@@ -104,6 +104,14 @@ void pglc_fetch(pglc_footprint *it, void *address, int64_t bytes, int64_t *slot,
     it->has_overflowed |= kind == PGLC_OWNED && !entry;
 }
 
+const int64_t *pglc_slot_of(const pglc_footprint *it, const void *address)
+{
+    for (cell *each = (cell *)it->cells.start; each != (cell *)it->cells.next; each++)
+        if (each->address == address)
+            return each->slot;
+    return NULL;
+}
+
 /* One that has not changed may be read-only, absent or in another thread's use. */
 void pglc_store_cells(const pglc_footprint *it)
 {

@@ -32,6 +32,8 @@ bool pglc_chunks_are_independent(pglc_footprint *footprint);
 
 pglc_span pglc_readable_span(const pglc_footprint *footprint, int64_t chunk, uintptr_t first, uintptr_t end);
 
+/* The slot of the state that stands for some memory. */
+const int64_t *pglc_slot_of(const pglc_footprint *footprint, const void *address);
 void pglc_store_cells(const pglc_footprint *footprint);
 void pglc_free_footprint(pglc_footprint *footprint);
 void pglc_free_log(pglc_log *log);

@@ -1,4 +1,5 @@
 #include "coarse_round.h"
+#include "coarse_draws.h"
 #include "float_state.h"
 #include "system.h"
 #include "team.h"
@@ -219,7 +220,7 @@ int64_t pglc_measure_iteration(pglc_round *round)
     int64_t state[PGLC_MOST_STATE];
     memcpy(state, round->values, 8 * (size_t)round->loop->state_slots);
     pglc_start_footprint(&round->footprint);
-    return inspect(round, state, 1, 1) > 0 ? round->footprint.bytes : 0;
+    return !(round->loop->flags & PGLC_LOOP_DRAWS) && inspect(round, state, 1, 1) > 0 ? round->footprint.bytes : 0;
 }
 
 /* Returns false if the inspector cannot tell what they touch. */
@@ -229,6 +230,9 @@ static bool cut_into_chunks(pglc_round *round, int64_t iterations, int64_t chunk
     int64_t state[PGLC_MOST_STATE];
     memcpy(state, round->values, state_bytes);
     pglc_start_footprint(&round->footprint);
+    const int64_t *drawn = pglc_slot_of(&round->footprint, &pglc_drawn);
+    if (round->loop->flags & PGLC_LOOP_DRAWS && !(drawn && pglc_start_draws()))
+        return false;
     for (round->chunk_count = 0; round->chunk_count < chunks && !result->has_ended;) {
         pglc_chunk *chunk = &round->chunks[round->footprint.chunk = round->chunk_count];
         int64_t wanted = iterations / chunks + (round->chunk_count < iterations % chunks);
@@ -247,7 +251,7 @@ static bool cut_into_chunks(pglc_round *round, int64_t iterations, int64_t chunk
         chunk->copies.next = chunk->copies.start;
         round->chunk_count += chunk->iterations > 0;
     }
-    return true;
+    return !drawn || pglc_seal_draws(state[drawn - round->values]);
 }
 
 pglc_result pglc_run_round(pglc_round *round, int64_t iterations, int64_t chunks, int64_t cycles, int64_t detail)
@@ -286,7 +290,12 @@ pglc_result pglc_run_round(pglc_round *round, int64_t iterations, int64_t chunks
         else
             undo(chunk);
     }
+    int64_t drawn_before = pglc_drawn;
     pglc_store_cells(&round->footprint);
+    if (pglc_drawn != drawn_before) {
+        pglc_commit_draws();
+        result.log_bytes = pglc_max(result.log_bytes, (pglc_drawn - drawn_before) / round->chunk_count * 4);
+    }
     if (round->committed < round->chunk_count) {
         result.stopping = round->chunks[round->committed].finished + 1;
         result.has_conflict = atomic_load(&round->has_met_write);
@@ -298,6 +307,7 @@ pglc_result pglc_run_round(pglc_round *round, int64_t iterations, int64_t chunks
 void pglc_free_round(pglc_round *round)
 {
     pglc_free_footprint(&round->footprint);
+    pglc_free_draws();
     for (int i = 0; round->chunks && i < PGLC_MOST_CHUNKS && round->chunks[i].round; i++) {
         pglc_free_log(&round->chunks[i].undo);
         pglc_free_log(&round->chunks[i].events);

@@ -8,6 +8,7 @@
 #include "workers.h"
 
 #include <sched.h>
+#include <sys/prctl.h>
 
 enum {
     IDLE_SPIN_NS = 100000,
@@ -122,6 +123,7 @@ static void attend(int64_t number, int64_t size)
 static void serve(pglc_worker *self)
 {
     int64_t number = self - pool.workers.each;
+    pglc_syscall(SYS_prctl, PR_SET_NAME, (long)PGLC_WORKER_NAME, 0, 0);
     for (int64_t seen = 0; !atomic_load(&pool.workers.stopping);) {
         int64_t spin_ns = self->has_own_cpu && !crowds_caller() ? IDLE_SPIN_NS : 0;
         int64_t sleep_ns = number == 1 ? atomic_load_explicit(&pool.linger_ns, memory_order_relaxed) : PGLC_FOR_EVER;

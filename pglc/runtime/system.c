@@ -1,5 +1,6 @@
 #include "system.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -70,6 +71,23 @@ void pglc_read_text(const char *path, char *text, size_t capacity)
         pglc_syscall(SYS_close, descriptor, 0, 0, 0);
     }
     text[pglc_max(length, 0)] = '\0';
+}
+
+bool pglc_caller_is_alone(void)
+{
+    _Alignas(struct dirent64) char entries[2048];
+    long folder = pglc_syscall(SYS_openat, AT_FDCWD, (long)"/proc/self/task", O_RDONLY | O_CLOEXEC, 0), bytes, own = 0;
+    while (own < 2 && (bytes = pglc_syscall(SYS_getdents64, folder, (long)entries, sizeof entries, 0)) > 0)
+        for (char *at = entries; at < entries + bytes; at += ((struct dirent64 *)at)->d_reclen) {
+            char path[48], name[20];
+            if (((struct dirent64 *)at)->d_name[0] == '.')
+                continue;
+            snprintf(path, sizeof path, "/proc/self/task/%.12s/comm", ((struct dirent64 *)at)->d_name);
+            pglc_read_text(path, name, sizeof name);
+            own += strcmp(name, PGLC_WORKER_NAME "\n") != 0;
+        }
+    pglc_syscall(SYS_close, folder, 0, 0, 0);
+    return own == 1 && bytes == 0;
 }
 
 long pglc_write_text(long descriptor, const char *text)

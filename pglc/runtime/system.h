@@ -56,6 +56,11 @@ PGLC_HIDDEN void pglc_free_text(pglc_text file);
 /* The start of a file as a string, which is empty if the file cannot be read. */
 PGLC_HIDDEN void pglc_read_text(const char *path, char *text, size_t capacity);
 
+#define PGLC_WORKER_NAME "pglc worker"
+
+/* Whether the program has no thread but the caller. It cannot get one while the caller is in the runtime. */
+PGLC_HIDDEN bool pglc_caller_is_alone(void);
+
 /* Returns 0, or minus the error number. */
 PGLC_HIDDEN long pglc_write_text(long descriptor, const char *text);
 

@@ -92,7 +92,7 @@ KEEP static void run(const char *name, double kernel(Context *, int), unsigned f
         unsigned long hash = hashed(hashed(0, reals, sizeof reals), words, sizeof words);
         hash = hashed(hash, global_scratch, sizeof global_scratch);
         printf("\n%s %u %a %lx", name, layout, result, hash);
-        printf(" %a %u %u\n", global_sum, global_seed, global_count);
+        printf(" %a %u %u %d\n", global_sum, global_seed, global_count, rand());
     }
 }
 """
@@ -112,6 +112,8 @@ _SOURCES = [
     "x += uniform(&seed);",
     "x += uniform(c->seed);",
     "x += uniform(&global_seed);",
+    "x += rand() / (double)RAND_MAX;",
+    "while (random() % 3 == 0) x += 0.25;",
     "if (next(&seed) % 4 == 0) x += uniform(&seed);",
     "x += fold(box->cells, box->size);",
     "x += fold(c->rows + i * WIDTH, WIDTH);",
@@ -130,6 +132,7 @@ _MIDDLES = [
     "fill(outer, WIDTH, y); y += fold(outer, WIDTH);",
     "while (fabs(y) > 0.3) y *= 0.7;",
     "work(y + c->other[i], &y);",
+    "if (c->in[i] > 0.5) y += rand() % 10;",
     "if (c->in[i] > c->limit) break;",
     "if (sin(y) > c->limit) break;",
     "if (sin(y * 3) > c->limit) return sum - y;",

@@ -58,7 +58,7 @@ def excerpt(module: Module, texts: Iterable[str], inlined: Iterable[Function]) -
     """
     parts = [_NOT_KEPT.sub("", each) for each in (*texts, *(_inlinable(module, each) for each in inlined))]
     known = {
-        name for each in parts for name in re.findall(rf"^(?:define|declare) [^@]*(@{NAME})", each, re.M)
+        name for each in parts for name in re.findall(rf"^(?:(?:define|declare) [^@]*)?(@{NAME})", each, re.M)
     }
     for part in parts:
         for name in _symbols(part):

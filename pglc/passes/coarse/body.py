@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-from pglc.frontend.outline import NEXT, Use, use_of
+from pglc.frontend.outline import DRAW, NEXT, Use, use_of
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.layout import Layout
@@ -64,7 +64,7 @@ class Body:
     def is_pure(self, instruction: Instruction) -> bool:
         """Whether it only computes a value from its operands. It may still divide by zero."""
         if instruction.callee:
-            return instruction.callee.startswith("@llvm.") and self.use(instruction) is Use.ARITHMETIC
+            return instruction.callee.startswith(("@llvm.", DRAW)) and self.use(instruction) is Use.ARITHMETIC
         return bool(instruction.name) and instruction.opcode not in ("load", "alloca", "phi")
 
     @cached_property
@@ -151,7 +151,7 @@ class Body:
         return sum(self.frequencies[each.block.label] * self.own_cost(each) for each in instructions)
 
     def own_cost(self, instruction: Instruction) -> float:
-        if instruction.callee and not instruction.callee.startswith("@llvm."):
+        if instruction.callee and not instruction.callee.startswith(("@llvm.", DRAW)):
             return _LIBRARY_CALL_COST * (instruction is not self.marker)
         return 0 if self.use(instruction) is Use.HINT else _COSTS.get(instruction.opcode, 1)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pglc.frontend.callees import intrinsic_name
-from pglc.frontend.outline import Use
+from pglc.frontend.outline import DRAW, Use
 from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.body import Body
@@ -49,7 +49,7 @@ class Carried:
 
     def _steers(self, name: str) -> bool:
         return not all(
-            each.opcode == "phi" or self.body.is_pure(each) or each in self.outputs
+            each.opcode == "phi" or (self.body.is_pure(each) and each.callee != DRAW) or each in self.outputs
             for each in self._users(name)
         )
 

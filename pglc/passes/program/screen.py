@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from pglc.frontend.callees import MATH_FUNCTIONS
+from pglc.frontend.callees import DRAWS, MATH_FUNCTIONS
 from pglc.ir.llvm import scans, tally
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.instruction import Instruction
@@ -98,7 +98,7 @@ class Screen:
         outside = {each.removeprefix("@") for each in callees - self.flows.keys()}
         return _Code(
             callees,
-            not outside <= LIBRARY,
+            not outside <= LIBRARY | DRAWS.keys(),
             scans.float_operations(text) + _MANY_FLOATS * len(outside & MATH_FUNCTIONS),
             scans.integer_operations(text) + sum(not _is_output(each) for each in outside),
             scans.stores_pointers(text),

@@ -2,7 +2,7 @@
 
 NEVER = 2**63 - 1
 MOST_STATE, MOST_VALUES, MOST_LOCAL_BYTES = 96, 512, 1 << 22
-MAY_STOP, SETS_ERRNO, LOGS_EVENTS = 1, 2, 4
+MAY_STOP, SETS_ERRNO, LOGS_EVENTS, DRAWS = 1, 2, 4, 8
 READ, FIXED, WRITE, UPDATE, OWNED, PRIVATE = range(6)
 TAG_SHIFT = 56
 
@@ -21,5 +21,6 @@ DECLARATIONS = {
     "@pglc_grow": "declare i32 @pglc_grow(ptr, i64) nounwind",
     "@pglc_save": "declare i32 @pglc_save(ptr, ptr, i64) nounwind",
     "@pglc_in_private": "declare ptr @pglc_in_private(ptr, i64, i64, i32) nounwind",
+    "@pglc_drawn": "@pglc_drawn = external hidden global i64, align 8",
     "@__errno_location": "declare ptr @__errno_location() nounwind memory(none)",
 }

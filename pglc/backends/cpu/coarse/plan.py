@@ -11,7 +11,7 @@ from pglc.backends.cpu.coarse.host import insert_offers
 from pglc.backends.cpu.coarse.inspector import Inspector, prepare
 from pglc.backends.target import Coarse
 from pglc.frontend.loops import SourceLoop
-from pglc.frontend.outline import Outline, Summary, settings_of
+from pglc.frontend.outline import DRAWN, Outline, Summary, settings_of
 from pglc.ir.decisions import Applied, Decision, Technique, decided
 from pglc.ir.llvm.excerpt import transplanted
 from pglc.ir.llvm.module import Module
@@ -72,11 +72,17 @@ def _planned(
     if len(body.state) > abi.MOST_STATE or len(body.state) + len(body.fixed) > abi.MOST_VALUES:
         raise Refusal(Obstacle.BUDGET, "too many values cross its iterations")
     runs_once = loop.program.effort.runs_once(loop.flow.function, loop.flow.dominator[loop.loop.header])
-    if body.cost(body.instructions) < (_LEAST_CYCLES_ONCE if runs_once else _LEAST_CYCLES):
+    draws = [each.parameter for each in promotion.cells if each.base == DRAWN]
+    # The C library's generator is slow enough by itself.
+    if not draws and body.cost(body.instructions) < (_LEAST_CYCLES_ONCE if runs_once else _LEAST_CYCLES):
         raise Refusal(Obstacle.UNPROFITABLE, "its iterations do too little work")
     variables, objects = _objects(outline, promotion.before.body)
     cell_roots = {root for each in promotion.cells for root in promotion.before.body.roots(each.base)}
     checks = Checks(body, objects, cell_roots)
+    if not set(draws) <= set(checks.carried.producers):
+        raise Refusal(Obstacle.UNPROFITABLE, "it does nothing with its random numbers")
+    if draws and runs_once and checks.writes and checks.cycles < _LEAST_CYCLES:
+        raise Refusal(Obstacle.UNPROFITABLE, "its iterations do too little work")
     local_bytes = large_locals(checks)[1]
     if local_bytes > abi.MOST_LOCAL_BYTES:
         raise Refusal(Obstacle.BUDGET, "its iterations have very large variables")
@@ -98,6 +104,7 @@ def _planned(
         abi.MAY_STOP * checks.may_stop
         | abi.SETS_ERRNO * checks.sets_errno
         | abi.LOGS_EVENTS * bool(checks.events.events)
+        | abi.DRAWS * bool(draws)
     )
     arithmetic = region_abi.FLOATS if summary.has_floats else region_abi.INTEGERS
     region = region_abi.region_fields(arithmetic, f"@{symbol}.name", loop.location.line)
@@ -115,7 +122,7 @@ def _planned(
         f"{{ {', '.join(fields)}, {region_abi.REGION_TYPE} {region} }}",
     ])  # fmt: skip
     guards = ("no iteration touches what another writes",)
-    applied = Applied(tuple(_decisions(checks, summary)), guards)
+    applied = Applied(tuple(_decisions(checks, summary, bool(draws))), guards)
     return CoarseLoop(loop, applied, symbol, outline, body, "\n".join(functions), descriptor)
 
 
@@ -142,13 +149,13 @@ def _objects(outline: Outline, flat: Body) -> tuple[set[str], set[str]]:
 
 def _is_variable(module: Module, name: str) -> bool:
     """Two aliases, or two declarations that the linker makes one, may be the same memory."""
-    return name in module.variables and module.variables[name].is_defined
+    return name == DRAWN or (name in module.variables and module.variables[name].is_defined)
 
 
-def _decisions(checks: Checks, summary: Summary) -> Iterator[Decision]:
+def _decisions(checks: Checks, summary: Summary, draws: bool) -> Iterator[Decision]:
     carried, whole = checks.carried, checks.body.whole
     yield decided(Technique.COARSE_THREADS if summary.inlined else Technique.INSPECTED_THREADS)
-    if not all(checks.memory.evolution.is_induction(each, whole) for each in carried.producers):
+    if draws or not all(checks.memory.evolution.is_induction(each, whole) for each in carried.producers):
         yield decided(Technique.GENERATOR)
     if checks.privates:
         yield decided(Technique.PRIVATE_SCRATCH)

@@ -24,6 +24,7 @@ from pglc.ir.remarks import Obstacle, Refusal
 
 NEXT, STOP = "@pglc.next", "@pglc.stop"
 DRAW, DRAWN = "@pglc_draw", "@pglc_drawn"  # see runtime/coarse_draws.h
+WRITE_WORD = "@pglc_write_word"  # fwrite, with the bytes themselves in place of their address
 STOPPING = f"  call void {STOP}()"
 MOST_INSTRUCTIONS = 12_000  # with its calls inlined, before they are simplified
 SLOT_TYPES = frozenset(("i1", "i8", "i16", "i32", "i64", "ptr", "float", "double", "<2 x float>"))
@@ -52,6 +53,7 @@ class Use(Enum):
     ALLOCATE = auto()
     FREE = auto()
     DRAW = auto()  # of a random number, which becomes arithmetic on a count of them
+    RECURSIVE = auto()  # of a function that came along with the iteration, and was not inlined
     UNKNOWN = auto()
 
 
@@ -63,11 +65,15 @@ _USES = {
     "@free": Use.FREE,
     **{f"@{name}": Use.DRAW for name in DRAWS},
     DRAW: Use.ARITHMETIC,
+    WRITE_WORD: Use.OUTPUT,
 }
 
 
 def use_of(module: Module, call: Instruction) -> Use:
     callee = call.call.callee
+    if NEXT in module.declarations and (function := module.functions.get(callee)):
+        types = [[each.type for each in site.args] for site in (function.signature, call.call)]
+        return Use.RECURSIVE if types[0] == types[1] and "...)" not in call.text else Use.UNKNOWN
     if callee not in module.declarations:
         return Use.UNKNOWN
     attributes = module.attributes_of(call.call, module.declared(callee))
@@ -110,6 +116,7 @@ class Outliner:
     def __init__(self, module: Module) -> None:
         self.module = module
         self._summaries: dict[Function, Summary | None] = {}
+        self._open: set[Function] = set()  # being summarised, so that a call of one is recursive
 
     def check(self, flow: Flow, loop: Loop) -> Summary:
         """The quick tests. Only loops that may well do long, numerical work are worth the others."""
@@ -180,6 +187,9 @@ class Outliner:
             summary.inlined |= {callee: None, **inner.inlined}
             summary.obstacle = summary.obstacle or inner.obstacle
             return inner.certain_stop
+        if callee in self._open:
+            summary.depth = max(summary.depth, depth + 1)
+            return None
         summary.may_stop = True
         what = f"calls {_named(name)}" if name.startswith("@") else "has an effect that cannot be delayed"
         return f"every iteration {what}{line_of(module, each)}"
@@ -189,13 +199,15 @@ class Outliner:
         if callee.is_replaceable or machine_of(self.module, callee) != machine_of(self.module, caller):
             return None
         if callee not in self._summaries:
-            self._summaries[callee] = None  # which a recursive call will find
+            self._summaries[callee] = None
             flow = Flow(callee)
             if (
                 any(_ends_in(callee, each, "ret") for each in flow.order)
                 and "@llvm.va_start.p0" not in callee.callees
             ):
+                self._open.add(callee)
                 self._summaries[callee] = self._summary(flow, None)
+                self._open.remove(callee)
         return self._summaries[callee]
 
 

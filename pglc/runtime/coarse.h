@@ -117,6 +117,13 @@ int32_t pglc_grow(pglc_log *log, int64_t bytes);
 int32_t pglc_save(pglc_chunk *chunk, const void *address, int64_t bytes);
 void *pglc_in_private(pglc_private *array, uintptr_t address, int64_t bytes, int32_t writes);
 
+/* For the recursive functions that it calls, whose windows are the first of the chunk's `locals`. */
+void pglc_close_windows(pglc_chunk *chunk, int64_t bytes);
+_Noreturn void pglc_abandon(pglc_chunk *chunk);
+
+/* For `commit`. */
+void pglc_write_word(uint64_t word, size_t size, size_t count, void *stream);
+
 #pragma GCC visibility pop
 
 #endif

@@ -5,6 +5,7 @@
 #include "team.h"
 
 #include <signal.h>
+#include <stdio.h>
 
 enum { TAG_SHIFT = 56, FAULT_COUNT = 3 };
 
@@ -94,8 +95,12 @@ enum { CAN_CATCH_FAULTS = true };
 #else
 enum { CAN_CATCH_FAULTS = false };
 #define RECOVERY_POINT(chunk) 0
-#define RECOVER(chunk) (void)0
+#define RECOVER(chunk) ((void)(chunk), __builtin_trap())
 #endif
+
+void pglc_close_windows(pglc_chunk *chunk, int64_t bytes) { memset(chunk->locals, 0, (size_t)bytes); }
+void pglc_abandon(pglc_chunk *chunk) { RECOVER(chunk); }
+void pglc_write_word(uint64_t word, size_t size, size_t count, void *stream) { fwrite(&word, size, count, stream); }
 
 /* A fault in a chunk only stops it. If it is a real one, the host meets it again in its own loop. */
 static void on_fault(int number, siginfo_t *information, void *context)

@@ -31,12 +31,20 @@ def with_address(access: Instruction, address: str, number: int = 0) -> Instruct
     """A load or store of another address, or a call with another value for one of its arguments."""
     if access.callee:
         texts = list(access.call.texts)
-        texts[number] = f"ptr {address}"
+        is_copied = access.call.attribute(number, "byval")
+        texts[number] = (texts[number].removesuffix(access.values[number]) if is_copied else "ptr ") + address
         return Instruction(
             access.text.replace(f"({', '.join(access.call.texts)})", f"({', '.join(texts)})", 1)
         )
     head, _, tail = access.text.rpartition(f"ptr {access.address.value}, align")
     return Instruction(f"{head}ptr {address}, align{tail}")
+
+
+def with_leading_arguments(call: Instruction, callee: str, *arguments: str) -> str:
+    """The line of a call of another function, of which nothing is promised."""
+    prefix = [each for each in call.call.prefix if each not in ("tail", "musttail")]
+    result = f"{call.name} = " if call.name else ""
+    return f"  {result}call {' '.join(prefix)} {callee}({', '.join([*arguments, *call.call.texts])})"
 
 
 def personality_of(function: Function) -> str:

@@ -11,11 +11,49 @@ from pglc.ir.llvm.module import Function, Module
 from pglc.ir.remarks import Obstacle, Refusal
 
 ASSUMED_TRIPS = 16
-_LIBRARY_CALL_COST = 40
+_LIBRARY_CALL_COST, _RECURSION_COST = 40, 1000
 _COSTS = {"fdiv": 5, "sdiv": 6, "udiv": 6, "srem": 6, "urem": 6, "phi": 0, "br": 0.5, "getelementptr": 0.3}
 
 
-class Body:
+class Values:
+    """Of any function in a module of iterations."""
+
+    def __init__(self, module: Module, function: Function) -> None:
+        self.module, self.function, self.layout = module, function, Layout(module)
+        self.flow = Flow(function)
+        self.definitions = {each.name: each for each in self.flow.instructions_of() if each.name}
+
+    def use(self, instruction: Instruction) -> Use | None:
+        return use_of(self.module, instruction) if instruction.callee not in ("", NEXT) else None
+
+    def roots(self, pointer: str) -> frozenset[str]:
+        """The pointers that an address is an offset from."""
+        seen, found = {pointer}, set()
+        for each in (pending := [pointer]):
+            source = self.definitions.get(each) or Instruction.of_constant(each)
+            opcode = source.opcode if source else ""
+            if not source or opcode not in ("getelementptr", "phi", "select", "freeze"):
+                found.add(each)
+                continue
+            values = source.values[:1] if opcode == "getelementptr" else source.values[opcode == "select" :]
+            pending += [value for value in dict.fromkeys(values) if value not in seen]
+            seen.update(values)
+        return frozenset(found - {"null", "undef", "poison"} or found)
+
+    def base_and_offset(self, pointer: str) -> tuple[str, int]:
+        source = self.definitions.get(pointer) or Instruction.of_constant(pointer)
+        if not source or source.opcode != "getelementptr" or (offset := self.constant_offset(source)) is None:
+            return pointer, 0
+        base, before = self.base_and_offset(source.values[0])
+        return base, before + offset
+
+    def constant_offset(self, address: Instruction) -> int | None:
+        if not all(each.removeprefix("-").isdigit() for each in address.values[1:]):
+            return None
+        return sum(int(index.value) * stride for index, stride in self.layout.strides(address))
+
+
+class Body(Values):
     """Only the blocks that can reach the next iteration belong to it. An edge to any other is a stop.
 
     The first parameters are its `state`, whose values for the next iteration are `nexts`. The others are
@@ -23,8 +61,8 @@ class Body:
     """
 
     def __init__(self, module: Module, function: Function) -> None:
-        self.module, self.function, self.layout = module, function, Layout(module)
-        self.flow = flow = Flow(function)
+        super().__init__(module, function)
+        flow = self.flow
         markers = [each for each in flow.instructions_of() if each.callee == NEXT]
         if len(markers) != 1:
             raise Refusal(Obstacle.CALL, "every iteration does what only the loop's own thread can do")
@@ -43,6 +81,16 @@ class Body:
         if any(flow.order[b] <= flow.order[a] and not flow.dominates(b, a) for a, b in edges):
             raise Refusal(Obstacle.CONTROL_FLOW, "it jumps into the middle of a loop")
 
+    @cached_property
+    def callees(self) -> list[Values]:
+        """The recursive functions that it leads to."""
+        found: dict[str, Values] = {}
+        for each in (pending := list(self.instructions)):
+            if self.use(each) is Use.RECURSIVE and each.callee not in found:
+                found[each.callee] = Values(self.module, self.module.functions[each.callee])
+                pending += found[each.callee].flow.instructions_of()
+        return list(found.values())
+
     def block(self, label: str) -> list[Instruction]:
         return self.function.blocks[label].instructions
 
@@ -53,13 +101,6 @@ class Body:
         """Whether it has an edge to a stop, other than one that no valid program takes."""
         outside = (each for each in self.flow.successors(label) if each not in self.whole.blocks)
         return any(self.block(each)[0].opcode != "unreachable" for each in outside)
-
-    def use(self, instruction: Instruction) -> Use | None:
-        return (
-            use_of(self.module, instruction)
-            if instruction.callee and instruction is not self.marker
-            else None
-        )
 
     def is_pure(self, instruction: Instruction) -> bool:
         """Whether it only computes a value from its operands. It may still divide by zero."""
@@ -151,35 +192,11 @@ class Body:
         return sum(self.frequencies[each.block.label] * self.own_cost(each) for each in instructions)
 
     def own_cost(self, instruction: Instruction) -> float:
+        if self.use(instruction) is Use.RECURSIVE:
+            return _RECURSION_COST
         if instruction.callee and not instruction.callee.startswith(("@llvm.", DRAW)):
             return _LIBRARY_CALL_COST * (instruction is not self.marker)
         return 0 if self.use(instruction) is Use.HINT else _COSTS.get(instruction.opcode, 1)
-
-    def roots(self, pointer: str) -> frozenset[str]:
-        """The pointers that an address is an offset from."""
-        seen, found = {pointer}, set()
-        for each in (pending := [pointer]):
-            source = self.definitions.get(each) or Instruction.of_constant(each)
-            opcode = source.opcode if source else ""
-            if not source or opcode not in ("getelementptr", "phi", "select", "freeze"):
-                found.add(each)
-                continue
-            values = source.values[:1] if opcode == "getelementptr" else source.values[opcode == "select" :]
-            pending += [value for value in dict.fromkeys(values) if value not in seen]
-            seen.update(values)
-        return frozenset(found - {"null", "undef", "poison"} or found)
-
-    def base_and_offset(self, pointer: str) -> tuple[str, int]:
-        source = self.definitions.get(pointer) or Instruction.of_constant(pointer)
-        if not source or source.opcode != "getelementptr" or (offset := self.constant_offset(source)) is None:
-            return pointer, 0
-        base, before = self.base_and_offset(source.values[0])
-        return base, before + offset
-
-    def constant_offset(self, address: Instruction) -> int | None:
-        if not all(each.removeprefix("-").isdigit() for each in address.values[1:]):
-            return None
-        return sum(int(index.value) * stride for index, stride in self.layout.strides(address))
 
     def operand(self, name: str) -> Operand:
         """A value that has a user, with its type."""

@@ -5,7 +5,7 @@ checks, before it reads, that the address lies in a *window* that no other chunk
 a value that the original loop would not, unless an earlier iteration stops.
 """
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from functools import cached_property
 
 from pglc.frontend.callees import may_set_errno
@@ -28,11 +28,12 @@ _HIDING = ("ptrtoint", "insertvalue", "insertelement")
 class Checks:
     """`objects` are the parameters and globals that each lead to an object of their own.
 
-    `cell_roots` lead to the state that lives in memory.
+    `cell_roots` lead to the state that lives in memory. `sizes` are those of the objects that are variables.
     """
 
-    def __init__(self, body: Body, objects: Set[str], cell_roots: Set[str]) -> None:
-        self.body, self.objects = body, objects
+    def __init__(self, body: Body, objects: Set[str], cell_roots: Set[str], sizes: Mapping[str, int]) -> None:
+        self.body, self.objects, self.sizes = body, objects, sizes
+        self.updated_wholes: dict[str, int] = {}
         self.memory = memory = Memory(body, promotes=False)
         self.carried = Carried(body)
         self.slicer = Slicer(memory)
@@ -46,6 +47,7 @@ class Checks:
         }
         self.exit, self.count = self._exit()
         self.may_stop = any(body.stops_at(each) for each in body.labels if each != self.exit)
+        self.may_stop |= bool(body.callees)
         self._check_locals()
         self._check_privates()
         self.events = Events(self.carried, ())
@@ -62,8 +64,11 @@ class Checks:
 
     @cached_property
     def sets_errno(self) -> bool:
+        called = (each for callee in self.body.callees for each in callee.flow.instructions_of())
         calls = (
-            each for each in self.body.instructions if each.callee and not each.callee.startswith("@llvm.")
+            each
+            for each in (*self.body.instructions, *called)
+            if each.callee and not each.callee.startswith("@llvm.")
         )
         uses = (Use.STRING, Use.OUTPUT, Use.ALLOCATE)
         return any(
@@ -190,18 +195,28 @@ class Checks:
         for each in self.writes:
             if memory.repeats(each) and not self.is_update(each):
                 raise Refusal(Obstacle.DEPENDENCE, "every iteration writes the same memory")
-            try:
-                self.slice.add(slicer.for_access(each))
-            except Unsliceable:
-                raise Refusal(
-                    Obstacle.ALIASING, "where it writes depends on the work of the iteration"
-                ) from None
+            self._inspect_write(each)
         for each in memory.of_kind(Kind.PRIVATE):
             if each.writes and memory.repeats(each):  # which show the extent. The chunks check the others.
                 try:
                     self.slice.add(slicer.for_access(each))
                 except Unsliceable:
                     raise Refusal(Obstacle.ALIASING, "the extent of its scratch array is not known") from None
+
+    def _inspect_write(self, write: Access) -> None:
+        """A tally whose place takes long to find is taken to go anywhere in its variable."""
+        try:
+            more = self.slicer.for_access(write)
+        except Unsliceable:
+            more = None
+        roots = self.body.roots(write.address)
+        is_dear = more is None or self.slicer.cost(more) > _MOST_INSPECTION / 2 * self.cycles
+        if is_dear and self.is_update(write) and all(map(self.sizes.get, roots)):
+            self.updated_wholes |= {each: self.sizes[each] for each in sorted(roots)}
+        elif more is None:
+            raise Refusal(Obstacle.ALIASING, "where it writes depends on the work of the iteration")
+        else:
+            self.slice.add(more)
 
     def _is_settled(self, read: Access) -> bool:
         """Whether a read needs no window. It is noted if that makes the inspector visit no more trips."""

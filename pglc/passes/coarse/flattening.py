@@ -10,10 +10,18 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from pglc.frontend.outline import NEXT, SLOT_TYPES, STOPPING, Outline, iterations_module, needs_host
+from pglc.frontend.outline import (
+    NEXT,
+    SLOT_TYPES,
+    STOPPING,
+    WRITE_WORD,
+    Outline,
+    iterations_module,
+    needs_host,
+)
 from pglc.ir.llvm.editing import rewritten
-from pglc.ir.llvm.excerpt import substituted, with_address
-from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.excerpt import string_in, substituted, with_address
+from pglc.ir.llvm.instruction import Instruction, integer_of
 from pglc.ir.llvm.module import Module, function_text
 from pglc.ir.remarks import Refusal
 from pglc.passes.coarse.body import Body
@@ -52,7 +60,7 @@ def flattened(host: Module, outlines: Sequence[Outline]) -> Iterator[tuple[Promo
     text = run_passes("lower_invoke simplify_cfg", iterations_module(host, outlines))
     text = _with_stops(Module(text), only_declared=True)
     module = Module(run_passes("instruction_namer", at_stage(Stage.BEFORE_VECTORISING, text, ())))
-    module = Module(run_passes(_PRUNE, _with_stops(module, only_declared=False)))
+    module = Module(run_passes(_PRUNE, _with_stops(_with_words_written(module), only_declared=False)))
     promotions: list[Promotion | Refusal] = []
     texts = {}
     for outline in outlines:
@@ -68,6 +76,30 @@ def flattened(host: Module, outlines: Sequence[Outline]) -> Iterator[tuple[Promo
             yield each if isinstance(each, Refusal) else (each, Body(module, module.functions[outline.name]))
         except Refusal as refusal:
             yield refusal
+
+
+def _with_words_written(module: Module) -> Module:
+    """Output is replayed after its buffer has changed, so an `fwrite` of a few bytes takes them along."""
+    lines: dict[Instruction, str] = {}
+    for function in (each for each in module.functions.values() if "@fwrite" in each.callees):
+        used = {name for each in function.instructions for name in each.mentions}
+        for call in (each for each in function.instructions if each.callee == "@fwrite"):
+            if len(call.values) != 4 or call.name in used or needs_host(module, call):
+                continue
+            data, size, count, stream = call.values
+            if data[0] != "%" and string_in(module, data) is not None:
+                continue
+            if 0 < (bits := 8 * (integer_of(size) or 0) * (integer_of(count) or 0)) <= 64:
+                own = f"%pglc.word{len(lines)}"
+                lines[call] = (
+                    f"  {own} = load i{bits}, ptr {data}, align 1\n"
+                    f"  {own}.whole = {'zext' if bits < 64 else 'bitcast'} i{bits} {own} to i64\n"
+                    f"  call void {WRITE_WORD}(i64 {own}.whole, i64 {size}, i64 {count}, ptr {stream})"
+                )
+    declaration = f"\ndeclare hidden void {WRITE_WORD}(i64, i64, i64, ptr) nounwind\n"
+    return (
+        Module(run_passes("instruction_namer", rewritten(module, lines) + declaration)) if lines else module
+    )
 
 
 def _with_stops(module: Module, only_declared: bool) -> str:

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache, cached_property, partial
 
-from pglc.frontend.outline import SLOT_TYPES, Use
+from pglc.frontend.outline import SLOT_TYPES, WRITE_WORD, Use
 from pglc.ir.expr import Tag, tags_disjoint
 from pglc.ir.llvm.excerpt import string_in, substituted, unpromising
 from pglc.ir.llvm.instruction import Instruction, integer_of
 from pglc.ir.llvm.metadata import access_tag
 from pglc.ir.remarks import Obstacle, Refusal
-from pglc.passes.coarse.body import Body
+from pglc.passes.coarse.body import Body, Values
 from pglc.passes.coarse.evolution import Evolution
 
 LARGEST_CELL_BYTES = 256
@@ -50,8 +50,31 @@ def is_local(body: Body, root: str) -> bool:
     return bool(source and (source.opcode == "alloca" or body.use(source) is Use.ALLOCATE))
 
 
-def is_constant(body: Body, root: str) -> bool:
+def is_constant(body: Values, root: str) -> bool:
     return root in body.module.variables and body.module.variables[root].is_constant
+
+
+def accesses_of(body: Values, each: Instruction) -> list[Access]:
+    if each.opcode in ("load", "store"):
+        if each.address.type != "ptr" or "x86_fp80" in each.type:
+            raise Refusal(Obstacle.OPERATION, "it has an access of a kind that threads cannot share")
+        size = body.layout.stored_size(each.type)
+        return [
+            Access(each, each.address.value, str(size), each.opcode == "store", access_tag(body.module, each))
+        ]
+    if body.use(each) is Use.RECURSIVE:
+        copied = ((at, each.call.attribute(at, "byval")) for at in range(len(each.operands)))
+        return [
+            Access(each, each.values[at], str(body.layout.size(type)), False, None, at)
+            for at, type in copied
+            if type
+        ]
+    if body.use(each) is not Use.COPY:
+        return []
+    if each.operands[2].type != "i64":
+        raise Refusal(Obstacle.OPERATION, "it has an access of a kind that threads cannot share")
+    numbers = (1, 0) if each.operands[1].type == "ptr" else (0,)
+    return [Access(each, each.values[at], each.values[2], at == 0, None, at) for at in numbers]
 
 
 def can_be_delayed_or_done(body: Body, call: Instruction) -> bool:
@@ -64,7 +87,7 @@ def can_be_delayed_or_done(body: Body, call: Instruction) -> bool:
         return False
     if use is Use.OUTPUT:
         first_is_stream = callee.lstrip("@_").startswith(("fprintf", "fflush"))
-        has_stream = first_is_stream or callee in ("@fputs", "@fputc", "@putc", "@fwrite")
+        has_stream = first_is_stream or callee in ("@fputs", "@fputc", "@putc", "@fwrite", WRITE_WORD)
         data = pointers[first_is_stream:] if first_is_stream or not has_stream else pointers[:-1]
         are_constant = all(is_constant(body, root) for each in data for root in body.roots(each))
         has_format = "printf" not in callee or string_in(body.module, data[0]) is not None
@@ -100,7 +123,7 @@ class Memory:
 
     def __init__(self, body: Body, promotes: bool) -> None:
         self.body, self.promotes = body, promotes
-        self.accesses = [access for each in body.instructions for access in self._accesses_of(each)]
+        self.accesses = [access for each in body.instructions for access in accesses_of(body, each)]
         self._local = {each for each in self.accesses if self._is_local(each)}
         self._outside = [each for each in self.accesses if each not in self._local]
         self._outside_loads = {
@@ -129,24 +152,6 @@ class Memory:
 
     def of_kind(self, kind: Kind) -> list[Access]:
         return [each for each in self.accesses if self.kinds[each] is kind]
-
-    def _accesses_of(self, each: Instruction) -> list[Access]:
-        body = self.body
-        if each.opcode in ("load", "store"):
-            if each.address.type != "ptr" or "x86_fp80" in each.type:
-                raise Refusal(Obstacle.OPERATION, "it has an access of a kind that threads cannot share")
-            size = body.layout.stored_size(each.type)
-            return [
-                Access(
-                    each, each.address.value, str(size), each.opcode == "store", access_tag(body.module, each)
-                )
-            ]
-        if body.use(each) is not Use.COPY:
-            return []
-        if each.operands[2].type != "i64":
-            raise Refusal(Obstacle.OPERATION, "it has an access of a kind that threads cannot share")
-        numbers = (1, 0) if each.operands[1].type == "ptr" else (0,)
-        return [Access(each, each.values[at], each.values[2], at == 0, None, at) for at in numbers]
 
     def _is_local(self, access: Access) -> bool:
         roots = self.body.roots(access.address)

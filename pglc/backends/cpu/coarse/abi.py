@@ -21,6 +21,8 @@ DECLARATIONS = {
     "@pglc_grow": "declare i32 @pglc_grow(ptr, i64) nounwind",
     "@pglc_save": "declare i32 @pglc_save(ptr, ptr, i64) nounwind",
     "@pglc_in_private": "declare ptr @pglc_in_private(ptr, i64, i64, i32) nounwind",
+    "@pglc_abandon": "declare void @pglc_abandon(ptr) cold noreturn nounwind",
+    "@pglc_close_windows": "declare void @pglc_close_windows(ptr, i64) nounwind",
     "@pglc_drawn": "@pglc_drawn = external hidden global i64, align 8",
     "@__errno_location": "declare ptr @__errno_location() nounwind memory(none)",
 }

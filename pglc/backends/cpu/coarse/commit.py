@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from pglc.backends.cpu.coarse import abi
-from pglc.backends.cpu.coarse.executor import CHUNK, keeps_errno
-from pglc.backends.cpu.coarse.writer import Writer
+from pglc.backends.cpu.coarse.executor import keeps_errno
+from pglc.backends.cpu.coarse.writer import CHUNK, BodyWriter
 from pglc.ir.llvm.excerpt import substituted
 from pglc.ir.llvm.instruction import Operand
 from pglc.passes.coarse.carried import Event, Events
 from pglc.passes.coarse.checks import Checks
 
 
-class Committer(Writer):
+class Committer(BodyWriter):
     def __init__(self, checks: Checks, versions: Sequence[Events]) -> None:
         super().__init__(checks.body)
         self.checks, self.variable_of = checks, versions[0].variable_of

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from pglc.backends.cpu.coarse import abi
-from pglc.backends.cpu.coarse.writer import Group, Writer, grouped
+from pglc.backends.cpu.coarse.callees import FRAMES_BYTES, WINDOWS_BYTES, checked_call
+from pglc.backends.cpu.coarse.writer import CHUNK, BodyWriter, Group, grouped
 from pglc.frontend.outline import Use
 from pglc.ir.llvm.excerpt import unpromising, with_address
 from pglc.ir.llvm.instruction import Instruction, Operand
@@ -15,34 +16,35 @@ from pglc.passes.coarse.memory import Access, Kind
 from pglc.passes.coarse.ranges import is_dense, step_in_loop
 
 _LARGEST_ON_STACK = 2048  # bytes. The host's frame has these variables too, and its stack may be small.
-CHUNK = "%pglc.chunk"
 
 Span = Callable[[str, str], None]  # takes the first address as an integer, and the bytes
 
 
 def large_locals(checks: Checks) -> tuple[dict[str, int], int]:
     """The offset of each in the chunk's own memory, and the bytes that they all take."""
-    body, offsets, end = checks.body, {}, 0
+    body, offsets = checks.body, {}
+    end, largest = (WINDOWS_BYTES, -1) if body.callees else (0, _LARGEST_ON_STACK)
     for each in body.block(body.labels[0]):
         if (
             each.opcode == "alloca"
             and not each.operands
-            and (size := body.layout.size(each.element_type)) > _LARGEST_ON_STACK
+            and (size := body.layout.size(each.element_type)) > largest
         ):
             if each.align > 64:
                 raise Refusal(Obstacle.OPERATION, "it has a variable with a very large alignment")
             offsets[each.name or ""], end = end, end + size + -size % 64
-    return offsets, end
+    return offsets, end + FRAMES_BYTES * bool(body.callees)
 
 
-class Executor(Writer):
+class Executor(BodyWriter):
     """The iteration in a loop, with its checks. `events` are logged under tags from `first_tag` on."""
 
-    def __init__(self, checks: Checks, events: Events, first_tag: int) -> None:
+    def __init__(self, checks: Checks, events: Events, first_tag: int, symbol: str) -> None:
         super().__init__(checks.body)
         self.checks, self.memory, self.events = checks, checks.memory, events
         self.tags = {each.label: (tag, each) for tag, each in enumerate(events.events, first_tag)}
-        self.large, _ = large_locals(checks)
+        self.large, self.local_bytes = large_locals(checks)
+        self.symbol = symbol
         self.before: dict[
             Instruction | str, list[Callable[[], None]]
         ] = {}  # an instruction, or a block's end
@@ -59,6 +61,8 @@ class Executor(Writer):
             )
         for variable, offset in self.large.items():
             self.op(f"getelementptr i8, ptr {self.load('ptr', CHUNK, abi.LOCALS)}, i64 {offset}", variable)
+        if body.callees:
+            self.do(f"call void @pglc_close_windows(ptr {CHUNK}, i64 {WINDOWS_BYTES})")
         state = [(at, each) for at, each in enumerate(body.state) if each.value not in carried.ordered]
         starts = [
             "0"
@@ -81,7 +85,7 @@ class Executor(Writer):
         later = self.op(f"add i64 {done}, 1", "%pglc.later")
         if self.checks.may_stop:
             self.store("i64", later, CHUNK, abi.FINISHED)
-            self._poll()
+            self.poll()
         self.enter("pglc.again")
         self.branch(self.op(f"icmp eq i64 {later}, {count}"), "pglc.finish", "pglc.loop")
         self.start("pglc.finish")
@@ -104,6 +108,9 @@ class Executor(Writer):
             text = f"  {each.name} = {unpromising(each)}" if is_partial else self.moved.get(each, each).text
             if each.opcode == "phi":
                 self.phi(each, text)
+            elif body.use(each) is Use.RECURSIVE:
+                frame = str(self.local_bytes - FRAMES_BYTES)
+                self.lines.append(checked_call(self.moved.get(each, each), self.symbol, frame))
             else:
                 (
                     self.variables
@@ -121,7 +128,7 @@ class Executor(Writer):
             and label != body.end
             and (loop.children or not self.memory.evolution.count(loop))
         ):
-            self._poll()
+            self.poll()
         self.enter(f"{label}.end")
         if label != body.end:
             self.lines.append(self.terminator(label))
@@ -133,14 +140,12 @@ class Executor(Writer):
             return each.name in self.large
         return "lifetime" not in each.callee or each.values[-1] in self.large
 
-    def _poll(self) -> None:
-        flag = self.op(f"load atomic i64, ptr {self.at(CHUNK, abi.IS_CANCELLED)} monotonic, align 8")
-        self.require(self.op(f"icmp eq i64 {flag}, 0"))
-
     def _plan_checks(self) -> None:
         checks, body = self.checks, self.body
         for group in grouped(body, checks.windowed, lambda each: each.label):
-            self._check(group, self._window(is_range=self._step(group) is not None or group.bytes != "0"))
+            is_range = self._step(group) is not None or group.bytes != "0"
+            low, room = self.variable("i64", "0"), self.variable("i64", "0")
+            self._check(group, partial(self.check_window, low, room, is_range))
         for group in grouped(body, checks.writes if checks.may_undo else (), lambda each: each.label):
             direct = [each for each in group.accesses if each.instruction not in self.events.delayed]
             if direct == group.accesses and is_dense(self.memory, group.accesses[0], group.end - group.first):
@@ -196,27 +201,6 @@ class Executor(Writer):
         else:
             self.before.setdefault(body.preheader(loop), []).append(at_once)
 
-    def _window(self, is_range: bool) -> Span:
-        low, room = self.variable("i64", "0"), self.variable("i64", "0")
-
-        def check(first: str, bytes: str) -> None:
-            offset, width = self.op(f"sub i64 {first}, {self.load('i64', low)}"), self.load("i64", room)
-            is_inside = self.op(f"icmp ult i64 {offset}, {width}")
-            if is_range:
-                fits = self.op(f"icmp ule i64 {bytes}, {self.op(f'sub i64 {width}, {offset}')}")
-                is_inside = self.op(f"and i1 {is_inside}, {fits}")
-            with self.unless(is_inside):
-                span = self.op(
-                    f"call {{ i64, i64 }} @pglc_find_window(ptr {CHUNK}, i64 {first}, i64 {bytes})"
-                )
-                start, end = (self.op(f"extractvalue {{ i64, i64 }} {span}, {at}") for at in (0, 1))
-                self.require(self.op(f"icmp ne i64 {end}, 0"))
-                width = self.op(f"sub i64 {end}, {start}")
-                self.store("i64", start, low)
-                self.store("i64", width if is_range else self.op(f"sub i64 {width}, {int(bytes) - 1}"), room)
-
-        return check
-
     def _bound(self, roots: frozenset[str], first: str, bytes: str) -> None:
         """Past the loop's end an index can be anything, and a wild store could not be undone."""
         if len(roots) > 1:
@@ -225,9 +209,7 @@ class Executor(Writer):
         size = str(self.body.layout.size(source.element_type)) if source.opcode == "alloca" else "1"
         for each in source.operands:
             size = self.op(f"mul i64 {size}, {self.widened(each, 'zext', 'i64')}")
-        offset = self.op(f"sub i64 {first}, {self.integer(min(roots))}")
-        self.require(self.op(f"icmp ule i64 {offset}, {size}"))
-        self.require(self.op(f"icmp ule i64 {bytes}, {self.op(f'sub i64 {size}, {offset}')}"))
+        self.require_within(self.op(f"sub i64 {first}, {self.integer(min(roots))}"), bytes, size)
 
     def _reserve(self, log: int, words: int) -> str:
         """Room at the end of a log. The caller moves that end past it."""

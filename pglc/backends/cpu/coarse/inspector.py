@@ -3,7 +3,7 @@
 from collections.abc import Sequence, Set
 
 from pglc.backends.cpu.coarse import abi
-from pglc.backends.cpu.coarse.writer import FAIL, LIKELY, Group, Writer, grouped
+from pglc.backends.cpu.coarse.writer import FAIL, LIKELY, BodyWriter, Group, grouped
 from pglc.ir.llvm.cfg import Loop
 from pglc.ir.llvm.excerpt import unpromising
 from pglc.ir.llvm.instruction import Instruction, Operand
@@ -20,7 +20,7 @@ _DENSE_BYTES = 64
 def prepare(checks: Checks, promotion: Promotion, existing: Set[str], header: str) -> str:
     """It takes the host's values: those of the loop's phis, and then its inputs. `existing` are sure to."""
     body, before = checks.body, promotion.before
-    writer = Writer(before.body)
+    writer = BodyWriter(before.body)
     slots = {each.value: at for at, each in enumerate((*body.state, *body.fixed))}
     for at, each in enumerate((*before.body.state, *before.body.fixed)):
         writer.load(each.type, "%pglc.given", 8 * at, each.value)
@@ -57,7 +57,7 @@ def prepare(checks: Checks, promotion: Promotion, existing: Set[str], header: st
     )
 
 
-class Inspector(Writer):
+class Inspector(BodyWriter):
     """Runs the slice. A summarised loop goes straight from its first trip to its last."""
 
     def __init__(self, checks: Checks) -> None:
@@ -72,6 +72,9 @@ class Inspector(Writer):
         body = self.body
         self.load_fixed("%pglc.values")
         self.op("icmp ne i64 %pglc.thorough, 0", "%pglc.is_thorough")
+        for name, size in self.checks.updated_wholes.items():
+            span = f"i64 {self.integer(name)}, i64 {self.integer(name, size)}"
+            self.do(f"call void @pglc_note(ptr %pglc.footprint, {span}, i32 {abi.UPDATE})")
         starts = [self.load(each.type, "%pglc.state", 8 * at) for at, each in self.state]
         self.enter("pglc.loop")
         for start, (_, each) in zip(starts, self.state, strict=True):

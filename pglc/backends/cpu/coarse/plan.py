@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pglc.backends import abi as region_abi
 from pglc.backends.cpu.coarse import abi
+from pglc.backends.cpu.coarse.callees import checked_callees
 from pglc.backends.cpu.coarse.commit import Committer
 from pglc.backends.cpu.coarse.executor import Executor, large_locals
 from pglc.backends.cpu.coarse.host import insert_offers
@@ -78,7 +79,7 @@ def _planned(
         raise Refusal(Obstacle.UNPROFITABLE, "its iterations do too little work")
     variables, objects = _objects(outline, promotion.before.body)
     cell_roots = {root for each in promotion.cells for root in promotion.before.body.roots(each.base)}
-    checks = Checks(body, objects, cell_roots)
+    checks = Checks(body, objects, cell_roots, variables)
     if not set(draws) <= set(checks.carried.producers):
         raise Refusal(Obstacle.UNPROFITABLE, "it does nothing with its random numbers")
     if draws and runs_once and checks.writes and checks.cycles < _LEAST_CYCLES:
@@ -92,13 +93,14 @@ def _planned(
     )
     versions = [checks.events, *filter(None, [checks.deferring])]
     functions = [
-        prepare(checks, promotion, variables, header),
+        prepare(checks, promotion, variables.keys(), header),
         Inspector(checks).function(header),
         *(
-            Executor(checks, each, at * len(checks.events.events)).function(header, f"execute{at}")
+            Executor(checks, each, at * len(checks.events.events), symbol).function(header, f"execute{at}")
             for at, each in enumerate(versions)
         ),
         Committer(checks, versions).function(header),
+        *checked_callees(body, symbol, local_bytes, settings),
     ]
     flags = (
         abi.MAY_STOP * checks.may_stop
@@ -126,11 +128,11 @@ def _planned(
     return CoarseLoop(loop, applied, symbol, outline, body, "\n".join(functions), descriptor)
 
 
-def _objects(outline: Outline, flat: Body) -> tuple[set[str], set[str]]:
-    """The iteration's names for the program's variables, and for all pointers to objects of their own."""
+def _objects(outline: Outline, flat: Body) -> tuple[dict[str, int], set[str]]:
+    """The sizes of the program's variables, and all pointers to whole objects, by the iteration's names."""
     host, module = outline.flow.function, flat.module
     variables = {
-        name
+        name: flat.layout.size(each.type)
         for name, each in module.variables.items()
         if each.flags[0] != "extern_weak" and _is_variable(outline.module, name)
     }
@@ -139,12 +141,12 @@ def _objects(outline: Outline, flat: Body) -> tuple[set[str], set[str]]:
     for given, own in zip(outline.inputs, flat.fixed, strict=True):
         source = host.definitions.get(given.value)
         if source and source.opcode == "alloca" and not source.operands:
-            variables.add(own.value)
+            variables[own.value] = flat.layout.size(source.element_type)
         elif (source and source.callee in _ALLOCATORS and source.callee in outline.module.declarations) or (
             given.value in numbers and host.signature.attribute(numbers[given.value], "noalias")
         ):
             others.add(own.value)
-    return variables, variables | others
+    return variables, variables.keys() | others
 
 
 def _is_variable(module: Module, name: str) -> bool:

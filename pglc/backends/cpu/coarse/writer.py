@@ -5,15 +5,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 
+from pglc.backends.cpu.coarse import abi
 from pglc.ir.llvm.editing import with_predecessors
 from pglc.ir.llvm.excerpt import substituted, unpromising
 from pglc.ir.llvm.instruction import Instruction, Operand
-from pglc.passes.coarse.body import Body
+from pglc.passes.coarse.body import Body, Values
 from pglc.passes.coarse.evolution import Count
 from pglc.passes.coarse.memory import Access
 from pglc.passes.coarse.slicing import DIVISIONS
 
-FAIL = "pglc.fail"
+FAIL, CHUNK = "pglc.fail", "%pglc.chunk"
 LIKELY, UNLIKELY = (f'!prof !{{!"branch_weights", i32 {a}, i32 {b}}}' for a, b in ((2000, 1), (1, 2000)))
 _NEAR_BYTES = 64
 
@@ -21,8 +22,7 @@ _NEAR_BYTES = 64
 class Writer:
     """Each block of the iteration keeps its label, and its branch is in a block of its own, `LABEL.end`."""
 
-    def __init__(self, body: Body) -> None:
-        self.body = body
+    def __init__(self) -> None:
         self.variables: list[str] = []
         self.blocks: dict[str, list[str]] = {}
         self._numbers = count()
@@ -70,6 +70,29 @@ class Writer:
         yield
         self.enter(following)
 
+    def require_within(self, offset: str, bytes: str, size: str) -> None:
+        self.require(self.op(f"icmp ule i64 {offset}, {size}"))
+        self.require(self.op(f"icmp ule i64 {bytes}, {self.op(f'sub i64 {size}, {offset}')}"))
+
+    def poll(self) -> None:
+        flag = self.op(f"load atomic i64, ptr {self.at(CHUNK, abi.IS_CANCELLED)} monotonic, align 8")
+        self.require(self.op(f"icmp eq i64 {flag}, 0"))
+
+    def check_window(self, low: str, room: str, is_range: bool, first: str, bytes: str) -> None:
+        """That the chunk may read some bytes. `low` and `room` point to the last window found for them."""
+        offset, width = self.op(f"sub i64 {first}, {self.load('i64', low)}"), self.load("i64", room)
+        is_inside = self.op(f"icmp ult i64 {offset}, {width}")
+        if is_range:
+            fits = self.op(f"icmp ule i64 {bytes}, {self.op(f'sub i64 {width}, {offset}')}")
+            is_inside = self.op(f"and i1 {is_inside}, {fits}")
+        with self.unless(is_inside):
+            span = self.op(f"call {{ i64, i64 }} @pglc_find_window(ptr {CHUNK}, i64 {first}, i64 {bytes})")
+            start, end = (self.op(f"extractvalue {{ i64, i64 }} {span}, {at}") for at in (0, 1))
+            self.require(self.op(f"icmp ne i64 {end}, 0"))
+            width = self.op(f"sub i64 {end}, {start}")
+            self.store("i64", start, low)
+            self.store("i64", width if is_range else self.op(f"sub i64 {width}, {int(bytes) - 1}"), room)
+
     def variable(self, type: str, initial: str | None = None) -> str:
         name = f"%{self.fresh()}"
         self.variables += [
@@ -91,11 +114,6 @@ class Writer:
         address = self.op(f"ptrtoint ptr {pointer} to i64")
         return self.op(f"add i64 {address}, {offset}") if offset else address
 
-    def load_fixed(self, values: str) -> None:
-        """Gives the iteration's parameters, other than its state, their own names."""
-        for at, each in enumerate(self.body.fixed, len(self.body.state)):
-            self.load(each.type, values, 8 * at, each.value)
-
     def copy(self, instruction: Instruction, names: Mapping[str, str], name: str | None = None) -> str:
         """Computes it where it may not have been reached, so that nothing about it can be assumed."""
         if instruction.opcode in DIVISIONS:
@@ -105,14 +123,6 @@ class Writer:
                 self.require(self.op(f"icmp ne {type} {divisor}, {each}"))
         text = substituted(unpromising(instruction), names)
         return self.op(f"add{text[2:]}" if "disjoint" in instruction.flags else text, name)
-
-    def recomputed(self, value: str, names: dict[str, str]) -> str:
-        """Computes a value here, from the parameters and from those in `names`."""
-        if value not in names and (source := self.body.definitions.get(value)):
-            for each in source.values:
-                self.recomputed(each, names)
-            names[value] = self.copy(source, names)
-        return names.get(value, value)
 
     def trips(self, count: Count, counter: str, bound: str) -> str:
         """How many more times in a row a loop's test holds, as an i64."""
@@ -136,14 +146,6 @@ class Writer:
         labels = {each: f"{each}.end" for each in instruction.incoming}
         self.lines += with_predecessors([text or instruction.text], labels)
 
-    def terminator(self, label: str) -> str:
-        """A block's branch, with its stops sent to FAIL."""
-        body = self.body
-        stops = {
-            f"%{each}": f"%{FAIL}" for each in body.flow.successors(label) if each not in body.whole.blocks
-        }
-        return substituted(body.block(label)[-1].text, stops)
-
     def text(self, header: str, failure: str) -> str:
         blocks = {
             **self.blocks,
@@ -153,6 +155,33 @@ class Writer:
         return "\n".join(
             [f"{header} {{", *(line for label, own in blocks.items() for line in (f"{label}:", *own)), "}"]
         )
+
+
+class BodyWriter(Writer):
+    def __init__(self, body: Body) -> None:
+        super().__init__()
+        self.body = body
+
+    def load_fixed(self, values: str) -> None:
+        """Gives the iteration's parameters, other than its state, their own names."""
+        for at, each in enumerate(self.body.fixed, len(self.body.state)):
+            self.load(each.type, values, 8 * at, each.value)
+
+    def recomputed(self, value: str, names: dict[str, str]) -> str:
+        """Computes a value here, from the parameters and from those in `names`."""
+        if value not in names and (source := self.body.definitions.get(value)):
+            for each in source.values:
+                self.recomputed(each, names)
+            names[value] = self.copy(source, names)
+        return names.get(value, value)
+
+    def terminator(self, label: str) -> str:
+        """A block's branch, with its stops sent to FAIL."""
+        body = self.body
+        stops = {
+            f"%{each}": f"%{FAIL}" for each in body.flow.successors(label) if each not in body.whole.blocks
+        }
+        return substituted(body.block(label)[-1].text, stops)
 
 
 @dataclass
@@ -166,7 +195,7 @@ class Group:
     bytes: str = "0"
 
 
-def grouped(body: Body, accesses: Iterable[Access], key: Callable[[Access], object]) -> Sequence[Group]:
+def grouped(body: Values, accesses: Iterable[Access], key: Callable[[Access], object]) -> Sequence[Group]:
     """Those with equal keys may share a group."""
     groups: list[Group] = []
     open_groups: dict[object, Group] = {}

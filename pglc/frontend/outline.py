@@ -6,7 +6,7 @@
 The iteration *stops* wherever it would leave the loop or do what only the host can. The host then runs it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -16,7 +16,7 @@ from pglc.frontend.folding import UNSURE
 from pglc.frontend.instructions import source_name
 from pglc.frontend.library import library_function
 from pglc.ir.llvm.cfg import Flow, Loop
-from pglc.ir.llvm.excerpt import excerpt, personality_of, substituted
+from pglc.ir.llvm.excerpt import excerpt, personality_of, substituted, type_of
 from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.metadata import line_of, machine_of
 from pglc.ir.llvm.module import Function, Module
@@ -29,6 +29,7 @@ STOPPING = f"  call void {STOP}()"
 MOST_INSTRUCTIONS = 12_000  # with its calls inlined, before they are simplified
 SLOT_TYPES = frozenset(("i1", "i8", "i16", "i32", "i64", "ptr", "float", "double", "<2 x float>"))
 
+_MOST_TARGETS = 6
 _MARKERS = (
     f"declare void {NEXT}(...) noduplicate nomerge nounwind willreturn memory(inaccessiblemem: readwrite)\n"
     f"declare void {STOP}() cold noreturn nounwind memory(inaccessiblemem: readwrite)"
@@ -72,8 +73,7 @@ _USES = {
 def use_of(module: Module, call: Instruction) -> Use:
     callee = call.call.callee
     if NEXT in module.declarations and (function := module.functions.get(callee)):
-        types = [[each.type for each in site.args] for site in (function.signature, call.call)]
-        return Use.RECURSIVE if types[0] == types[1] and "...)" not in call.text else Use.UNKNOWN
+        return Use.RECURSIVE if type_of(function.signature) == type_of(call.call) else Use.UNKNOWN
     if callee not in module.declarations:
         return Use.UNKNOWN
     attributes = module.attributes_of(call.call, module.declared(callee))
@@ -110,6 +110,17 @@ class Summary:
     inlined: dict[Function, None] = field(default_factory=dict)
     certain_stop: str | None = None  # why every run of it stops
     obstacle: str | None = None
+    pointed_to: set[str] = field(default_factory=set)  # the inlined functions that may be called by pointer
+
+    def take_in(self, callee: Function, inner: "Summary", depth: int) -> None:
+        self.size += inner.size
+        self.depth = max(self.depth, depth + inner.depth)
+        self.has_floats |= inner.has_floats
+        self.has_library_calls |= inner.has_library_calls
+        self.may_stop |= inner.may_stop
+        self.inlined |= {callee: None, **inner.inlined}
+        self.pointed_to |= inner.pointed_to
+        self.obstacle = self.obstacle or inner.obstacle
 
 
 class Outliner:
@@ -179,20 +190,39 @@ class Outliner:
         name = each.call.callee if each.opcode in ("call", "invoke") else ""
         callee = module.functions.get(name)
         if callee and (inner := self._of_callee(function, callee)):
-            summary.size += inner.size
-            summary.depth = max(summary.depth, depth + inner.depth)
-            summary.has_floats |= inner.has_floats
-            summary.has_library_calls |= inner.has_library_calls
-            summary.may_stop |= inner.may_stop
-            summary.inlined |= {callee: None, **inner.inlined}
-            summary.obstacle = summary.obstacle or inner.obstacle
+            summary.take_in(callee, inner, depth)
             return inner.certain_stop
+        targets = {it: self._of_callee(function, it) for it in self._targets(each)} if name[:1] == "%" else {}
+        if useful := {
+            it: own for it, own in targets.items() if own and not (own.certain_stop or own.obstacle)
+        }:
+            for target, inner in useful.items():
+                summary.take_in(target, inner, depth)
+            summary.pointed_to |= {it.name for it in useful}
+            summary.may_stop = True
+            return None
         if callee in self._open:
             summary.depth = max(summary.depth, depth + 1)
             return None
         summary.may_stop = True
         what = f"calls {_named(name)}" if name.startswith("@") else "has an effect that cannot be delayed"
         return f"every iteration {what}{line_of(module, each)}"
+
+    def _targets(self, call: Instruction) -> list[Function]:
+        """Of a call through a pointer, if the module has few that it could reach."""
+        found = self._address_taken.get(type_of(call.call), [])
+        return found if len(found) <= _MOST_TARGETS else []
+
+    @cached_property
+    def _address_taken(self) -> dict[tuple[str, ...], list[Function]]:
+        """By their type. One that a loader could replace would still be equal to a pointer to its name."""
+        found: dict[tuple[str, ...], list[Function]] = {}
+        for each in filter(self.module.is_address_taken, self.module.functions.values()):
+            if each.is_internal or not {"dso_local", "hidden", "linkonce_odr"}.isdisjoint(
+                each.signature.prefix
+            ):
+                found.setdefault(type_of(each.signature), []).append(each)
+        return found
 
     def _of_callee(self, caller: Function, callee: Function) -> Summary | None:
         """None unless it can be inlined."""
@@ -228,6 +258,7 @@ class Outline:
     loop: Loop
     name: str
     inlined: Sequence[Function]
+    pointed_to: Set[str] = frozenset()
 
     @cached_property
     def phis(self) -> list[Instruction]:

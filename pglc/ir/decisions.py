@@ -131,6 +131,7 @@ class Outcome:
     verdicts: dict[Device, Verdict] = field(default_factory=dict)
     joins: dict[Applied, Device] = field(default_factory=dict)
     obstacle: Refusal | None = None
+    coarse_refusal: Refusal | None = None
 
     def add_coarse(self, device: Device, verdict: Applied | PartOf) -> None:
         """A coarse loop stands behind any version that the device has of the loop itself."""

@@ -35,6 +35,7 @@ def coarsen(program: Program, placement: Placement) -> list[Coarse]:
                     placement.observer.after_text(
                         COARSEN, f"; line {loop.location.line} is refused: {plan.reason}\n"
                     )
+                    placement.outcome_of(loop).coarse_refusal = plan
                     loops += loop.children
                     continue
                 found.append(plan)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import cast
 
 from pglc.ir.decisions import Applied, Outcome, PartOf, Technique, worded
-from pglc.ir.remarks import Location, Refusal, Remark
+from pglc.ir.remarks import Location, Note, Obstacle, Refusal, Remark
 
 _COARSE = (Technique.COARSE_THREADS, Technique.INSPECTED_THREADS)
 _HOST = "cpu"  # what is said of it needs no place, unless another device comes first
@@ -34,6 +34,12 @@ def _remark(outcome: Outcome) -> Remark:
     cause = refusals[-1]
     reason = cause.reason if len(refusals) == 1 else "; ".join(_not_done(outcome))
     notes = tuple(dict.fromkeys(note for each in refusals for note in each.notes))
+    if (
+        cause.obstacle is Obstacle.CALL
+        and (beyond := outcome.coarse_refusal)
+        and beyond.obstacle is not Obstacle.CALL
+    ):
+        notes += (Note(outcome.location, f"taken with all that it calls, {beyond.reason}"),)
     return Remark(outcome.location, (), reason, cause.obstacle, cause.hint, notes=notes)
 
 

@@ -26,7 +26,7 @@ typedef struct {
     double *in, *out, *other, *grid, *scratch, *total, *rows;
     unsigned *keys, *counts, *counter, *seed, *marks;
     Box *boxes;
-    double limit;
+    double limit, (*shape)(double);
 } Context;
 static double reals[REALS * ROOM], global_sum, global_scratch[WIDTH];
 static unsigned words[WORDS * ROOM], global_seed, global_count, noise_state;
@@ -47,6 +47,15 @@ KEEP static double fold(const double *from, int count)
     for (int k = 0; k < count; k++) sum = sum * 0.25 + from[k];
     return sum;
 }
+static double descend(const double *from, int depth, double *least)
+{
+    double own[2] = { *from, *least };
+    if (depth) own[1] = descend(from + 1, depth - 1, own) * 0.5 + descend(from, depth / 2, least);
+    if (own[0] < *least) *least = own[0];
+    return own[1] * 0.25 + own[depth % 2];
+}
+static double squared(double x) { return x * x; }
+static double noted(double x) { global_count += x > 0.9; return -x; }
 KEEP static void add_to(double *sum, double x) { *sum += x; }
 
 KEEP static void lay_out(Context *c, unsigned layout)
@@ -71,6 +80,7 @@ KEEP static void lay_out(Context *c, unsigned layout)
         boxes[k] = (Box){ cells + place * WIDTH, 1 + next(&seed) % WIDTH, k + 1 < N ? &boxes[k + 1] : NULL };
     }
     c->boxes = boxes;
+    c->shape = (double (*[])(double)){ squared, noted, squared, cbrt, squared }[layout % 5];
     c->limit = (double[]){ 9, 0.995, 0.97, -9, 0.9 }[layout % 5];
     global_sum = global_count = 0;
     global_seed = seed;
@@ -119,6 +129,9 @@ _SOURCES = [
     "x += fold(c->rows + i * WIDTH, WIDTH);",
     "for (unsigned k = 0; k < box->size; k++) x += c->in[c->keys[i + k] % N];",
     "x += c->out[i];",
+    "{ double least = 1; x += descend(c->in + i, box->size / 2, &least); x += least; }",
+    "x += descend(box->cells, 2, c->keys[i] % 64 ? &x : c->total);",
+    "x += c->shape(c->other[i]);",
     "x += c->grid[3];",
     "x += *c->total * 1e-3;",
 ]
@@ -155,6 +168,8 @@ _SINKS = [
     "fill(c->rows + i * WIDTH, WIDTH, y);",
     "memcpy(c->rows + i * WIDTH, c->in + i, 3 * sizeof(double));",
     "memset(c->marks + 2 * i, (int)i, 2 * sizeof(unsigned));",
+    "global_scratch[(unsigned)(fabs(sin(y)) * 7)] += y;",
+    "{ char pair[2] = { 'a' + (y > 1), 'a' + i % 26 }; if (i % 9 == 0) fwrite(pair, 1, 2, stdout); }",
     "sum += y;",
     "sum = sum * 0.5 + y;",
     "for (int k = 0; k < 3; k++) sum += y * k;",

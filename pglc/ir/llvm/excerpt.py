@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from pglc.ir.llvm.editing import without_attributes
+from pglc.ir.llvm.editing import rewritten, without_attributes
 from pglc.ir.llvm.instruction import CallSite, Instruction
 from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.syntax import NAME, split, unescape
@@ -45,6 +45,42 @@ def with_leading_arguments(call: Instruction, callee: str, *arguments: str) -> s
     prefix = [each for each in call.call.prefix if each not in ("tail", "musttail")]
     result = f"{call.name} = " if call.name else ""
     return f"  {result}call {' '.join(prefix)} {callee}({', '.join([*arguments, *call.call.texts])})"
+
+
+def type_of(site: CallSite) -> tuple[str, ...]:
+    """Its result's type and its arguments'. A variable list of them shows in place of the result's."""
+    return site.prefix[-1] if site.prefix else "", *(each.type for each in site.args)
+
+
+def with_targets_tried(module: Module, targets: Iterable[Function]) -> str:
+    """Each call through a pointer first compares it with the targets of its type, to call those directly."""
+    by_type: dict[tuple[str, ...], list[str]] = {}
+    for each in targets:
+        by_type.setdefault(type_of(each.signature), []).append(each.name)
+    lines, choosers = dict[Instruction, str](), list[str]()
+    for call in (each for function in module.functions.values() for each in function.instructions):
+        if call.callee.startswith("%") and (names := by_type.get(type_of(call.call))):
+            chooser = f"@pglc.chooser{len(choosers)}"
+            lines[call] = with_leading_arguments(call, chooser, f"ptr {call.callee}")
+            choosers.append(_chooser(chooser, call, names))
+    return "\n".join([rewritten(module, lines), *choosers, ""])
+
+
+def _chooser(name: str, call: Instruction, targets: list[str]) -> str:
+    site, result = call.call, call.call.prefix[-1]
+    prefix = " ".join(each for each in site.prefix if each not in ("tail", "musttail", "notail"))
+    arguments = [
+        f"{text.removesuffix(each.value)}%argument{at}"
+        for at, (text, each) in enumerate(zip(site.texts, site.args, strict=True))
+    ]
+    lines = [f"define internal {prefix} {name}({', '.join(['ptr %target', *arguments])}) alwaysinline {{"]
+    for at, target in enumerate([*targets, "%target"]):
+        value = "" if result == "void" else f"%result{at}"
+        lines += [f"try{at}:", f"  %is{at} = icmp eq ptr %target, {target}"]
+        lines += [f"  br i1 %is{at}, label %call{at}, label %try{at + 1}", f"call{at}:"]
+        lines += [f"  {value}{value and ' = '}call {prefix} {target}({', '.join(arguments)})"]
+        lines += [f"  ret {result} {value}"]
+    return "\n".join([*lines, f"try{len(targets) + 1}:", "  unreachable", "}"])
 
 
 def personality_of(function: Function) -> str:

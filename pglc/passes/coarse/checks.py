@@ -46,8 +46,8 @@ class Checks:
             *(root for each in (*self.writes, *private) for root in body.roots(each.address)),
         }
         self.exit, self.count = self._exit()
-        self.may_stop = any(body.stops_at(each) for each in body.labels if each != self.exit)
-        self.may_stop |= bool(body.callees)
+        self.has_stops = any(body.stops_at(each) for each in body.labels if each != self.exit)
+        self.may_stop = self.has_stops or bool(body.callees)
         self._check_locals()
         self._check_privates()
         self.events = Events(self.carried, ())

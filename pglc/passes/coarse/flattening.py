@@ -20,7 +20,7 @@ from pglc.frontend.outline import (
     needs_host,
 )
 from pglc.ir.llvm.editing import rewritten
-from pglc.ir.llvm.excerpt import string_in, substituted, with_address
+from pglc.ir.llvm.excerpt import string_in, substituted, with_address, with_targets_tried
 from pglc.ir.llvm.instruction import Instruction, integer_of
 from pglc.ir.llvm.module import Module, function_text
 from pglc.ir.remarks import Refusal
@@ -58,6 +58,8 @@ class Promotion:
 def flattened(host: Module, outlines: Sequence[Outline]) -> Iterator[tuple[Promotion, Body] | Refusal]:
     """LLVM runs on all of them at once, since starting it takes longer than most of them do."""
     text = run_passes("lower_invoke simplify_cfg", iterations_module(host, outlines))
+    if names := sorted({name for each in outlines for name in each.pointed_to}):
+        text = with_targets_tried(module := Module(text), (module.functions[each] for each in names))
     text = _with_stops(Module(text), only_declared=True)
     module = Module(run_passes("instruction_namer", at_stage(Stage.BEFORE_VECTORISING, text, ())))
     module = Module(run_passes(_PRUNE, _with_stops(_with_words_written(module), only_declared=False)))

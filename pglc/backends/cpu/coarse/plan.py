@@ -55,7 +55,7 @@ def coarse_loops(loops: Sequence[tuple[SourceLoop, Summary, str]]) -> Iterator[C
     """Each loop comes with its summary and its symbol."""
     module = loops[0][0].module
     outlines = [
-        Outline(module, each.flow, each.loop, f"@{symbol}", list(summary.inlined))
+        Outline(module, each.flow, each.loop, f"@{symbol}", list(summary.inlined), summary.pointed_to)
         for each, summary, symbol in loops
     ]
     for (loop, summary, symbol), outline, flat in zip(
@@ -165,5 +165,5 @@ def _decisions(checks: Checks, summary: Summary, draws: bool) -> Iterator[Decisi
         yield decided(Technique.ORDERED_SUMS)
     if carried.outputs:
         yield decided(Technique.ORDERED_OUTPUT)
-    if checks.may_stop:
+    if checks.has_stops:
         yield decided(Technique.SPECULATION)

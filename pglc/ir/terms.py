@@ -12,6 +12,7 @@ from pglc.ir.source import lines_of, written_at
 
 _QUOTED = re.compile(r"`([^`]*)`")
 _IDENTIFIER = re.compile(r"[^\W\d]\w*")
+_PROSE = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)  # where `call` is only a word
 _SUBSTITUTES = frozenset("puts putchar fputs fputc fwrite".split())  # for a printf with little to format
 # The decisions that name a variable, and what they say if the source has no name for it.
 _NAMELESS: dict[Enum, str] = {
@@ -47,7 +48,8 @@ class Terms:
 
     @cached_property
     def _identifiers(self) -> set[str]:
-        return {name for file in self.files for name in _IDENTIFIER.findall("\n".join(lines_of(file)))}
+        texts = (_PROSE.sub(" ", "\n".join(lines_of(file))) for file in self.files)
+        return {name for each in texts for name in _IDENTIFIER.findall(each)}
 
     def verdict(self, verdict: Verdict) -> Verdict:
         if isinstance(verdict, Applied):

@@ -72,6 +72,8 @@ def _promising(
         # A nest's inspection may cost more than it saves, and then its original loop runs.
         if own and own.takes_nest and not any(each.has_loops for each in own.region.guard):
             continue
+        if own and any(each.obstacle is Obstacle.INTERNAL for each in own.refusals.values()):
+            continue  # something about it is not understood
         try:
             summary = outliner.check(loop.flow, loop.loop)
             placement.admit(loop, summary.has_floats)

@@ -6,6 +6,8 @@
 
 #include "call.h"
 
+#include <setjmp.h>
+
 #define PGLC_NEVER INT64_MAX
 
 enum {
@@ -69,7 +71,7 @@ typedef struct pglc_chunk {
     int64_t number, error;
     _Atomic bool has_succeeded;
     _Atomic pthread_t thread; /* while it runs */
-    void *recovery[5];
+    jmp_buf recovery;
 } pglc_chunk;
 
 _Static_assert(offsetof(pglc_chunk, state) == 80, "the compiler lays a chunk out so");

@@ -90,16 +90,15 @@ static pglc_round *_Atomic catching;
 
 #if defined(__x86_64__)
 enum { CAN_CATCH_FAULTS = true };
-#define RECOVERY_POINT(chunk) __builtin_setjmp((chunk)->recovery)
-#define RECOVER(chunk) __builtin_longjmp((chunk)->recovery, 1)
 #else
 enum { CAN_CATCH_FAULTS = false };
-#define RECOVERY_POINT(chunk) 0
-#define RECOVER(chunk) ((void)(chunk), __builtin_trap())
 #endif
 
+/* By a name that fortified headers leave alone, and that modules.c does not take for the program's own jump. */
+extern _Noreturn void jump_back(jmp_buf, int) __asm__("_longjmp");
+
 void pglc_close_windows(pglc_chunk *chunk, int64_t bytes) { memset(chunk->locals, 0, (size_t)bytes); }
-void pglc_abandon(pglc_chunk *chunk) { RECOVER(chunk); }
+void pglc_abandon(pglc_chunk *chunk) { jump_back(chunk->recovery, 1); }
 void pglc_write_word(uint64_t word, size_t size, size_t count, void *stream) { fwrite(&word, size, count, stream); }
 
 /* A fault in a chunk only stops it. If it is a real one, the host meets it again in its own loop. */
@@ -108,7 +107,7 @@ static void on_fault(int number, siginfo_t *information, void *context)
     pglc_round *round = atomic_load(&catching);
     for (int64_t i = 0; round && information->si_code > 0 && i < round->chunk_count; i++)
         if (atomic_load(&round->chunks[i].thread) == pthread_self())
-            RECOVER(&round->chunks[i]);
+            pglc_abandon(&round->chunks[i]);
     const struct sigaction *own = &own_handlers[number == SIGSEGV ? 0 : number == SIGBUS ? 1 : 2];
     if (own->sa_handler == SIG_DFL || own->sa_handler == SIG_IGN) {
         sigaction(number, own, NULL);
@@ -153,7 +152,7 @@ static bool blocks_faults(void)
 __attribute__((noinline)) static bool survives(pglc_round *round, pglc_chunk *chunk)
 {
     const uint32_t modes = pglc_float_modes(), flags = pglc_float_flags();
-    if (RECOVERY_POINT(chunk)) {
+    if (_setjmp(chunk->recovery)) {
         pglc_adopt_float_state(modes, flags); /* the kernel gives a handler the default ones */
         return false;
     }

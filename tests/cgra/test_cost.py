@@ -98,7 +98,7 @@ def test_the_cpu_cost_grows_with_the_work():
         ("dot", {}, {}, "--set n=VALUE"),
         ("dot", {"m": 1}, {}, "has nothing called m"),
         ("dot", {"n": 1 << 40}, {}, "does not fit"),
-        ("fill", {}, {}, "calls rand"),
+        ("fill", {}, {}, "calls `rand"),
         ("dot", {"n": 9}, {"model": "oracle"}, "not available"),
         ("matmul", {"n": 50_000}, {"model": "simulate"}, "use --model analytic"),
     ],

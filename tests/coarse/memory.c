@@ -14,9 +14,11 @@ KEEP void patches(Patch *patch, int count)
 
 KEEP void planes(double *out, const double *in, int n, int row, int plane)
 {
+    static volatile int one = 1;
+    int step = one;
     for (int z = 0; z < n; z++) // runs: after an inspection
         for (int y = 0; y < n; y++)
-            for (int x = 0; x < n; x++) out[x + y * row + z * plane] += in[x + y * row + z * plane + 1] / 3;
+            for (int x = 0; x < n; x++) out[x * step + y * row + z * plane] += in[x + y * row + z * plane + 1] / 3;
 }
 
 KEEP void gather(double *out, const double *in, const int *index, int n)

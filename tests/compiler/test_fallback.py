@@ -36,7 +36,7 @@ def remarks(tmp_path, source, flags=(), strict=True, cpu=None):
         ("for (int i = 0; i < n; i++) ((volatile double *)a)[i] /= 3;", Obstacle.OPERATION),
         ("for (int i = 0; i < n; i++) a[i] = a[i] / 3.1L;", Obstacle.OPERATION),
         ("for (int i = 0; i < 20; i++) a[i] /= n;", Obstacle.UNPROFITABLE),
-        ("for (int i = 0; i < n; i++) {" + "a[i] = a[i] / 3 + a[i + 1];" * 1200 + "}", Obstacle.BUDGET),
+        ("for (int i = 0; i < n; i++) {" + "a[0] = a[0] / 3 + a[i + 1];" * 1200 + "}", Obstacle.BUDGET),
     ],
     ids=lambda each: each.value if isinstance(each, Obstacle) else "",
 )

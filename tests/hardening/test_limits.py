@@ -33,7 +33,7 @@ def limited(kind, most, *arguments, **variables):
 @pytest.mark.parametrize(
     ("program", "size", "remark"),
     [
-        (extremes.deep_nest, 40, "limit of 3000 instructions or 7 levels"),
+        (extremes.deep_nest, 40, "after an inspection of its addresses"),
         (extremes.long_chain, 300, "optimised for cpu"),
         (extremes.long_chain, 1600, "limit of 3000 instructions"),
         (extremes.shared_terms, 60, "loop "),
@@ -41,7 +41,7 @@ def limited(kind, most, *arguments, **variables):
         (extremes.nested_branches, 60, "optimised for cpu"),
         (extremes.many_cases, 33, "over 32 cases"),
         (extremes.many_pointers, 60, "1,000 pairs"),
-        (extremes.many_accesses, 100, "passed the budget"),
+        (extremes.many_accesses, 100, "after an inspection of its addresses"),
         (extremes.many_inner_loops, 20, "optimised for cpu"),
         (extremes.divided_subscripts, 8, "that another writes"),
         (extremes.doubling_helpers, 40, "loop "),

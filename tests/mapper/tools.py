@@ -1,11 +1,13 @@
 from pathlib import Path
 
+from pglc.backends.cpu.target import Cpu
+from pglc.backends.gpu.target import Gpu
 from pglc.costmodels.cpu.sizes import Guess
 from pglc.costmodels.mapper.regions import kernel_of
+from pglc.costmodels.mapper.tables import Tables
 from pglc.driver.opencl.compile import kernels_in
 from pglc.driver.opencl.graph import opencl_kernel
 from pglc.driver.opencl.launch import launch_sizes
-from pglc.driver.targets import targets_for
 from pglc.pipeline.analysis import analyse
 from pglc.pipeline.options import Options
 from pglc.toolchain.clang import compile_jobs, source_to_llvm
@@ -14,8 +16,9 @@ HERE = Path(__file__).parent
 
 
 def regions_in(path, mapper="none"):
-    options = Options("gpu", strict=True, mapper=mapper)
-    analysis = analyse(source_to_llvm(path, ["-march=x86-64-v3"]), options, lambda: targets_for(options))
+    """Each has a GPU version of its whole loop, whether or not that could win."""
+    targets = [Cpu(), Gpu(Tables(mapper, True), always=True, shares=False)]
+    analysis = analyse(source_to_llvm(path, ["-march=x86-64-v3"]), Options(strict=True), lambda: targets)
     return {each.offload.region.location.function: each for each in analysis.plans("gpu")}
 
 

@@ -214,7 +214,7 @@ KERNEL void sparse_squares(int n, int m, const int *columns, const double *value
         for (int j = 0; j < width; j++)
             out[i] += sums[j] * sums[j];
     }
-    for (int i = 0; i < n; i++) { // expect-not: private copies
+    for (int i = 0; i < n; i++) { // expect-not: private copies of sums
         for (int j = 0; j < width - 9; j++)
             sums[j] = 0;
         for (int k = 0; k < m; k++)

@@ -132,7 +132,7 @@ def _objects(outline: Outline, flat: Body) -> tuple[dict[str, int], set[str]]:
     """The sizes of the program's variables, and all pointers to whole objects, by the iteration's names."""
     host, module = outline.flow.function, flat.module
     variables = {
-        name: flat.layout.size(each.type)
+        name: _size(flat, each.type)
         for name, each in module.variables.items()
         if each.flags[0] != "extern_weak" and _is_variable(outline.module, name)
     }
@@ -141,12 +141,20 @@ def _objects(outline: Outline, flat: Body) -> tuple[dict[str, int], set[str]]:
     for given, own in zip(outline.inputs, flat.fixed, strict=True):
         source = host.definitions.get(given.value)
         if source and source.opcode == "alloca" and not source.operands:
-            variables[own.value] = flat.layout.size(source.element_type)
+            variables[own.value] = _size(flat, source.element_type)
         elif (source and source.callee in _ALLOCATORS and source.callee in outline.module.declarations) or (
             given.value in numbers and host.signature.attribute(numbers[given.value], "noalias")
         ):
             others.add(own.value)
     return variables, variables.keys() | others
+
+
+def _size(flat: Body, type: str) -> int:
+    """0 if it has no layout here."""
+    try:
+        return flat.layout.size(type)
+    except Refusal:
+        return 0
 
 
 def _is_variable(module: Module, name: str) -> bool:

@@ -141,12 +141,14 @@ int64_t pglc_advance(pglc_loop *loop, pglc_loop_frame *frame)
     _pthread_cleanup_push(&cleanup, give_back, NULL);
     int64_t iterations = PGLC_NEVER;
     if (sampled)
-        pglc_sampled(frame->pace, sampled, sampled_ns);
+        pglc_sampled(frame->pace, sampled, sampled_ns, (pglc_team_ns - frame->sampled_from_team_ns) / settings.threads);
     if (loop->pacer || (loop->pacer = pglc_allocate(sizeof *loop->pacer)))
         iterations = take_offer(loop, frame, settings);
     _pthread_cleanup_pop(&cleanup, 1);
-    if (frame->sampled_iterations)
+    if (frame->sampled_iterations) {
+        frame->sampled_from_team_ns = pglc_team_ns;
         frame->sampled_from_ns = pglc_now_ns();
+    }
     return iterations;
 }
 

@@ -39,7 +39,7 @@ enum pglc_touch {
 /* On the host's stack, for one run of its loop. */
 typedef struct pglc_loop_frame {
     int64_t offers; /* so far; the host clears it */
-    int64_t sampled_iterations, sampled_from_ns;
+    int64_t sampled_iterations, sampled_from_ns, sampled_from_team_ns;
     struct pglc_pace *pace;
     int64_t failures, was_counted;
     int64_t given[]; /* the values of its phis, which the runtime moves on, and then those from outside it */

@@ -4,6 +4,7 @@
 enum {
     PAGE_BYTES = 4096,
     FIRST_LOG_BYTES = 1 << 16,
+    ALWAYS_ALLOWED_LOG_BYTES = 1 << 22,
     MOST_LOG_BYTES = 1 << 26,
     MOST_RANGES = 1 << 17,
     NOBODY = -1, /* owns what no chunk may read */
@@ -14,10 +15,14 @@ typedef struct cell {
     int64_t bytes, *slot, stored;
 } cell;
 
+static int64_t log_limit = ALWAYS_ALLOWED_LOG_BYTES;
+
+void pglc_limit_logs(int64_t bytes) { log_limit = pglc_clamp(bytes, ALWAYS_ALLOWED_LOG_BYTES, MOST_LOG_BYTES); }
+
 int32_t pglc_grow(pglc_log *log, int64_t bytes)
 {
     int64_t used = log->next - log->start, size = pglc_max(2 * (log->limit - log->start), FIRST_LOG_BYTES);
-    if (bytes < 0 || bytes > MOST_LOG_BYTES - used)
+    if (bytes < 0 || bytes > log_limit - used)
         return 0;
     while (size < used + bytes)
         size *= 2;

@@ -36,6 +36,9 @@ pglc_span pglc_readable_span(const pglc_footprint *footprint, int64_t chunk, uin
 const int64_t *pglc_slot_of(const pglc_footprint *footprint, const void *address);
 void pglc_store_cells(const pglc_footprint *footprint);
 void pglc_free_footprint(pglc_footprint *footprint);
+
+/* A log grows no further. New pages cost so much that a round which needs many cannot win. */
+void pglc_limit_logs(int64_t bytes);
 void pglc_free_log(pglc_log *log);
 
 static inline void *pglc_append(pglc_log *log, int64_t bytes)

@@ -39,10 +39,24 @@ pglc_pace *pglc_pace_for(pglc_pacer *pacer, int64_t iterations, int64_t iteratio
     return pace;
 }
 
-void pglc_sampled(pglc_pace *pace, int64_t iterations, int64_t ns)
+static void rest_after(pglc_pace *pace, int64_t lost_ns)
+{
+    pace->rest_ns = pglc_max(lost_ns, LEAST_ROUND_NS) * REST_PER_LOSS << pglc_min(pace->losses++, MOST_DOUBLINGS);
+    pace->credit_ns = pglc_max(pace->credit_ns, CREDIT_NS);
+    pace->round_ns = FIRST_ROUND_NS;
+    pace->until_sample_ns = 0;
+}
+
+void pglc_sampled(pglc_pace *pace, int64_t iterations, int64_t ns, int64_t busy_ns)
 {
     int64_t cost = pglc_max((ns << PGLC_PACE_SHIFT) / iterations, 1);
     pace->rest_ns -= ns;
+    if (ns >= LEAST_SAMPLE_NS && busy_ns > ns / 2) { /* a round would run those regions' original loops */
+        pace->cost = cost;
+        pace->samples_due = pace->least_sampled = 0;
+        rest_after(pace, ns);
+        return;
+    }
     if (!pace->cost && ns < LEAST_SAMPLE_NS && iterations == pace->sample_iterations) {
         pace->sample_iterations *= 8;
         return;
@@ -109,12 +123,7 @@ int64_t pglc_round_ran(pglc_pace *pace, pglc_step step, pglc_result result, int6
     }
     if (pace->credit_ns >= 4 * CREDIT_NS)
         pace->losses = 0;
-    if (pace->credit_ns < 0 || !(result.committed || result.stopping || result.has_ended)) {
-        int64_t lost_ns = pace->credit_ns < 0 ? CREDIT_NS - pace->credit_ns : ns;
-        pace->rest_ns = pglc_max(lost_ns, LEAST_ROUND_NS) * REST_PER_LOSS << pglc_min(pace->losses++, MOST_DOUBLINGS);
-        pace->credit_ns = pglc_max(pace->credit_ns, CREDIT_NS);
-        pace->round_ns = FIRST_ROUND_NS;
-        pace->until_sample_ns = 0;
-    }
+    if (pace->credit_ns < 0 || !(result.committed || result.stopping || result.has_ended))
+        rest_after(pace, pace->credit_ns < 0 ? CREDIT_NS - pace->credit_ns : ns);
     return saved_ns;
 }

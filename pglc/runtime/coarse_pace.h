@@ -35,7 +35,9 @@ pglc_pace *pglc_pace_for(pglc_pacer *pacer, int64_t iterations, int64_t iteratio
 
 /* `left` is PGLC_NEVER if it is not known. */
 pglc_step pglc_next_step(pglc_pace *pace, int64_t left, int64_t threads, bool is_first_offer);
-void pglc_sampled(pglc_pace *pace, int64_t iterations, int64_t ns);
+
+/* `busy_ns` is for how long of that the regions within the loop kept every thread at work. */
+void pglc_sampled(pglc_pace *pace, int64_t iterations, int64_t ns, int64_t busy_ns);
 
 /* Returns the time saved. */
 int64_t pglc_round_ran(pglc_pace *pace, pglc_step step, pglc_result result, int64_t ns);

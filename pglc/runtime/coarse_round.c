@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-enum { TAG_SHIFT = 56, FAULT_COUNT = 3 };
+enum { TAG_SHIFT = 56, FAULT_COUNT = 3, CYCLES_PER_LOG_BYTE = 8 };
 
 static int64_t padded(int64_t bytes) { return (bytes + 7) & -8; }
 
@@ -267,6 +267,7 @@ pglc_result pglc_run_round(pglc_round *round, int64_t iterations, int64_t chunks
         return result;
     if (may_stop && !atomic_load(&catching) && (!CAN_CATCH_FAULTS || blocks_faults()))
         return result;
+    pglc_limit_logs(cycles / (chunks * CYCLES_PER_LOG_BYTE));
     if (!cut_into_chunks(round, iterations, chunks, detail, &result))
         return (pglc_result){ 0 };
     if (!pglc_chunks_are_independent(&round->footprint) || !loop->execute[round->footprint.defers_updates])

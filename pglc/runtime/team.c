@@ -1,4 +1,5 @@
 #include "team.h"
+#include "system.h"
 
 #include "scratch.h"
 
@@ -83,6 +84,8 @@ void pglc_math_error(pglc_call *call, int64_t worker, int32_t code, const int64_
     errno = 0;
 }
 
+_Atomic int64_t pglc_team_ns;
+
 void pglc_run_team(pglc_call *call, pglc_team team, pglc_job job, void *argument)
 {
     pglc_call_state *state = pglc_state_of(call);
@@ -91,7 +94,9 @@ void pglc_run_team(pglc_call *call, pglc_team team, pglc_job job, void *argument
         pglc_member_of(team.lanes, worker)->last_error.code = 0;
     state->lanes = team.lanes;
 
+    int64_t started_ns = pglc_now_ns();
     state->idle_ns += pglc_get_pool()->run(job, argument, pglc_team_spin_ns(call, team));
+    atomic_fetch_add_explicit(&pglc_team_ns, (pglc_now_ns() - started_ns) * team.size, memory_order_relaxed);
 
     state->lanes = NULL;
     state->threads_used = pglc_max(state->threads_used, team.size);

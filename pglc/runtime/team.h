@@ -26,6 +26,9 @@ static inline pglc_member *pglc_member_of(pglc_lane *lanes, int64_t worker) { re
 PGLC_HIDDEN pglc_team pglc_hire_team(pglc_call *call, int64_t limit, int64_t cycles);
 PGLC_HIDDEN void pglc_run_team(pglc_call *call, pglc_team team, pglc_job job, void *argument);
 
+/* The time that teams have run for, added up over their members. */
+extern PGLC_HIDDEN _Atomic int64_t pglc_team_ns;
+
 /* Gives back the pool and the workspace. */
 PGLC_HIDDEN void pglc_end_call(pglc_call *call);
 

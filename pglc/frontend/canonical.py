@@ -5,6 +5,7 @@ ones that disguise a loop nest (rotation, code motion, unswitching) are left for
 """
 
 from collections.abc import Sequence
+from math import inf
 
 from pglc.frontend.callees import is_known, is_temporary
 from pglc.frontend.chains import has_long_neighbours
@@ -30,6 +31,7 @@ _SIMPLIFY = (
     "simplify_cfg aggressive_dce loop_simplify lcssa instruction_namer"
 )
 _MOST_LOOPS = 30  # each copy is planned again, and such a loop is seldom taken whole
+_MOST_IMPORTED_LOOPS = 16  # copied into one module, where each is analysed again beside its own file's region
 _LARGEST_HELPER = 1500  # instructions, with its own helpers inlined
 
 
@@ -58,7 +60,8 @@ def canonical(
         rest = Arithmetic(before_inlining(released(module, marking=False), flags), flags, len(plain.sites))
         module = Module(run_passes(_SIMPLIFY, rest.pinned(tagging=False)))
     if imports:  # only now, since the plain build judges the module's own arithmetic without them
-        inliner = _Inliner(Module(run_passes("instruction_namer", with_imports(module.text, imports))))
+        joined = Module(run_passes("instruction_namer", with_imports(module.text, imports)))
+        inliner = _Inliner(joined, _MOST_IMPORTED_LOOPS)
         inliner.finds_candidates()
         module = Module(sealed(Module(run_passes(_SIMPLIFY, inliner.marked_text(set())))))
     if plain.mixed or imports:
@@ -88,8 +91,8 @@ def before_inlining(text: str, flags: Sequence[str]) -> Module:
 class _Inliner:
     """Chooses the calls to inline: those in loops that would then call nothing that a region cannot."""
 
-    def __init__(self, module: Module) -> None:
-        self.module = module
+    def __init__(self, module: Module, spare_loops: float = inf) -> None:
+        self.module, self.spare_loops = module, spare_loops
         self.effects = Effects(module, ProvenanceAnalysis(module))
         self.sizes: dict[str, int | None] = {}
         self.chosen: set[Instruction] = set()
@@ -98,9 +101,8 @@ class _Inliner:
         """Whether any loop might be a region."""
         flows = map(Flow, self.module.functions.values())
         loops = [(flow, loop) for flow in flows for loop in flow.all_loops]
-        holders = [
-            flow.function for flow, loop in loops if self._choose(flow.function, flow.instructions_of(loop))
-        ]
+        bodies = ((flow.function, flow.instructions_of(loop)) for flow, loop in loops)
+        holders = [function for function, body in bodies if self._choose_within_budget(function, body)]
         for function in dict.fromkeys(holders):
             # A small struct is returned as a vector, which a region cannot take from outside.
             self._choose(
@@ -157,6 +159,15 @@ class _Inliner:
             and caller not in summary.functions
             and not any(each.written for each in self.effects.elsewhere(call))
         )
+
+    def _choose_within_budget(self, function: Function, instructions: list[Instruction]) -> bool:
+        if self.spare_loops == inf:
+            return self._choose(function, instructions)
+        copied = self._loops(function, [each for each in instructions if each not in self.chosen])
+        if copied > self.spare_loops or not self._choose(function, instructions):
+            return False
+        self.spare_loops -= copied
+        return True
 
     def _choose(self, function: Function, instructions: list[Instruction]) -> bool:
         size = self._size(function, instructions)

@@ -11,7 +11,7 @@ from pglc.backends.cpu.planning.workspace import with_workspace
 from pglc.costmodels.cpu.formula import Formula, cycles_formula
 from pglc.costmodels.cpu.nest import NestModel
 from pglc.costmodels.cpu.sizes import Guess, guess_for
-from pglc.ir.build import CASTS, FALSE, both, either, index, op, substitution
+from pglc.ir.build import CASTS, FALSE, both, either, index, op, real, select, substitution
 from pglc.ir.dataflow import final_values, inputs, live_after_each
 from pglc.ir.decisions import Technique, decided, uses
 from pglc.ir.expr import Element, Expr, Op, is_op, nodes
@@ -20,12 +20,13 @@ from pglc.ir.places import accesses, placed
 from pglc.ir.poly import Poly, largest, poly
 from pglc.ir.region import MINIMUM_CYCLES, Provenance, Region, Require, Schedule, Version
 from pglc.ir.remarks import Obstacle, Refusal
-from pglc.ir.stmt import Assign, Block, Call, For, Invoke, Store, walk
+from pglc.ir.stmt import Assign, Block, Call, For, Invoke, Store, assigned, walk
 from pglc.passes.legality.blame import notes_on, restrict_hint
 from pglc.passes.legality.facts import Facts
 from pglc.passes.transform.simplify import without_dead_code
 
 _WORTH_A_REGION = 0.85
+_LEAST_STEP_CYCLES = 1000
 _WORTH_A_VERSION = 0.9  # for AVX-512, of the cycles with AVX2
 _MOST_INSPECTION = 0.5  # of the original loop's cycles
 _ROW_CYCLES, _PAGE_CYCLES = 8, 100  # to check that a row overlaps no other, and that a page exists
@@ -103,6 +104,12 @@ def scheduled(
     _limit_checks(region, Context(facts, plain_model, frozenset()))
     decisions = (*best.decisions, *([decided(Technique.INSPECTOR)] if inspection.cycles else []))
     is_large, host_cycles = _for_the_host(region, formula, plain, plain_model.guess)
+    if loop := best.repeated:  # many steps make a call large, but each step must repay the schedule by itself
+        guess, changing = plain_model.guess, assigned(region.body)
+        step = cycles_formula(
+            loop.body, plain / guess.trips(loop), guess, lambda it: changing.isdisjoint(it.variables)
+        )
+        cycles = select(step.reaches(_LEAST_STEP_CYCLES), cycles, real(0.0))
     return Schedule(
         machine,
         tuple(versions),
@@ -209,11 +216,12 @@ def _whole_loop(body: Block, context: Context) -> Plan:
     lives = live_after_each(body, context.live)
     planner = LoopPlanner(loop, replace(context, live=lives[at]))
     plan = planner.best_change()
+    repeated = None
     if plan is None or not planner.is_parallel:
         kept = planner.kept() if plan or planner.has_siblings else None
         if kept and uses(kept.decisions, Technique.FUSION) and (plan is None or kept.cycles < plan.cycles):
-            plan = kept
+            plan, repeated = kept, None if planner.is_parallel else loop
         elif plan is None or (kept and kept.cycles * 0.95 < plan.cycles):
             raise planner.refusal()
     before = plan_block(body[:at], replace(context, live=inputs(body[at:]) | context.live))
-    return in_series([before, plan, plan_block(body[at + 1 :], context)])
+    return replace(in_series([before, plan, plan_block(body[at + 1 :], context)]), repeated=repeated)

@@ -62,6 +62,7 @@ class Plan:
     build: Callable[[], Block]
     decisions: tuple[Decision, ...] = ()
     nest: ModelledMicrokernel | None = None
+    repeated: For | None = None  # a sequential loop that is kept only for what is done within its steps
 
     def using(self, technique: Technique, *details: object) -> "Plan":
         return replace(self, decisions=(decided(technique, *details), *self.decisions))

@@ -43,7 +43,7 @@ def limited(kind, most, *arguments, **variables):
         (extremes.many_pointers, 60, "1,000 pairs"),
         (extremes.many_accesses, 100, "after an inspection of its addresses"),
         (extremes.many_inner_loops, 20, "optimised for cpu"),
-        (extremes.divided_subscripts, 8, "that another writes"),
+        (extremes.divided_subscripts, 8, "its sums applied in order"),
         (extremes.doubling_helpers, 40, "loop "),
         (extremes.large_table, 50_000, "optimised for cpu"),
     ],

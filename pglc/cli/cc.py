@@ -15,7 +15,7 @@ from pglc.toolchain import clang, link
 from pglc.toolchain.runtime import runtime_libraries
 
 HELP = """\
-Usage: pglc [cc flags] FILE... [--target=hetero|cpu] [-o OUT]
+Usage: pglc [cc flags] FILE... [--target=hetero|cpu|gpu|cgra] [-o OUT]
        pglc++ [c++ flags] FILE...
        pglc COMPILER [its flags] FILE...
        pglc COMMAND ...
@@ -59,7 +59,7 @@ Commands, each with its own --help:
   dse       Explore hardware designs.
   train     Train the cost models.
 
-A compiled program reads PGLC_THREADS=N, PGLC_DEVICE=original|cpu|cuda|opencl and PGLC_STATS=FILE.
+A compiled program reads PGLC_THREADS=N, PGLC_DEVICE=original|cpu|cuda|opencl|cgra and PGLC_STATS=FILE.
 """
 
 

@@ -31,7 +31,7 @@ _SIMPLIFY = (
     "simplify_cfg aggressive_dce loop_simplify lcssa instruction_namer"
 )
 _MOST_LOOPS = 30  # each copy is planned again, and such a loop is seldom taken whole
-_MOST_IMPORTED_LOOPS = 16  # copied into one module, where each is analysed again beside its own file's region
+_MOST_IMPORTED_LOOPS = 40  # copied into one module, where each is analysed again beside its own file's region
 _LARGEST_HELPER = 1500  # instructions, with its own helpers inlined
 
 

@@ -166,7 +166,7 @@ _SINKS = [
     "fill(box->cells, box->size, y);",
     "for (unsigned k = 0; k < box->size; k++) box->cells[k] += y;",
     "fill(c->rows + i * WIDTH, WIDTH, y);",
-    "memcpy(c->rows + i * WIDTH, c->in + i, 3 * sizeof(double));",
+    "memmove(c->rows + i * WIDTH, c->in + i, 3 * sizeof(double));",
     "memset(c->marks + 2 * i, (int)i, 2 * sizeof(unsigned));",
     "global_scratch[(unsigned)(fabs(sin(y)) * 7)] += y;",
     "{ char pair[2] = { 'a' + (y > 1), 'a' + i % 26 }; if (i % 9 == 0) fwrite(pair, 1, 2, stdout); }",

@@ -97,7 +97,10 @@ class Chooser(NamedTuple):
 
 
 class Offer(NamedTuple):
-    """`i32 function(descriptor, frame, call)` may run the region before any chooser is asked, and says so."""
+    """`i32 function(descriptor, frame, call)` may run the region before any chooser is asked.
+
+    It returns 0 if it declines, 1 if it has run the region, and 2 if only the original loop may run.
+    """
 
     function: str
     descriptor: str

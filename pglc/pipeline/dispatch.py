@@ -206,14 +206,19 @@ def _insert(blocks: dict[str, list[str]], dispatch: Dispatch, frame: str, call: 
             for at, (each, value) in enumerate(values.items())
         ),
     ]
-    asking = f"{own}.enter"
+    asking, untimed = f"{own}.enter", [f"{own}.gate", f"{own}.count"]
     for at, offer in enumerate(each.offer for each in dispatch.codes if each.offer):
         offered = f"@{offer.function}(ptr @{offer.descriptor}, ptr {frame}, ptr {call})"
         blocks[asking] += [
             f"  %{own}.answer{at} = call i32 {offered}",
-            f"  %{own}.ran{at} = icmp ne i32 %{own}.answer{at}, 0",
-            f"  br i1 %{own}.ran{at}, label %{own}.done, label %{own}.declined{at}",
+            f"  %{own}.ran{at} = icmp eq i32 %{own}.answer{at}, 1",
+            f"  br i1 %{own}.ran{at}, label %{own}.done, label %{own}.unrun{at}",
         ]
+        blocks[f"{own}.unrun{at}"] = [
+            f"  %{own}.open{at} = icmp eq i32 %{own}.answer{at}, 0",
+            f"  br i1 %{own}.open{at}, label %{own}.declined{at}, label %{own}.original",
+        ]
+        untimed.append(f"{own}.unrun{at}")
         blocks[asking := f"{own}.declined{at}"] = []
     outcome = f"freeze i32 {abi.RUN_ORIGINAL}"
     if chooser:
@@ -233,7 +238,7 @@ def _insert(blocks: dict[str, list[str]], dispatch: Dispatch, frame: str, call: 
         f"  br label %{site.exit}",
     ]
     blocks[f"{own}.original"] = [
-        f"  %{own}.timed = phi i1 [ false, %{own}.gate ], [ false, %{own}.count ], "
+        f"  %{own}.timed = phi i1 {''.join(f'[ false, %{each} ], ' for each in untimed)}"
         f"[ %{own}.wants_time, %{asking} ]",
         f"  br label %{site.header}",
     ]

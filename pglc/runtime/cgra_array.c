@@ -113,11 +113,11 @@ static inline int64_t access_memory(cgra_machine *m, cgra_unit *unit, const cgra
 {
     const cgra_config *config = m->config;
     const cgra_instruction *is = &unit->is;
-    if (is->gate && (is->gate == CGRA_AT_FIRST ? it->first_from : it->last_from) > is->depth)
+    const int lanes = cgra_lanes_accessed(m, is, it), bytes = is->bytes;
+    if (!lanes)
         return 0;
     const cgra_word *wanted = (const cgra_word *)in[0], *indices = (const cgra_word *)in[1], *values = (const cgra_word *)in[2];
     const bool is_store = is->opcode == CGRA_STORE, in_lanes = is->depth > config->lane_level;
-    const int lanes = in_lanes ? it->active : is_store ? 1 : config->lanes, bytes = is->bytes;
     const int64_t step = unit->lane_step;
     const uint32_t kept = is->bits == 1 ? 1 : ~0u;
     uint64_t address = form_at(m, unit->forms[0], it);
@@ -127,7 +127,7 @@ static inline int64_t access_memory(cgra_machine *m, cgra_unit *unit, const cgra
             uint8_t *place = (uint8_t *)(uintptr_t)(address + index * (uint64_t)unit->scale);
             if (!is_store)
                 out[lane] = wanted[lane] ? read_value(place, bytes) : 0;
-            else if (wanted[lane])
+            else if (wanted[lane] && cgra_may_write(m, place, bytes))
                 write_value(place, values[lane] & kept, bytes);
         }
         return (is_store ? 0 : config->external_latency) +
@@ -180,6 +180,9 @@ static inline int64_t issue(cgra_machine *m, cgra_unit *unit, const cgra_iterati
         in[at] = input->fixed ? input->fixed : input->state && it->starts_run ? input->state : now + input->place;
     }
     const cgra_quad *a = in[0], *b = in[1], *c = in[2];
+    const uint32_t undefined = m->undo ? pglc_cgra_undefined(m, unit, it, in) : 0;
+    if (cgra_has_failed(m))
+        return 0;
     int64_t stall = 0;
     switch (is->opcode) {
     case CGRA_MOVE: EACH_QUAD(a[q]);
@@ -205,6 +208,8 @@ static inline int64_t issue(cgra_machine *m, cgra_unit *unit, const cgra_iterati
     if (is->bits < 32 && is->opcode != CGRA_STORE)
         for (int64_t q = 0; q < quads; q++)
             out[q] = (cgra_quad)((signed_quad)(out[q] << (32 - is->bits)) >> (32 - is->bits));
+    if (m->undo)
+        out[quads - 1] = (cgra_quad){ undefined };
     if (it->captures && unit->has_states)
         capture(m, unit, it, out);
     return stall;
@@ -246,7 +251,7 @@ int64_t pglc_cgra_run(cgra_machine *m, const cgra_tile *run)
     }
     int64_t cycle = 0;
     const int64_t end = (iterations - 1) * ii + m->length;
-    for (int64_t newest = 0, slot = 0; cycle < end; cycle++) {
+    for (int64_t newest = 0, slot = 0; cycle < end && !cgra_has_failed(m); cycle++) {
         if (!slot && newest < iterations) {
             cgra_iteration *it = &m->flight[newest & m->stage_mask];
             start_iteration(m, run, counters, it);

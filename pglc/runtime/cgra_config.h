@@ -3,7 +3,7 @@
 #ifndef PGLC_CGRA_CONFIG_H
 #define PGLC_CGRA_CONFIG_H
 
-#include "internal.h"
+#include "cgra_undo.h"
 
 enum { CGRA_VERSION = 1, CGRA_LEVELS = 6, CGRA_DIMENSIONS = 6, CGRA_LANES = 32 };
 
@@ -74,11 +74,17 @@ typedef struct pglc_cgra_session {
     const cgra_config *const *configs;
     void *memory;
     int64_t setup_cycles, steady_cycles, drain_cycles, transfer_cycles, stall_cycles;
+    cgra_undo *undo; /* null where only the cycles are wanted */
 } pglc_cgra_session;
 
 PGLC_HIDDEN int64_t pglc_cgra_bytes(const cgra_config *config);
 
-/* Runs one kernel, all of whose trip counts are positive. `states` gets CGRA_LANES words for each state. */
+/* The host's code calls this first if a kernel may make an undefined value, and the next before each store. */
+PGLC_HIDDEN int32_t pglc_cgra_watch(pglc_cgra_session *session);
+PGLC_HIDDEN int32_t pglc_cgra_will_store(pglc_cgra_session *session, const void *address, int64_t bytes);
+
+/* Runs one kernel, all of whose trip counts are positive. `states` gets CGRA_LANES words for each state.
+ * Like the two above, it returns whether the call has been given up. */
 PGLC_HIDDEN int32_t pglc_cgra_launch(pglc_cgra_session *session, int64_t kernel, const int64_t *parameters, int32_t *states);
 
 #endif

@@ -13,10 +13,10 @@ static void *take(uintptr_t *next, int64_t count, size_t size)
 }
 
 /* Places the machine's parts from `next` on, and returns where they end. */
-static uintptr_t allocate(cgra_machine *m, const cgra_config *config, uintptr_t next)
+static uintptr_t allocate(cgra_machine *m, const cgra_config *config, bool is_watched, uintptr_t next)
 {
     int64_t latency = 1;
-    *m = (cgra_machine){ .config = config, .quads = pglc_ceil_div(config->lanes, 4), .length = config->ii };
+    *m = (cgra_machine){ .config = config, .quads = pglc_ceil_div(config->lanes, 4) + is_watched, .length = config->ii };
     for (const cgra_instruction *is = cgra_instructions(config); is < cgra_instructions(config) + config->instructions; is++) {
         latency = pglc_max(latency, is->latency);
         m->length = pglc_max(m->length, is->cycle + is->latency);
@@ -43,7 +43,7 @@ static uintptr_t allocate(cgra_machine *m, const cgra_config *config, uintptr_t 
 int64_t pglc_cgra_bytes(const cgra_config *config)
 {
     cgra_machine machine;
-    return (int64_t)allocate(&machine, config, 0);
+    return (int64_t)allocate(&machine, config, true, 0);
 }
 
 /* -1 beyond the edge, where nothing drives a port. */
@@ -127,6 +127,10 @@ static void configure(cgra_machine *m)
         m->units[state->instruction].has_states = true;
         ((cgra_word *)m->states)[at] = ((cgra_word *)m->next_states)[at] = (uint32_t)m->parameters[at % width ? state->neutral : state->initial];
     }
+    for (int64_t at = 1; m->undo && at <= config->parameters; at++)
+        m->constants[at * m->quads - 1] = (cgra_quad){ 0 };
+    for (int64_t at = 1; m->undo && at <= config->states; at++)
+        m->states[at * m->quads - 1] = m->next_states[at * m->quads - 1] = (cgra_quad){ 0 };
 }
 
 /* The fewest tiles that fit. A tile's iterations are consecutive, so tiling reorders nothing. */
@@ -226,7 +230,7 @@ static void run_tiles(cgra_machine *m, const cgra_tile *whole)
         waited += pglc_cgra_transfer(m, stream, 0, false);
     }
     waited = batch(m, waited);
-    for (bool more = true; more; tile = next) {
+    for (bool more = true; more && !cgra_has_failed(m); tile = next) {
         int64_t background = leaving, between = 0;
         more = advance(m, &next, first.count, whole);
         for (cgra_stream *stream = m->streams; more && stream < end; stream++)
@@ -252,7 +256,9 @@ int32_t pglc_cgra_launch(pglc_cgra_session *session, int64_t kernel, const int64
     const cgra_config *config = session->configs[kernel];
     cgra_machine machine, *m = &machine;
     cgra_tile whole = { { 0 }, { 0 } };
-    allocate(m, config, (uintptr_t)session->memory);
+    const bool is_watched = session->undo && session->undo->is_on;
+    allocate(m, config, is_watched, (uintptr_t)session->memory);
+    m->undo = is_watched ? session->undo : NULL;
     m->session = session;
     m->parameters = parameters;
     for (int level = 0; level < config->levels; level++) {
@@ -266,5 +272,5 @@ int32_t pglc_cgra_launch(pglc_cgra_session *session, int64_t kernel, const int64
     run_tiles(m, &whole);
     for (int state = 0; state < config->states; state++)
         memcpy(states + state * CGRA_LANES, m->states + state * m->quads, 4 * (size_t)config->lanes);
-    return 0;
+    return cgra_has_failed(m);
 }

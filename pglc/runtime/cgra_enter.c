@@ -16,7 +16,9 @@ typedef struct pglc_cgra_region {
     double speedup; /* modelled, over the original loop, in simulated time */
 } pglc_cgra_region;
 
-/* Returns whether the region has run. */
+/* As for an Offer in pglc/backends/target.py. */
+enum answer { DECLINED, RAN, NEEDS_ORIGINAL };
+
 PGLC_HIDDEN int32_t pglc_cgra_enter(const pglc_cgra_region *cgra, void *frame, pglc_call *call);
 
 static bool is_chosen(const pglc_cgra_region *cgra, void *frame, pglc_settings settings)
@@ -46,21 +48,33 @@ static void count_call(const pglc_cgra_region *cgra, const pglc_cgra_session *s)
         atomic_fetch_add(&history->tallies[PGLC_DEVICE_CGRA].cycles, cycles);
 }
 
-/* Returns whether the guard held. */
-static bool run_version(const pglc_cgra_region *cgra, void *frame, pglc_call *call, bool counts)
+int32_t pglc_cgra_watch(pglc_cgra_session *session)
+{
+    session->undo->is_on = true;
+    return false;
+}
+
+int32_t pglc_cgra_will_store(pglc_cgra_session *session, const void *address, int64_t bytes)
+{
+    return !pglc_cgra_keep(session->undo, address, bytes);
+}
+
+static enum answer run_version(const pglc_cgra_region *cgra, void *frame, pglc_call *call, bool counts)
 {
     int64_t bytes = 0;
     for (int64_t kernel = 0; kernel < cgra->kernels; kernel++)
         bytes = pglc_max(bytes, pglc_cgra_bytes(cgra->configs[kernel]));
-    pglc_cgra_session session = { .configs = cgra->configs, .memory = pglc_take_scratch(bytes + 8 * (cgra->slots + 1)) };
+    cgra_undo undo = { 0 };
+    pglc_cgra_session session = { .configs = cgra->configs, .memory = pglc_take_scratch(bytes + 8 * (cgra->slots + 1)), .undo = &undo };
     if (!session.memory)
-        return false;
+        return DECLINED;
     void **own_frame = (void **)((char *)session.memory + bytes);
     own_frame[0] = &session;
     memcpy(own_frame + 1, frame, 8 * (size_t)cgra->slots);
     const uint32_t flags = pglc_float_flags();
     call->threads = 1;
-    const bool ran = cgra->version(own_frame, call);
+    const bool ran = cgra->version(own_frame, call) && !undo.has_failed;
+    pglc_cgra_end_undo(&undo);
     if (ran)
         memcpy(frame, own_frame + 1, 8 * (size_t)cgra->slots);
     else
@@ -68,11 +82,11 @@ static bool run_version(const pglc_cgra_region *cgra, void *frame, pglc_call *ca
     pglc_return_scratch(session.memory);
     if (ran && counts)
         count_call(cgra, &session);
-    return ran;
+    return ran ? RAN : undo.has_failed ? NEEDS_ORIGINAL : DECLINED;
 }
 
 int32_t pglc_cgra_enter(const pglc_cgra_region *cgra, void *frame, pglc_call *call)
 {
     const pglc_settings settings = pglc_get_settings();
-    return is_chosen(cgra, frame, settings) && run_version(cgra, frame, call, settings.stats);
+    return is_chosen(cgra, frame, settings) ? run_version(cgra, frame, call, settings.stats) : DECLINED;
 }

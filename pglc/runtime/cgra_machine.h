@@ -67,7 +67,21 @@ typedef struct cgra_machine {
     cgra_quad *file; /* every register, for each of the next few cycles */
     cgra_quad *constants, *states, *next_states;
     uint8_t *scratchpad, *dirty;
+    cgra_undo *undo; /* null unless undefined values are followed, and then each register has one more quad */
 } cgra_machine;
+
+static inline bool cgra_has_failed(const cgra_machine *m) { return m->undo && m->undo->has_failed; }
+static inline bool cgra_may_write(cgra_machine *m, const void *place, int64_t bytes) { return !m->undo || pglc_cgra_keep(m->undo, place, bytes); }
+
+static inline int cgra_lanes_accessed(const cgra_machine *m, const cgra_instruction *is, const cgra_iteration *it)
+{
+    if (is->gate && (is->gate == CGRA_AT_FIRST ? it->first_from : it->last_from) > is->depth)
+        return 0;
+    return is->depth > m->config->lane_level ? it->active : is->opcode == CGRA_STORE ? 1 : m->config->lanes;
+}
+
+/* The lanes in which an instruction's result is undefined. It gives the call up if the instruction uses one. */
+PGLC_HIDDEN uint32_t pglc_cgra_undefined(const cgra_machine *machine, const cgra_unit *unit, const cgra_iteration *it, const cgra_quad *const in[3]);
 
 /* Each returns the cycles that it took. */
 PGLC_HIDDEN int64_t pglc_cgra_run(cgra_machine *machine, const cgra_tile *run);

@@ -94,7 +94,7 @@ static void fetch_row(const cgra_stream *stream, uint8_t *to, uintptr_t from, in
 static void return_row(cgra_machine *m, int64_t bytes, int64_t from, uintptr_t to, int64_t count, int64_t stride)
 {
     for (; count--; from += bytes, to += (uintptr_t)stride)
-        if (m->dirty[from])
+        if (m->dirty[from] && cgra_may_write(m, (void *)to, bytes))
             copy_element((void *)to, m->scratchpad + from, bytes);
 }
 

@@ -66,6 +66,13 @@ def test_random_nests_on_a_tiny_scratchpad(tmp_path):
     assert len(pair.check().functions_on("cgra")) >= 9
 
 
+def test_conversions_and_shifts_out_of_range_give_the_plain_builds_results(tmp_path):
+    pair = built(tmp_path, Path(__file__).with_name("out_of_range.c"), "--target=cgra")
+    inside = pair.check()
+    assert inside.functions_on("cgra") == {line.split()[0] for line in inside.stdout.splitlines()}
+    assert pair.check(["outside"]).functions_on("cgra") == {"clamped", "nested"}, "which discard such results"
+
+
 def test_corrupting_any_route_changes_the_output(tmp_path):
     pair = built(tmp_path, POLYNOMIAL, "--target=cgra")
     pglc(tmp_path / "program.c", *ONE_CPU, "--emit=cgra", "-o", tmp_path / "configuration.json")

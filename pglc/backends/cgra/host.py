@@ -9,14 +9,14 @@ from pglc.backends.abi import Compiled
 from pglc.backends.cgra.configuration import Configuration
 from pglc.backends.cpu.target import write_versions
 from pglc.backends.target import Chooser, Code, Offer
-from pglc.ir.build import TRUE, index, op, real
-from pglc.ir.cgra import Launch, Mapping
+from pglc.ir.build import FALSE, TRUE, index, op, real
+from pglc.ir.cgra import Launch, Mapping, Node
 from pglc.ir.cgra_architecture import MOST_LANES
-from pglc.ir.expr import Expr, Var, var
+from pglc.ir.expr import Const, Expr, Var, const, var
 from pglc.ir.machine import Isa, Machine
 from pglc.ir.region import Region, Schedule, Version
-from pglc.ir.stmt import Block, Call, Local, Stmt, Store, transform, walk
-from pglc.ir.types import I32, I64, PTR
+from pglc.ir.stmt import Assign, Block, Call, If, Local, Stmt, Store, While, transform, walk
+from pglc.ir.types import BOOL, I32, I64, PTR
 
 if TYPE_CHECKING:
     from pglc.backends.builder import Builder
@@ -54,17 +54,20 @@ def host_code(compiled: Compiled, offloaded: Offloaded, always: bool) -> Code:
 
 def _host_version(compiled: Compiled, offloaded: Offloaded) -> Compiled:
     """The guard and the code between launches, as a region for the CPU's code generator."""
-    session = var("session", PTR)
+    session, failed = var("session", PTR), var("failed", I32)
     numbers = {id(each): at for at, each in enumerate(offloaded.mappings)}
 
     def lowered(stmt: Stmt) -> Block:
         if isinstance(stmt, Launch):
-            return _call(stmt, session, numbers[id(stmt.mapping)])
+            return _call(stmt, session, numbers[id(stmt.mapping)], failed)
         # This code runs in the original order on the caller's thread, so errno needs no help.
         return (replace(stmt, sets_errno=False, stamp=()) if isinstance(stmt, Call) else stmt,)
 
     region = replace(offloaded.region, parameters=(session, *offloaded.region.parameters))
-    version = Version(offloaded.machine, (), transform(offloaded.body, lowered))
+    body = offloaded.body
+    if any(_may_be_undefined(node) for each in offloaded.mappings for node in each.kernel.nodes):
+        body = _undoable(body, session, failed)
+    version = Version(offloaded.machine, (), transform(body, lowered))
     return Compiled(
         f"{compiled.symbol}.cgra",
         region,
@@ -73,7 +76,31 @@ def _host_version(compiled: Compiled, offloaded: Offloaded) -> Compiled:
     )
 
 
-def _call(launch: Launch, session: Var, number: int) -> Block:
+def _may_be_undefined(node: Node) -> bool:
+    if node.opcode in ("shl", "lshr", "ashr"):
+        return not (isinstance(places := node.operands[1], Const) and 0 <= places.value < node.bits)
+    return node.opcode in ("fptosi", "fptoui")
+
+
+def _undoable(body: Block, session: Var, failed: Var) -> Block:
+    """The runtime keeps what each store overwrites, and nothing more runs once the call has `failed`."""
+    goes_on = op("eq", failed, const(0, I32))
+
+    def watched(stmt: Stmt) -> Block:
+        if isinstance(stmt, While):
+            repeats = var("repeats", BOOL)
+            test = Assign(repeats, FALSE), If(goes_on, (Assign(repeats, stmt.condition),))
+            return (replace(stmt, head=(*stmt.head, *test), condition=repeats),)
+        steps: Block = (stmt,)
+        if isinstance(stmt, Store):
+            arguments = session, stmt.address, index(stmt.value.type.bytes)
+            steps = Call(failed, "pglc_cgra_will_store", arguments, False), stmt
+        return tuple(If(goes_on, (each,)) for each in steps)
+
+    return Call(failed, "pglc_cgra_watch", (session,), False), *transform(body, watched)
+
+
+def _call(launch: Launch, session: Var, number: int, failed: Var) -> Block:
     block = var("parameters", PTR)
     stores = (
         Store(op("ptradd", block, index(8 * at)), _word(each), 8) for at, each in enumerate(launch.parameters)
@@ -82,7 +109,7 @@ def _call(launch: Launch, session: Var, number: int) -> Block:
         Local(block, 8 * len(launch.parameters)),
         Local(launch.states, 4 * MOST_LANES * len(launch.mapping.kernel.states)),
         *stores,
-        Call(var("status", I32), "pglc_cgra_launch", (session, index(number), block, launch.states), False),
+        Call(failed, "pglc_cgra_launch", (session, index(number), block, launch.states), False),
     )
 
 

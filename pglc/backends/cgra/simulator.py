@@ -87,6 +87,6 @@ def simulated_cycles(mapping: Mapping, values: dict[Expr, int]) -> dict[str, flo
         np.array([words.ctypes.data], np.int64),
         np.zeros(MOST_LANES * len(kernel.states), np.int32),
     )
-    session = np.array([table.ctypes.data, -(-memory.ctypes.data // 64) * 64, *[0] * len(PARTS)], np.int64)
+    session = np.array([table.ctypes.data, -(-memory.ctypes.data // 64) * 64, *[0] * len(PARTS), 0], np.int64)
     library.launch(session.ctypes, parameters.ctypes, states.ctypes)
-    return dict(zip(PARTS, session[2:].tolist(), strict=True))
+    return dict(zip(PARTS, session[2:-1].tolist(), strict=True))

@@ -25,6 +25,7 @@ from pglc.ir.llvm.scans import has_loops
 from pglc.ir.remarks import Remark
 from pglc.pipeline.deadline import FILE_SECONDS, start_file_deadline
 from pglc.report import remarks as reporting
+from pglc.support.children import ChildFailure, in_child
 from pglc.support.files import replacing
 from pglc.toolchain.clang import Job, run, run_tool, unoptimised_llvm, zig
 from pglc.toolchain.eligibility import exclusion
@@ -38,7 +39,7 @@ _Wanted = Callable[[Sequence[Remark]], bool]
 _PRAGMA_WARNINGS = {"-Wall", "-Wmost", "-Weverything", "-Wunknown-pragmas", "-Werror=unknown-pragmas"}
 _HOST, _OUTPUT, _SPLIT_DWARF, _RECORD = "host.o", "output", "output.dwo", "record"
 _HANG = f"the pipeline passed its limit of {FILE_SECONDS:g} CPU seconds"
-_REMARKS, _FAILURE, _HOST_FAILURE = "remarks.json", "failure.txt", "host-failure.txt"
+_REMARKS = "remarks.json"
 
 
 def compile_source(job: Job, request: Request, scratch: Path) -> tuple[int, Sequence[Remark]]:
@@ -82,17 +83,19 @@ def transforming(
     request = replace(request, options=replace(request.options, optimiser_flags=job.optimiser_flags))
 
     def outcome() -> tuple[Sequence[Remark], Path | None]:
-        failure = wait()
-        if failure and request.options.strict:
-            raise PglcError(f"internal error while compiling {job.source}:\n{failure}")
-        if failure == _HANG:  # the one cause that another machine might not meet
-            print(f"pglc: warning: {job.source} gets no regions: {failure}", file=sys.stderr)
-        if failure:
-            return [reporting.internal_error(job.source, failure.partition("\n")[0])], None
+        try:
+            wait()
+        except ChildFailure as failure:
+            reason = _HANG if failure.number == signal.SIGPROF else str(failure)
+            if request.options.strict:
+                raise PglcError(f"internal error while compiling {job.source}:\n{reason}") from None
+            if reason == _HANG:  # the one cause that another machine might not meet
+                print(f"pglc: warning: {job.source} gets no regions: {reason}", file=sys.stderr)
+            return [reporting.internal_error(job.source, reason.partition("\n")[0])], None
         remarks = reporting.load_remarks((scratch / _REMARKS).read_text())
         return remarks, scratch / _OUTPUT if (scratch / _OUTPUT).exists() else None
 
-    with _in_child(lambda: _transform(job, request, stdin or b"", scratch), scratch / _FAILURE) as wait:
+    with in_child(lambda: _transform(job, request, stdin or b"", scratch), scratch) as wait:
         yield outcome
 
 
@@ -201,10 +204,9 @@ def _products(
             compile_host(text.read_text(encoding="utf-8"))
 
         text = scratch / "host.ll"
-        with _in_child(host_side, scratch / _HOST_FAILURE) as wait:
+        with in_child(host_side, scratch) as wait:
             objects = tuple(emission.region_objects())
-            if failure := wait():
-                raise PglcError(failure)
+            wait()
         return Products((), text.read_text(encoding="utf-8"), objects)
 
     remarks, products = decide(name, llvm, request.options, generate)
@@ -220,38 +222,3 @@ def _merge(objects: tuple[bytes, ...], scratch: Path) -> None:
         parts.append(scratch / f"region-{number}.o")
         parts[-1].write_bytes(image)
     run_tool([str(zig()), "ld.lld", "-r", "-o", str(scratch / _OUTPUT), *map(str, parts)])
-
-
-@contextmanager
-def _in_child(work: Callable[[], None], log: Path) -> Iterator[Callable[[], str | None]]:
-    """Start `work` in a child process. Yields a function that waits, and says how the child failed."""
-    child = os.fork()
-    if not child:
-        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or importing numpy starts threads, which spin for 0.1 s
-        try:
-            work()
-            os._exit(0)
-        except Exception as error:
-            import traceback
-
-            log.write_text(f"{error!r:.300}\n{traceback.format_exc()}", errors="replace")
-        finally:
-            os._exit(1)
-    running = True
-
-    def wait() -> str | None:
-        nonlocal running
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        running = False
-        if status == -signal.SIGPROF:
-            return _HANG
-        if status < 0:
-            return f"the pipeline was stopped by a signal ({signal.strsignal(-status)})"
-        return (log.read_text() if log.exists() else "the pipeline stopped early") if status else None
-
-    try:
-        yield wait
-    finally:
-        if running:
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)

@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -92,6 +94,28 @@ def test_invalid_c_gets_clangs_diagnostic_once_and_leaves_no_files(project):
     assert message == refusal("-fno-pglc", "bad.c", "main.c")
     assert message.count("bad.c:5:22: error: use of undeclared identifier 'missing'") == 1
     assert sorted(path.name for path in project.rglob("*")) == ["bad.c", "kernel.c", "main.c", "tmp"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_compile_leaves_no_files_and_no_processes(number, project):
+    """Both of its clangs wait for a header that is a pipe."""
+    os.mkfifo("slow.h")
+    (temporary := project / "tmp").mkdir()
+    Path("slow.c").write_text('#include "slow.h"\n')
+    compiler = subprocess.Popen(
+        [PGLC, "-c", "slow.c"],
+        env={**os.environ, "TMPDIR": str(temporary)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+    )
+    with compiler, Path("slow.h").open("wb", buffering=0) as header:
+        while len(list(temporary.rglob("pglc-*"))) < 2 and compiler.poll() is None:
+            time.sleep(0.01)
+        time.sleep(0.1)
+        compiler.send_signal(number)
+        assert compiler.wait() == 128 + number
+        with pytest.raises(BrokenPipeError):
+            header.write(b"\n")
+    assert not list(temporary.iterdir())
 
 
 def test_warnings_appear_once_and_werror_stops_the_output():

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pglc.ir.expr import Var
+from pglc.ir.llvm.instruction import Operand
 from pglc.ir.llvm.module import SequenceSite, Site
+from pglc.ir.llvm.writer import address_of, array, double, i32, i64, struct
 from pglc.ir.machine import Isa
 from pglc.ir.region import Region, Schedule
 from pglc.ir.stmt import Call, Invoke, walk
@@ -16,21 +18,23 @@ EXTENT_FIELDS = 8
 COUNTERS, SAMPLING_PERIOD = 61, 251
 PINNED, SETS_ERRNO, FLOATS, INTEGERS, COUNTS, JOINS = 1, 2, 8, 16, 32, 64
 RUN_ORIGINAL, RUN_ORIGINAL_TIMED, DONE = 0, 1, 2
-REGION_TYPE = f"{{ i32, i32, ptr, i64, ptr, ptr, double, [{len(Isa)} x ptr], i64, ptr }}"
 
 
 def region_fields(
     flags: int,
     name: str,
     line: int,
-    cycles: str = "null",
-    speedup_bits: int = 0,
+    cycles: str | None = None,
+    speedup: float = 0,
     versions: Mapping[Isa, str] = {},
-) -> str:
-    """A `pglc_region`, as a constant of REGION_TYPE."""
-    table = ", ".join(f"ptr @{versions[isa]}" if isa in versions else "ptr null" for isa in Isa)
-    head = f"i32 {ABI_VERSION}, i32 {flags}, ptr {name}, i64 {line}, ptr null, ptr {cycles}"
-    return f"{{ {head}, double 0x{speedup_bits:016X}, [{len(Isa)} x ptr] [{table}], i64 0, ptr null }}"
+) -> Operand:
+    """A `pglc_region`. Its `name`, its `cycles` and its `versions` are given by their symbols."""
+    null, table = address_of(None), array([address_of(versions.get(isa)) for isa in Isa])
+    head = i32(ABI_VERSION), i32(flags), address_of(name), i64(line), null, address_of(cycles)
+    return struct(*head, double(speedup), table, i64(0), null)
+
+
+REGION_TYPE = region_fields(0, "", 0).type
 
 
 @dataclass(frozen=True)

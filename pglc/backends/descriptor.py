@@ -5,9 +5,10 @@ from pglc.backends.abi import Compiled
 from pglc.backends.builder import Builder
 from pglc.backends.cpu.functions import EXPORTED, INTERNAL, function_body, load_parameters, target_attributes
 from pglc.backends.cpu.statements import FunctionWriter
-from pglc.ir.build import TRUE, both, op, real
+from pglc.ir.build import TRUE, both, op
 from pglc.ir.expr import var
 from pglc.ir.llvm.syntax import string_constant
+from pglc.ir.llvm.writer import declaration, global_variable
 from pglc.ir.types import BOOL, F64, I64, PTR
 
 
@@ -15,14 +16,14 @@ def descriptor(compiled: Compiled) -> str:
     symbols = {
         each.machine.isa: compiled.version_symbol(each.machine.isa) for each in compiled.schedule.versions
     }
-    speedup = real(compiled.schedule.serial_speedup).unsigned
-    name, line = f"@{compiled.symbol}.name", compiled.region.location.line
-    fields = abi.region_fields(compiled.flags, name, line, f"@{compiled.cycles_symbol}", speedup, symbols)
+    name, location, cycles = f"{compiled.symbol}.name", compiled.region.location, compiled.cycles_symbol
+    speedup = compiled.schedule.serial_speedup
+    fields = abi.region_fields(compiled.flags, name, location.line, cycles, speedup, symbols)
     return "\n".join([
-        string_constant(f"{compiled.symbol}.name", compiled.region.location.function),
-        f"@{compiled.symbol} = internal global {abi.REGION_TYPE} {fields}",
-        f"declare hidden double @{compiled.cycles_symbol}(ptr)",
-        *(f"declare hidden i32 @{symbol}(ptr, ptr)" for symbol in symbols.values()),
+        string_constant(name, location.function),
+        global_variable(compiled.symbol, "internal global", fields),
+        declaration("hidden double", cycles, "ptr"),
+        *(declaration("hidden i32", symbol, "ptr", "ptr") for symbol in symbols.values()),
     ])  # fmt: skip
 
 

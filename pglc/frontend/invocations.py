@@ -6,6 +6,7 @@ see the callee's accesses, so it is shown here that they cannot meet the region'
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from itertools import product
 
@@ -19,6 +20,7 @@ from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.layout import Layout, value_type
 from pglc.ir.llvm.metadata import is_plain_int, line_of, machine_of, notes_at
 from pglc.ir.llvm.module import Function
+from pglc.ir.llvm.writer import Writer, i64
 from pglc.ir.remarks import WRITTEN, Obstacle, Refusal
 from pglc.ir.stmt import Assign, Invoke, Stmt, Store, Touch
 from pglc.ir.types import integer
@@ -271,15 +273,15 @@ def _named(reach: Reach) -> str:
     )
 
 
-class _Record:
+class _Record(Writer):
     """The memory that a region shares with one thunk, and the thunk's instructions."""
 
     def __init__(self, layout: Layout) -> None:
+        super().__init__("own")
         self.layout = layout
         self.bytes = 0
         self.args: dict[int, Expr] = {}
         self.results: dict[int, Var] = {}
-        self.lines: list[str] = []
 
     def _reserved(self, size: int, align: int) -> int:
         start = self.bytes + -self.bytes % align
@@ -287,15 +289,12 @@ class _Record:
         return start
 
     def address(self, offset: int) -> str:
-        name = f"%at{len(self.lines)}"
-        self.lines.append(f"  {name} = getelementptr inbounds i8, ptr %record, i64 {offset}")
-        return name
+        return self.element("i8", "%record", i64(offset))
 
     def passed(self, type: str, lanes: Value) -> str:
         start = self._reserved(*self.layout.size_and_alignment(type))
         self.args |= {start + at * each.type.bytes: each for at, each in enumerate(lanes)}
-        self.lines.append(f"  %value{start} = load {type}, ptr {self.address(start)}")
-        return f"%value{start}"
+        return self.load(type, self.address(start))
 
     def copied(self, copy: _Copy, base: Expr, before: list[Stmt], after: list[Stmt]) -> int:
         start, unit = self._reserved(copy.bytes, 64), integer(8 * min(copy.align, 8))
@@ -311,12 +310,13 @@ class _Record:
 
     def called(self, call: Instruction, arguments: list[str]) -> Value:
         site, type = call.call, call.call.prefix[-1]
-        text = f"call {' '.join(site.prefix)} {site.callee}({', '.join(arguments)}) {site.suffix}"
+        call_it = partial(self.call, " ".join(site.prefix), site.callee, *arguments, suffix=site.suffix)
         if type == "void":
-            self.lines.append(f"  {text}")
+            call_it()
             return ()
         start = self._reserved(*self.layout.size_and_alignment(type))
-        self.lines += [f"  %result = {text}", f"  store {type} %result, ptr {self.address(start)}"]
+        address = self.address(start)
+        self.store(type, call_it(), address)
         returned = {}
         for offset, member in self.layout.members(type)[0] if "{" in type[:2] else [(0, type)]:
             held = value_type(member)

@@ -20,6 +20,7 @@ from pglc.ir.llvm.excerpt import excerpt, personality_of, substituted, type_of
 from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.metadata import line_of, machine_of
 from pglc.ir.llvm.module import Function, Module
+from pglc.ir.llvm.writer import Writer, definition, function_header
 from pglc.ir.remarks import Obstacle, Refusal
 
 NEXT, STOP = "@pglc.next", "@pglc.stop"
@@ -318,31 +319,27 @@ class Outline:
             raise Refusal(Obstacle.OPERATION, "a value wider than 64 bits enters it")
 
     def text(self) -> str:
-        function, header = self.flow.function, self.loop.header
-        phis = [f"{each.type} {each.name}" for each in self.phis]
-        parameters = ", ".join([*phis, *(f"{each.type} {each.value}" for each in self.inputs)])
-        attributes = " ".join(sorted(settings_of(self.module, function)))
-        nexts = ", ".join(" ".join(each.incoming[self.loop.latches[0]]) for each in self.phis)
-        return "\n".join([
-            f"define void {self.name}({parameters}) {attributes}{personality_of(function)} {{",
-            "iteration.entry:",
-            *(each.text for each in self._locals),
-            f"  br label %{header}",
-            *self._blocks(),
-            f"iteration.next:\n  call void (...) {NEXT}({nexts})\n  ret void\n}}",
-        ])  # fmt: skip
-
-    def _blocks(self) -> Iterator[str]:
-        blocks = self.flow.function.blocks
+        function, header, writer = self.flow.function, self.loop.header, Writer("iteration")
+        writer.start("iteration.entry")
+        writer.lines += (each.text for each in self._locals)
+        writer.go(header)
         for label in self.flow.blocks_of(self.loop):
-            *instructions, last = blocks[label].instructions[
-                len(self.phis) if label == self.loop.header else 0 :
-            ]
-            yield from (f"{label}:", *(each.text for each in instructions))
-            yield substituted(last.text, {f"%{self.loop.header}": "%iteration.next"})
+            *instructions, last = function.blocks[label].instructions[len(self.phis) * (label == header) :]
+            branch = substituted(last.text, {f"%{header}": "%iteration.next"})
+            writer.blocks[label] = [*(each.text for each in instructions), branch]
         for label in dict.fromkeys(target for _, target in self.flow.exits(self.loop)):
-            pads = [each.text for each in blocks[label].instructions if each.opcode == "landingpad"]
-            yield from (f"{label}:", *pads, STOPPING, "  unreachable")
+            writer.start(label)
+            writer.lines += (
+                it.text for it in function.blocks[label].instructions if it.opcode == "landingpad"
+            )
+            writer.call("void", STOP)
+            writer.unreachable()
+        writer.start("iteration.next")
+        writer.call("void (...)", NEXT, *(each.incoming[self.loop.latches[0]] for each in self.phis))
+        writer.ret()
+        parameters = [*(Operand(each.type, each.name or "") for each in self.phis), *self.inputs]
+        suffix = " ".join(sorted(settings_of(self.module, function))) + personality_of(function)
+        return definition(function_header("void", self.name, parameters, suffix), writer.blocks)
 
 
 def settings_of(module: Module, function: Function) -> set[str]:

@@ -11,13 +11,29 @@ from pglc.backends.abi import Compiled
 from pglc.backends.builder import Builder
 from pglc.backends.descriptor import descriptor, write_gate
 from pglc.backends.target import Chooser, Coarse, Code
+from pglc.ir.expr import Var
 from pglc.ir.llvm.conventions import function_with_conventions
 from pglc.ir.llvm.editing import renamed, with_function_attributes, with_incoming, with_predecessors
+from pglc.ir.llvm.instruction import Operand
 from pglc.ir.llvm.module import Function, Module, SequenceSite, function_text
+from pglc.ir.llvm.writer import (
+    ALIGNED,
+    SHARED,
+    Blocks,
+    Manner,
+    Writer,
+    address_of,
+    array_type,
+    declaration,
+    i32,
+    i64,
+    ptr,
+)
 from pglc.pipeline.sequences import close, split_at_ends
 from pglc.toolchain.mlir import to_llvm
 
-_SELDOM = '!prof !{!"branch_weights", i32 1, i32 64}'
+_SELDOM = 1, 64
+_SETTLED, _COUNTERS = 8, 9  # fields of a pglc_region
 _LENT = "ptr captures(none)"  # or else LLVM would make no tail call from the host function
 
 
@@ -55,12 +71,12 @@ def with_dispatch(module: Module, dispatches: Sequence[Dispatch], coarse: Sequen
 
 def _definitions(dispatch: Dispatch) -> Iterator[str]:
     if chooser := dispatch.chooser:
-        descriptors = ", ptr" * len(chooser.descriptors)
-        yield f"declare i32 @{chooser.enter}(ptr, {_LENT}, {_LENT}{descriptors}) nounwind"
-        yield f"declare void @{chooser.leave}(ptr, {_LENT}) nounwind"
+        descriptors = ["ptr"] * len(chooser.descriptors)
+        yield declaration("i32", chooser.enter, "ptr", _LENT, _LENT, *descriptors, attributes="nounwind")
+        yield declaration("void", chooser.leave, "ptr", _LENT, attributes="nounwind")
     for code in dispatch.codes:
         if code.offer:
-            yield f"declare i32 @{code.offer.function}(ptr, {_LENT}, {_LENT}) nounwind"
+            yield declaration("i32", code.offer.function, "ptr", _LENT, _LENT, attributes="nounwind")
         yield from code.definitions()
     yield descriptor(dispatch.compiled)
 
@@ -93,161 +109,142 @@ def _edited(
         site = sites[symbol]
         if isinstance(site, SequenceSite):
             close(blocks, site, symbol)
-        memory = "%" + (symbol if isinstance(site, SequenceSite) else owners.setdefault(each.kind, symbol))
+        owner = symbol if isinstance(site, SequenceSite) else owners.setdefault(each.kind, symbol)
         # A sequence may run past the end of an array's scope, which would free the frame too.
         may_free = isinstance(site, SequenceSite) and "@llvm.stackrestore.p0" in function.callees
-        is_transient = in_recursion and not may_free
-        memory = f"%{symbol}" if is_transient else memory
         placed = replace(each, compiled=replace(each.compiled, site=site))
-        asking = _insert(blocks, placed, f"{memory}.frame", f"{memory}.call")
-        allocations = [
-            f"  {memory}.frame = alloca [{slots} x i64], align 8",
-            f"  {memory}.call = alloca [{(each.chooser or Chooser()).call_slots} x i64], align 8",
-        ]
-        if is_transient:
-            _allocate_on_entering(blocks, symbol, asking, allocations)
-        else:
-            memories[memory] = allocations
+        editor = _Editor(blocks, placed, None if in_recursion and not may_free else owner, slots)
+        editor.insert()
+        if not editor.is_transient:
+            memories[owner] = editor.allocations
     next(iter(blocks.values()))[:0] = [line for lines in memories.values() for line in lines]
     return function_text(function, blocks)
 
 
-def _allocate_on_entering(
-    blocks: dict[str, list[str]], own: str, asking: str, allocations: list[str]
-) -> None:
-    """Hundreds of bytes at every level would overflow the stack. This costs a frame pointer instead."""
-    blocks[f"{own}.gate"].insert(0, f"  %{own}.top = call ptr @llvm.stacksave.p0()")
-    blocks[f"{own}.enter"][:0] = allocations
-    blocks[f"{own}.original"].insert(
-        0,
-        f"  %{own}.kept = phi ptr [ null, %{own}.gate ], [ null, %{own}.count ], [ %{own}.call, %{asking} ]",
-    )
-    blocks[f"{own}.leave"] = [
-        renamed(line, {f"{own}.call": f"{own}.kept"}) for line in blocks[f"{own}.leave"]
-    ]
-    for label in (f"{own}.done", f"{own}.ended"):
-        blocks[label].insert(-1, f"  call void @llvm.stackrestore.p0(ptr %{own}.top)")
+class _Editor(Writer):
+    """Writes one region's dispatch. Its frame is the `owner`'s, or else lasts only as long as the call.
 
+    That costs a frame pointer, but in a recursion hundreds of bytes at every level would overflow the stack.
+    """
 
-def _counting(own: str) -> dict[str, list[str]]:
-    """PGLC_STATS counts small calls here, since entering the runtime can take longer than they do."""
-    return {
-        f"{own}.offered": [
-            f"  %{own}.last = getelementptr inbounds {abi.REGION_TYPE}, ptr @{own}, i32 0, i32 9",
-            f"  %{own}.counters = load atomic ptr, ptr %{own}.last unordered, align 8",
-            f"  %{own}.uncounted = icmp eq ptr %{own}.counters, null",
-            f"  %{own}.enters = or i1 %{own}.large, %{own}.uncounted",
-            f"  br i1 %{own}.enters, label %{own}.enter, label %{own}.count",
-        ],
-        f"{own}.count": [
-            f"  %{own}.here = call ptr @llvm.stacksave.p0()",
-            f"  %{own}.stack = ptrtoint ptr %{own}.here to i64",
-            f"  %{own}.area = lshr i64 %{own}.stack, 16",
-            f"  %{own}.which = urem i64 %{own}.area, {abi.COUNTERS}",
-            f"  %{own}.counter = getelementptr inbounds [8 x i64], ptr %{own}.counters, i64 %{own}.which",
-            f"  %{own}.before = load atomic i64, ptr %{own}.counter unordered, align 8",
-            f"  %{own}.calls = add i64 %{own}.before, 1",
-            f"  store atomic i64 %{own}.calls, ptr %{own}.counter unordered, align 8",
-            f"  %{own}.phase = urem i64 %{own}.calls, {abi.SAMPLING_PERIOD}",
-            f"  %{own}.sampled = icmp eq i64 %{own}.phase, 0",
-            f"  br i1 %{own}.sampled, label %{own}.enter, label %{own}.original, {_SELDOM}",
-        ],
-    }
+    def __init__(self, blocks: Blocks, dispatch: Dispatch, owner: str | None, slots: int) -> None:
+        super().__init__(dispatch.compiled.symbol, blocks)
+        self.dispatch, self.site, self.is_transient = dispatch, dispatch.compiled.site, owner is None
+        self.region, memory = address_of(self.prefix), owner or self.prefix
+        self.allocations = self.aside()
+        self.frame = ptr(self.alloca(array_type(slots), 8, f"%{memory}.frame"))
+        call_slots = (dispatch.chooser or Chooser()).call_slots
+        self.record = ptr(self.alloca(array_type(call_slots), 8, f"%{memory}.call"))
 
+    def _own(self, *names: str) -> list[str]:
+        return [f"{self.prefix}.{each}" for each in names]
 
-def _insert(blocks: dict[str, list[str]], dispatch: Dispatch, frame: str, call: str) -> str:
-    """Returns the label of the block that has the runtime's answer."""
-    compiled, chooser = dispatch.compiled, dispatch.chooser
-    site, region, own = compiled.site, compiled.region, compiled.symbol
+    def insert(self) -> None:
+        site, region, chooser = self.site, self.dispatch.compiled.region, self.dispatch.chooser
+        gate, count, enter, done, original = self._own("gate", "count", "enter", "done", "original")
+        end, leave, ended = self._own("end", "leave", "ended")
+        self._reroute(site.preheader, site.header, gate, original)
+        self._reroute(site.exiting, site.exit, end, ended)
+        self.start(gate)
+        top = self.call("ptr", "@llvm.stacksave.p0") if self.is_transient else None
+        arguments = [Operand(str(each.type), self._argument(each)) for each in region.parameters]
+        self._test_size(arguments)
 
-    def reroute(source: str, target: str, first: str, last: str) -> None:
+        self.start(enter)
+        self.lines += self.allocations * self.is_transient
+        slots = [
+            self.element("i64", self.frame.value, i64(at)) for at in range(len(self.dispatch.compiled.frame))
+        ]
+        for each, slot in zip(arguments, slots, strict=False):
+            self.store(*each, slot, how=ALIGNED)
+        refused = self._make_offers()
+        if chooser:
+            descriptors = map(address_of, chooser.descriptors)
+            outcome = self.call(
+                "i32", f"@{chooser.enter}", self.region, self.frame, self.record, *descriptors
+            )
+        else:
+            outcome = self.freeze(i32(abi.RUN_ORIGINAL))
+        wants_time, asking = self.compare("eq", outcome, abi.RUN_ORIGINAL_TIMED, "i32"), self.label
+        self.branch(self.compare("eq", outcome, abi.DONE, "i32"), done, original)
+
+        self.start(done)
+        results = {
+            site.results[each]: self.load(str(each.type), slot, how=ALIGNED)
+            for each, slot in zip(region.results, slots[len(arguments) :], strict=True)
+        }
+        self._go_on(top)
+        self.start(original)
+        untimed, record = [gate, count, *refused], self.record
+        if self.is_transient:
+            record = ptr(self.phi("ptr", *(("null", each) for each in untimed), (record.value, asking)))
+        is_timed = self.phi("i1", *(("false", each) for each in untimed), (wants_time, asking))
+        self.go(site.header)
+        self.start(end)
+        self.branch(is_timed, leave, ended, _SELDOM)
+        self.start(leave)
+        if chooser:
+            self.call("void", f"@{chooser.leave}", self.region, record)
+        self.enter(ended)
+        self._go_on(top)
+        self.blocks[site.exit] = with_incoming(self.blocks[site.exit], done, results)
+
+    def _reroute(self, source: str, target: str, first: str, last: str) -> None:
         """The edge now leaves for the block `first`, and arrives from the block `last`."""
-        blocks[source][-1] = renamed(blocks[source][-1], {target: first})
-        blocks[target] = with_predecessors(blocks[target], {source: last})
+        self.blocks[source][-1] = renamed(self.blocks[source][-1], {target: first})
+        self.blocks[target] = with_predecessors(self.blocks[target], {source: last})
 
-    reroute(site.preheader, site.header, f"{own}.gate", f"{own}.original")
-    reroute(site.exiting, site.exit, f"{own}.end", f"{own}.ended")
-    values = {
-        each: f"%{own}.local{at}" if each in site.thread_locals else site.arguments[each]
-        for at, each in enumerate(region.parameters)
-    }
-    addresses = [
-        f"  %{own}.slot{at} = getelementptr inbounds i64, ptr {frame}, i64 {at}"
-        for at in range(len(compiled.frame))
-    ]
-    results = {
-        site.results[each]: (each, at) for at, each in enumerate(region.results, len(region.parameters))
-    }
-    arguments = ", ".join(
-        [*(f"{each.type} {value}" for each, value in values.items()), f"i64 %{own}.settled"]
-    )
-    blocks[f"{own}.gate"] = [
-        *(
-            f"  {values[each]} = call ptr @llvm.threadlocal.address.p0(ptr {site.arguments[each]})"
-            for each in values
-            if each in site.thread_locals
-        ),
-        f"  %{own}.field = getelementptr inbounds {abi.REGION_TYPE}, ptr @{own}, i32 0, i32 8",
-        f"  %{own}.settled = load atomic i64, ptr %{own}.field unordered, align 8",
-        f"  %{own}.large = call i1 @{compiled.gate_symbol}({arguments})",
+    def _argument(self, parameter: Var) -> str:
+        value = self.site.arguments[parameter]
+        if parameter in self.site.thread_locals:
+            return self.call("ptr", "@llvm.threadlocal.address.p0", ptr(value))
+        return value
+
+    def _field(self, type: str, number: int) -> str:
+        return self.load(
+            type, self.element(abi.REGION_TYPE, self.region.value, i32(0), i32(number)), how=SHARED
+        )
+
+    def _test_size(self, arguments: Sequence[Operand]) -> None:
+        offered, count, enter, original = self._own("offered", "count", "enter", "original")
+        gate = f"@{self.dispatch.compiled.gate_symbol}"
+        is_large = self.call("i1", gate, *arguments, i64(self._field("i64", _SETTLED)))
         # Where inlining shows that the loop is small, the whole dispatch folds away.
-        f"  %{own}.known = call i1 @llvm.is.constant.i1(i1 %{own}.large)",
-        f"  %{own}.flag = load atomic i32, ptr @pglc_enter_always unordered, align 4",
-        f"  %{own}.always = icmp ne i32 %{own}.flag, 0",
-        f"  %{own}.either = or i1 %{own}.large, %{own}.always",
-        f"  %{own}.offer = select i1 %{own}.known, i1 %{own}.large, i1 %{own}.either",
-        f"  br i1 %{own}.offer, label %{own}.offered, label %{own}.original, {_SELDOM}",
-    ]
-    blocks |= _counting(own)
-    blocks[f"{own}.enter"] = [
-        *addresses,
-        *(
-            f"  store {each.type} {value}, ptr %{own}.slot{at}, align 8"
-            for at, (each, value) in enumerate(values.items())
-        ),
-    ]
-    asking, untimed = f"{own}.enter", [f"{own}.gate", f"{own}.count"]
-    for at, offer in enumerate(each.offer for each in dispatch.codes if each.offer):
-        offered = f"@{offer.function}(ptr @{offer.descriptor}, ptr {frame}, ptr {call})"
-        blocks[asking] += [
-            f"  %{own}.answer{at} = call i32 {offered}",
-            f"  %{own}.ran{at} = icmp eq i32 %{own}.answer{at}, 1",
-            f"  br i1 %{own}.ran{at}, label %{own}.done, label %{own}.unrun{at}",
-        ]
-        blocks[f"{own}.unrun{at}"] = [
-            f"  %{own}.open{at} = icmp eq i32 %{own}.answer{at}, 0",
-            f"  br i1 %{own}.open{at}, label %{own}.declined{at}, label %{own}.original",
-        ]
-        untimed.append(f"{own}.unrun{at}")
-        blocks[asking := f"{own}.declined{at}"] = []
-    outcome = f"freeze i32 {abi.RUN_ORIGINAL}"
-    if chooser:
-        descriptors = "".join(f", ptr @{each}" for each in chooser.descriptors)
-        outcome = f"call i32 @{chooser.enter}(ptr @{own}, ptr {frame}, ptr {call}{descriptors})"
-    blocks[asking] += [
-        f"  %{own}.outcome = {outcome}",
-        f"  %{own}.wants_time = icmp eq i32 %{own}.outcome, {abi.RUN_ORIGINAL_TIMED}",
-        f"  %{own}.is_done = icmp eq i32 %{own}.outcome, {abi.DONE}",
-        f"  br i1 %{own}.is_done, label %{own}.done, label %{own}.original",
-    ]
-    blocks[f"{own}.done"] = [
-        *(
-            f"  %{own}.result{at} = load {each.type}, ptr %{own}.slot{at}, align 8"
-            for each, at in results.values()
-        ),
-        f"  br label %{site.exit}",
-    ]
-    blocks[f"{own}.original"] = [
-        f"  %{own}.timed = phi i1 {''.join(f'[ false, %{each} ], ' for each in untimed)}"
-        f"[ %{own}.wants_time, %{asking} ]",
-        f"  br label %{site.header}",
-    ]
-    blocks[f"{own}.end"] = [f"  br i1 %{own}.timed, label %{own}.leave, label %{own}.ended, {_SELDOM}"]
-    blocks[f"{own}.leave"] = [
-        *([f"  call void @{chooser.leave}(ptr @{own}, ptr {call})"] if chooser else []),
-        f"  br label %{own}.ended",
-    ]
-    blocks[f"{own}.ended"] = [f"  br label %{site.exit}"]
-    loaded = {name: f"%{own}.result{at}" for name, (_, at) in results.items()}
-    blocks[site.exit] = with_incoming(blocks[site.exit], f"{own}.done", loaded)
-    return asking
+        is_known = self.call("i1", "@llvm.is.constant.i1", Operand("i1", is_large))
+        always = self.load("i32", "@pglc_enter_always", how=Manner(align=4, order="unordered"))
+        either = self.binary("or", is_large, self.compare("ne", always, 0, "i32"), "i1")
+        self.branch(self.select(is_known, is_large, either, "i1"), offered, original, _SELDOM)
+
+        # PGLC_STATS counts small calls here, since entering the runtime can take longer than they do.
+        self.start(offered)
+        counters = self._field("ptr", _COUNTERS)
+        self.branch(
+            self.binary("or", is_large, self.compare("eq", counters, "null", "ptr"), "i1"), enter, count
+        )
+        self.start(count)
+        area = self.binary("lshr", self.integer(self.call("ptr", "@llvm.stacksave.p0")), 16)
+        counter = self.element(array_type(8), counters, i64(self.binary("urem", area, abi.COUNTERS)))
+        calls = self.binary("add", self.load("i64", counter, how=SHARED), 1)
+        self.store("i64", calls, counter, how=SHARED)
+        phase = self.binary("urem", calls, abi.SAMPLING_PERIOD)
+        self.branch(self.compare("eq", phase, 0), enter, original, _SELDOM)
+
+    def _make_offers(self) -> list[str]:
+        """Returns the blocks that go straight to the original loop."""
+        refused = []
+        for at, offer in enumerate(each.offer for each in self.dispatch.codes if each.offer):
+            done, original, unrun, declined = self._own("done", "original", f"unrun{at}", f"declined{at}")
+            answer = self.call(
+                "i32", f"@{offer.function}", address_of(offer.descriptor), self.frame, self.record
+            )
+            self.branch(self.compare("eq", answer, 1, "i32"), done, unrun)
+            self.start(unrun)
+            self.branch(self.compare("eq", answer, 0, "i32"), declined, original)
+            self.start(declined)
+            refused.append(unrun)
+        return refused
+
+    def _go_on(self, top: str | None) -> None:
+        if top:
+            self.call("void", "@llvm.stackrestore.p0", ptr(top))
+        self.go(self.site.exit)

@@ -6,9 +6,8 @@ from dataclasses import replace
 from pglc.ir.llvm.editing import renamed, with_predecessors
 from pglc.ir.llvm.instruction import targets
 from pglc.ir.llvm.module import SequenceSite, Site
+from pglc.ir.llvm.writer import Blocks, Writer, jump
 from pglc.support.reachability import reachable
-
-Blocks = dict[str, list[str]]
 
 
 def split_at_ends(blocks: Blocks, sites: Mapping[str, Site]) -> dict[str, Site]:
@@ -31,7 +30,7 @@ def split_at_ends(blocks: Blocks, sites: Mapping[str, Site]) -> dict[str, Site]:
     for label, own in cuts.items():
         lines, start, current = blocks[label], 0, label
         for (at, *_), following in sorted(own):
-            blocks[current], sources[following] = [*lines[start:at], f"  br label %{following}"], current
+            blocks[current], sources[following] = [*lines[start:at], jump(following)], current
             start, current = at, following
         blocks[current], tails[label] = lines[start:], current
     for lines in blocks.values() if tails else ():
@@ -52,7 +51,7 @@ def close(blocks: Blocks, site: SequenceSite, symbol: str) -> None:
     inner = {name[1:]: f"{symbol}.value{at}" for at, name in enumerate(site.results.values())}
     for label in reachable([site.header], lambda each: set(targets(blocks[each])) - {site.exit}):
         blocks[label] = [renamed(line, inner) for line in blocks[label]]
-    blocks[site.exit][:0] = [
-        f"  {name} = phi {result.type} [ %{inner[name[1:]]}, %{site.exiting} ]"
-        for result, name in site.results.items()
-    ]
+    writer = Writer(symbol)
+    for result, name in site.results.items():
+        writer.phi(str(result.type), (f"%{inner[name[1:]]}", site.exiting), name=name)
+    blocks[site.exit][:0] = writer.lines

@@ -5,6 +5,7 @@ A failure here after an upgrade means that a spelling has changed, and the test'
 
 import pytest
 
+from pglc.ir.llvm import writer
 from pglc.ir.llvm.cfg import Flow
 from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.layout import Layout, number_types
@@ -173,3 +174,41 @@ def test_an_invoke_in_one_function_costs_no_other_its_region(tmp_path):
         void report(int n) { for (int i = 0; i < n; i++) note(i); }""")
     flags = ["-fexceptions", "--target=cpu", "--emit=mlir", "-Rpass=pglc"]
     assert "unwinds.c:2:40: remark: loop optimised" in pglc(source, *flags, "-o", tmp_path / "out")
+
+
+@pytest.mark.parametrize("reader", ["llvmlite", "clang"])
+def test_what_the_writer_spells_is_read_as_it_was_meant(reader):
+    code = writer.Writer("v")
+    code.start("entry")
+    slot = code.alloca(writer.array_type(2), 16)
+    word = code.load("i64", writer.address_of("table", 1).value, name="%word", how=writer.SHARED)
+    code.store("i64", word, slot, 8, how=writer.VOLATILE)
+    code.branch(code.compare("ult", word, code.integer("%p", 4)), "small", "large", (1, 64))
+    code.start("small")
+    called = code.call("i32", "@other", writer.ptr(code.element("i64", slot, writer.i64(1))), name="%called")
+    code.switch(writer.i32(called), "large", [(7, "never")])
+    code.start("never")
+    code.unreachable()
+    code.start("large")
+    merged = code.phi("i32", (-1, "entry"), (called, "small"), name="%merged")
+    code.ret(writer.i64(code.extreme("sgt", code.cast("sext", writer.i32(merged), "i64"), word)))
+    members = writer.double(0.1), writer.array([writer.i32(3), writer.i32(4)]), writer.address_of(None)
+    text = "\n".join([
+        writer.global_variable("table", "global", writer.struct(*members)),
+        writer.declaration("hidden i32", "other", "ptr", attributes="nounwind"),
+        writer.definition(writer.function_header("i64", "@f", [writer.ptr("%p")]), code.blocks),
+    ])  # fmt: skip
+    is_clang = reader == "clang"
+    module = Module(
+        optimised_by_clang(text, "-Xclang", "-disable-llvm-passes")
+        if is_clang
+        else run_passes("instruction_namer", text)
+    )
+    values, blocks = module.functions["@f"].definitions, module.functions["@f"].blocks
+    real, integers, null = module.variables["@table"].initial().elements
+    assert (real.real, [each.value for each in integers.elements], null.value) == (0.1, ["3", "4"], "null")
+    assert (values["%word"].flags, values["%word"].align) == ({"atomic"}, 8)
+    assert values["%called"].callee == "@other"
+    assert values["%merged"].incoming == {"entry": writer.i32(-1), "small": writer.i32("%called")}
+    assert blocks["entry"].instructions[-1].metadata("prof")
+    assert blocks["small"].instructions[-1].cases == [(writer.i32(7), "never")]

@@ -13,6 +13,8 @@ from pglc.ir.build import FALSE, TRUE, index, op, real
 from pglc.ir.cgra import Launch, Mapping, Node
 from pglc.ir.cgra_architecture import MOST_LANES
 from pglc.ir.expr import Const, Expr, Var, const, var
+from pglc.ir.llvm.instruction import Operand
+from pglc.ir.llvm.writer import address_of, array, declaration, double, global_variable, i32, i64, struct
 from pglc.ir.machine import Isa, Machine
 from pglc.ir.region import Region, Schedule, Version
 from pglc.ir.stmt import Assign, Block, Call, If, Local, Stmt, Store, While, transform, walk
@@ -20,8 +22,6 @@ from pglc.ir.types import BOOL, I32, I64, PTR
 
 if TYPE_CHECKING:
     from pglc.backends.builder import Builder
-
-_DESCRIPTOR = "{ ptr, ptr, ptr, i64, i64, i64, i64, double }"
 
 
 @dataclass(frozen=True)
@@ -121,23 +121,18 @@ def _word(value: Expr) -> Expr:
 
 def _definitions(compiled: Compiled, offloaded: Offloaded, always: bool) -> Iterator[str]:
     """For the host module: the region's `pglc_cgra_region`."""
-    yield "@pglc_has_cgra = weak_odr hidden constant i8 1"
-    name, mappings = f"@{compiled.symbol}.cgra", offloaded.mappings
+    yield global_variable("pglc_has_cgra", "weak_odr hidden constant", Operand("i8", "1"))
+    own, mappings = f"{compiled.symbol}.cgra", offloaded.mappings
     for at, mapping in enumerate(mappings):
-        words = [f"i32 {word}" for word in Configuration(mapping).words()]
-        yield f"{name}.{at} = private constant [{len(words)} x i32] [{', '.join(words)}]"
-    table = ", ".join(f"ptr {name}.{at}" for at in range(len(mappings)))
-    version = f"{name}.{Isa.PLAIN.name.lower()}"
-    numbers = (len(mappings), len(compiled.frame), mappings[0].architecture.clock_mhz, int(always))
-    fields = [
-        f"ptr @{compiled.symbol}",
-        f"ptr {version}",
-        f"ptr {name}.configs",
-        *(f"i64 {n}" for n in numbers),
-    ]
-    fields.append(f"double 0x{real(offloaded.speedup).unsigned:016X}")
-    yield from [
-        f"{name}.configs = private constant [{len(mappings)} x ptr] [{table}]",
-        f"{name} = internal constant {_DESCRIPTOR} {{ {', '.join(fields)} }}",
-        f"declare hidden i32 {version}(ptr, ptr)",
-    ]
+        words = array([*map(i32, Configuration(mapping).words())])
+        yield global_variable(f"{own}.{at}", "private constant", words)
+    table, version = f"{own}.configs", f"{own}.{Isa.PLAIN.name.lower()}"
+    addresses = array([address_of(f"{own}.{at}") for at in range(len(mappings))])
+    yield global_variable(table, "private constant", addresses)
+    fields = struct(
+        *map(address_of, (compiled.symbol, version, table)),
+        *map(i64, (len(mappings), len(compiled.frame), mappings[0].architecture.clock_mhz, int(always))),
+        double(offloaded.speedup),
+    )
+    yield global_variable(own, "internal constant", fields)
+    yield declaration("hidden i32", version, "ptr", "ptr")

@@ -13,11 +13,12 @@ from pglc.backends.descriptor import descriptor, write_cycles
 from pglc.backends.gpu import opencl, ptx
 from pglc.backends.target import Chooser, Code
 from pglc.errors import PglcError
-from pglc.ir.build import index, op, real
-from pglc.ir.crossovers import Crossovers
+from pglc.ir.build import index, op
 from pglc.ir.expr import Expr, Var, var
 from pglc.ir.gpu import RESULTS, Kernel, Launch, Offload
+from pglc.ir.llvm.instruction import Operand
 from pglc.ir.llvm.syntax import string_constant
+from pglc.ir.llvm.writer import address_of, array, declaration, double, global_variable, i32, i64, struct
 from pglc.ir.stmt import Block, Call, Local, Stmt, Store, transform
 from pglc.ir.types import F64, I32, PTR
 
@@ -100,11 +101,6 @@ def _write_functions(
         builder.operation("llvm.return", [writer.value(offload.seconds)])
 
 
-def _text(name: str, text: str | None) -> tuple[str, list[str]]:
-    """An operand, and the lines that define it."""
-    return ("ptr null", []) if text is None else (f"ptr @{name}", [string_constant(name, text)])
-
-
 def _ptx_if_any(kernels: Sequence[Kernel]) -> str | None:
     """A failure of LLVM's NVPTX target must not cost the file its other versions."""
     try:
@@ -113,42 +109,33 @@ def _ptx_if_any(kernels: Sequence[Kernel]) -> str | None:
         return None
 
 
-def _table(name: str, table: Crossovers | None) -> tuple[str, list[str]]:
-    if table is None:
-        return "ptr null", []
-    numbers = ", ".join(f"double 0x{real(each).unsigned:016X}" for each in table.numbers)
-    return f"ptr @{name}", [f"@{name} = private constant [{len(table.numbers)} x double] [{numbers}]"]
-
-
 def _definitions(compiled: Compiled, offload: Offload, parts: Sequence[Compiled]) -> Iterator[str]:
     """For the host module: the region's `pglc_offload`."""
-    yield "@pglc_has_gpu_versions = weak_odr hidden constant i8 1"
+    yield global_variable("pglc_has_gpu_versions", "weak_odr hidden constant", Operand("i8", "1"))
     yield from map(descriptor, parts)
-    own, kernels = f"{compiled.symbol}.gpu", offload.kernels
+    own, kernels, null = f"{compiled.symbol}.gpu", offload.kernels, address_of(None)
     opencl_text, has_doubles = opencl.source(kernels)
-    texts = _text(f"{own}.ptx", _ptx_if_any(kernels)), _text(f"{own}.opencl", opencl_text)
-    flags = _NEEDS_FP64 * has_doubles | _APPROXIMATES * ptx.calls_math(kernels)
-    table = _table(f"{own}.crossovers", offload.crossovers)
-    flags |= _HAS_CROSSOVERS * bool(offload.crossovers)
-    numbers = _ABI_VERSION, flags, len(kernels), len(offload.windows)
-    members = [
-        *(f"i32 {each}" for each in numbers),
-        f"ptr @{own}.run",
-        f"ptr @{own}.seconds",
-        *(operand for operand, _ in texts),
-        "ptr null",
-        *([f"ptr @{each.symbol}" for each in parts] or ["ptr null"] * 2),
-        f"i64 {len(compiled.region.parameters)}",
-        *["ptr null"] * 2,
-        table[0],
-    ]
-    type = ", ".join(each.split()[0] for each in members)
-    yield from [
-        *(line for _, definition in (*texts, table) for line in definition),
-        f"@{own} = internal global {{ {type} }} {{ {', '.join(members)} }}",
-        f"declare hidden i32 @{own}.run(ptr, ptr)",
-        f"declare hidden double @{own}.seconds(ptr, ptr)",
-    ]
+    texts = {f"{own}.ptx": _ptx_if_any(kernels), f"{own}.opencl": opencl_text}
+    yield from (string_constant(name, text) for name, text in texts.items() if text is not None)
+    flags, table = _NEEDS_FP64 * has_doubles | _APPROXIMATES * ptx.calls_math(kernels), None
+    if offload.crossovers:
+        flags, table = flags | _HAS_CROSSOVERS, f"{own}.crossovers"
+        yield global_variable(table, "private constant", array([*map(double, offload.crossovers.numbers)]))
+    members = struct(
+        *map(i32, (_ABI_VERSION, flags, len(kernels), len(offload.windows))),
+        address_of(f"{own}.run"),
+        address_of(f"{own}.seconds"),
+        *(null if text is None else address_of(name) for name, text in texts.items()),
+        null,
+        *([address_of(each.symbol) for each in parts] or [null, null]),
+        i64(len(compiled.region.parameters)),
+        null,
+        null,
+        address_of(table),
+    )
+    yield global_variable(own, "internal global", members)
+    yield declaration("hidden i32", f"{own}.run", "ptr", "ptr")
+    yield declaration("hidden double", f"{own}.seconds", "ptr", "ptr")
 
 
 def emitted(kernels: Sequence[Kernel], form: str) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from pglc.frontend.opencl.kernels import KernelFunction
 from pglc.ir.llvm.editing import rewritten
-from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.module import Module
+from pglc.ir.llvm.writer import Writer, definition, function_header, i32
 
 _REGISTERS = [f"{name}.{axis}" for name in ("tid", "ctaid", "ntid", "nctaid") for axis in "xyz"]
 _LAUNCH_IDS = range(len(_REGISTERS), len(_REGISTERS) + 4)  # the offsets, and the number of dimensions
@@ -37,27 +38,39 @@ def in_global_memory(module: str) -> str:
     return module.replace("addrspace(4)", "addrspace(1)")
 
 
+def _multiply_add(name: str, like: Instruction, fuses: bool) -> str:
+    type, writer = like.type, Writer("own")
+    operands = [Operand(type, each) for each in ("%a", "%b", "%c")]
+    if fuses:
+        result = writer.call(type, like.callee.replace("fmuladd", "fma"), *operands)
+    else:
+        result = writer.binary("fadd", writer.binary("fmul", "%a", "%b", type), "%c", type)
+    writer.ret(Operand(type, result))
+    return definition(function_header(f"internal {type}", name, operands), {"entry": writer.lines})
+
+
 def completed(text: str, fuses: bool) -> str:
     """Once all is inlined: with the device's own ids and barriers, and multiply-adds as the CPU has them."""
     added = {"@__pglc_memory": "@__pglc_memory = external addrspace(3) global [0 x i8], align 128"}
 
+    writer = Writer("__own")
+
     def lowered(it: Instruction) -> str:
-        if it.callee == "@__pglc_id":
-            if (number := int(it.values[0])) in _LAUNCH_IDS:
-                return f"{it.name} = add i64 %__id{number}, 0"
-            register = f"call i32 @llvm.nvvm.read.ptx.sreg.{_REGISTERS[number]}()"
-            return f"{it.name}.id = {register}\n{it.name} = zext i32 {it.name}.id to i64"
-        if it.callee.startswith("@llvm.fmuladd."):
-            type, name = it.type, it.callee.replace("llvm.fmuladd", "__pglc_mad")
-            operands = f"({type} %a, {type} %b, {type} %c)"
-            fused = f"%d = call {type} {it.callee.replace('fmuladd', 'fma')}{operands}"
-            value = fused if fuses else f"%p = fmul {type} %a, %b\n%d = fadd {type} %p, %c"
-            added[name] = f"define internal {type} {name}{operands} {{\n{value}\nret {type} %d\n}}"
+        lines = writer.aside()
+        if it.callee == "@__pglc_id" and (number := int(it.values[0])) in _LAUNCH_IDS:
+            writer.binary("add", f"%__id{number}", 0, name=it.name)
+        elif it.callee == "@__pglc_id":
+            register = writer.call("i32", f"@llvm.nvvm.read.ptx.sreg.{_REGISTERS[number]}")
+            writer.cast("zext", i32(register), "i64", it.name)
+        elif it.callee == "@__pglc_barrier":
+            writer.call("void", "@llvm.nvvm.barrier.cta.sync.aligned.all", i32(0))
+        elif it.callee == "@__pglc_shared":
+            writer.op("getelementptr i8, ptr addrspace(3) @__pglc_memory, i64 0", it.name)
+        elif it.callee.startswith("@llvm.fmuladd."):
+            name = it.callee.replace("llvm.fmuladd", "__pglc_mad")
+            added[name] = _multiply_add(name, it, fuses)
             return it.text.replace(it.callee, name)
-        return {
-            "@__pglc_barrier": "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)",
-            "@__pglc_shared": f"{it.name} = getelementptr i8, ptr addrspace(3) @__pglc_memory, i64 0",
-        }.get(it.callee, it.text)
+        return "\n".join(lines) or it.text
 
     module = Module(text)
     lines = {it: lowered(it) for each in module.functions.values() for it in each.instructions}

@@ -13,14 +13,13 @@ from pglc.ir.llvm.editing import without_call_attributes, without_metadata
 from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.layout import Layout, number_types
 from pglc.ir.llvm.module import Function, Module, function_text
+from pglc.ir.llvm.writer import Blocks, Writer, i32, i64, jump
 from pglc.support.reachability import reachable
 from pglc.toolchain.llvm_passes import run_passes
 
 IDS = 16  # three each of local id, group id, local size, groups and offset; then the dimensions
 UNIFORM_SLOT_BYTES = 128
 _PURE = frozenset("add sub mul shl lshr ashr and or xor trunc zext sext icmp select getelementptr".split())
-
-Blocks = dict[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -50,18 +49,20 @@ def _is_ordered(it: Instruction) -> bool:
 def _with_preamble(function: Function) -> Blocks:
     """Whatever follows from the arguments and the ids alone goes first, for each piece to compute anew."""
     preamble: dict[str, str] = {}
+    writer = Writer("__own")
 
     def hoist() -> int:
         for name, it in function.definitions.items():
             is_ready = all(each in preamble or each not in function.definitions for each in it.mentions)
             if it.callee == "@__pglc_id":
-                preamble[name] = f"  {name} = add i64 %__id{it.values[0]}, 0"
+                writer.binary("add", f"%__id{it.values[0]}", 0, name=name)
+                preamble[name] = writer.lines.pop()
             elif it.opcode == "alloca" or (it.opcode in _PURE and is_ready):
                 preamble[name] = it.text
         return len(preamble)
 
     _until_settled(hoist)
-    blocks = {"__preamble": [*preamble.values(), f"  br label %{next(iter(function.blocks))}"]}
+    blocks = {"__preamble": [*preamble.values(), jump(next(iter(function.blocks)))]}
     for it in function.instructions:
         if it.name not in preamble and not it.callee.startswith("@llvm.lifetime."):
             blocks.setdefault(it.block.label, []).append(it.text)
@@ -168,7 +169,7 @@ def _cut(function: Function, more: list[str]) -> Blocks:
         for it in [*[None] * (label in more), *block.instructions]:
             if it is None or it.callee == "@__pglc_barrier":
                 count += 1
-                current.append(f"  br label %__piece{count}")
+                current.append(jump(f"__piece{count}"))
                 current = result[f"__piece{count}"] = []
             else:
                 current.append(it.text)
@@ -214,49 +215,36 @@ def cut_at_barriers(text: str, name: str) -> tuple[str, Pieces]:
     uniform = [each for each in kept if each not in varying and sizes[types[each]] <= UNIFORM_SLOT_BYTES]
 
     # An array holds a multiple of 128 elements, and so leaves the next one aligned.
-    places: list[str] = []
-    item_bytes = 0
+    blocks = {label: list(block.lines) for label, block in function.blocks.items()}
+    writer, item_bytes = Writer("__own", blocks), 0
+    blocks[preamble.label] = writer.lines
     homes: dict[str, tuple[str, str]] = {}
     for at, each in enumerate([*arrays, *kept]):
         own = each if each in arrays else f"%__home{at}"
         homes[each] = (own, f"{own}.next" if each in uniform else own)
         if each in uniform:
             offset = uniform.index(each) * UNIFORM_SLOT_BYTES
-            places += [
-                f"  {home} = getelementptr i8, ptr %__{side}, i64 {offset}"
-                for home, side in zip(homes[each], ("before", "after"), strict=True)
-            ]
+            for home, side in zip(homes[each], ("%__before", "%__after"), strict=True):
+                writer.at(side, offset, name=home)
             continue
-        places += [
-            f"  %__offset{at} = mul i64 %__items, {item_bytes}",
-            f"  %__array{at} = getelementptr inbounds i8, ptr %__state, i64 %__offset{at}",
-            f"  {own} = getelementptr inbounds {types[each]}, ptr %__array{at}, i64 %__item",
-        ]
+        array = writer.element("i8", "%__state", i64(writer.binary("mul", "%__items", item_bytes)))
+        writer.element(types[each], array, i64("%__item"), name=own)
         item_bytes += sizes[types[each]]
-
-    def copies(label: str, pairs: Iterable[tuple[str, str, str]]) -> Iterable[str]:
-        for at, (type, source, target) in enumerate(pairs):
-            yield f"  {label}.{at} = load {type}, ptr {source}"
-            yield f"  store {type} {label}.{at}, ptr {target}"
-
-    blocks = {label: list(block.lines) for label, block in function.blocks.items()}
-    cases = " ".join(f"i32 {number}, label %__resume{number}" for number in range(1, len(pieces) + 1))
-    blocks[preamble.label] = [
-        *places,
-        *(it.text for it in preamble.instructions[:-1] if it.name not in arrays),
-        f"  switch i32 %__resume, label %{preamble.successors[0]} [{cases}]",
-    ]
-    for number, piece in enumerate(pieces, 1):
+    writer.lines += (it.text for it in preamble.instructions[:-1] if it.name not in arrays)
+    resumes = [(number, f"__resume{number}") for number in range(1, len(pieces) + 1)]
+    writer.switch(i32("%__resume"), preamble.successors[0], resumes)
+    for (number, resume), piece in zip(resumes, pieces, strict=True):
         needed = [each for each in kept if each in live[piece]]
-        (source,) = (
-            blocks[label] for label, following in variation.successors.items() if following == {piece}
-        )
-        source[-1:] = [
-            *copies(f"%__save{number}", ((types[e], e, homes[e][1]) for e in needed)),
-            f"  ret i32 {number}",
-        ]
-        restores = copies(f"%__restore{number}", ((types[e], homes[e][0], e) for e in needed))
-        blocks[f"__resume{number}"] = [*restores, f"  br label %{piece}"]
+        (source,) = (label for label, following in variation.successors.items() if following == {piece})
+        writer.start(source)
+        writer.lines.pop()
+        for each in needed:
+            writer.store(types[each], writer.load(types[each], each), homes[each][1])
+        writer.ret(i32(number))
+        writer.start(resume)
+        for each in needed:
+            writer.store(types[each], writer.load(types[each], homes[each][0]), each)
+        writer.go(piece)
     return module.edited({original: function_text(original, blocks)}), Pieces(
         len(pieces) + 1, item_bytes, len(uniform), not is_serial, may_part
     )

@@ -29,6 +29,9 @@ class Operand(NamedTuple):
     type: str
     value: str
 
+    def __str__(self) -> str:
+        return f"{self.type} {self.value}"
+
     @classmethod
     def parse(cls, text: str) -> "Operand":
         """From a type, any attributes, and a value."""

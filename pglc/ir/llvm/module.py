@@ -10,6 +10,7 @@ from pglc.ir.expr import Var
 from pglc.ir.llvm.instruction import BasicBlock, CallSite, Instruction, Operand
 from pglc.ir.llvm.scans import triple_of
 from pglc.ir.llvm.syntax import NAME, names_in, pieces, split
+from pglc.ir.llvm.writer import Blocks, definition
 
 _FUNCTION = re.compile(r"^define [^\n]*\{\n.*?^\}\n", re.MULTILINE | re.DOTALL)
 _LABEL = re.compile(rf"({NAME}):")
@@ -184,9 +185,8 @@ class Module:
         return "".join([*parts, self.text[done:]])
 
 
-def function_text(function: Function, blocks: dict[str, list[str]]) -> str:
-    lines = [line for label, body in blocks.items() for line in (f"{label}:", *body)]
-    return "\n".join([function.header, *lines, "}\n"])
+def function_text(function: Function, blocks: Blocks) -> str:
+    return definition(function.header, blocks)
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,18 @@ from pglc.frontend.outline import (
 )
 from pglc.ir.llvm.editing import rewritten
 from pglc.ir.llvm.excerpt import string_in, substituted, with_address, with_targets_tried
-from pglc.ir.llvm.instruction import Instruction, integer_of
-from pglc.ir.llvm.module import Module, function_text
+from pglc.ir.llvm.instruction import Instruction, Operand, integer_of
+from pglc.ir.llvm.module import Module
+from pglc.ir.llvm.writer import (
+    UNALIGNED,
+    Writer,
+    array_type,
+    declaration,
+    definition,
+    function_header,
+    i64,
+    ptr,
+)
 from pglc.ir.remarks import Refusal
 from pglc.passes.coarse.body import Body
 from pglc.passes.coarse.memory import Access, Kind, Memory, can_be_delayed_or_done
@@ -83,6 +93,7 @@ def flattened(host: Module, outlines: Sequence[Outline]) -> Iterator[tuple[Promo
 def _with_words_written(module: Module) -> Module:
     """Output is replayed after its buffer has changed, so an `fwrite` of a few bytes takes them along."""
     lines: dict[Instruction, str] = {}
+    writer = Writer("pglc.word")
     for function in (each for each in module.functions.values() if "@fwrite" in each.callees):
         used = {name for each in function.instructions for name in each.mentions}
         for call in (each for each in function.instructions if each.callee == "@fwrite"):
@@ -92,16 +103,15 @@ def _with_words_written(module: Module) -> Module:
             if data[0] != "%" and string_in(module, data) is not None:
                 continue
             if 0 < (bits := 8 * (integer_of(size) or 0) * (integer_of(count) or 0)) <= 64:
-                own = f"%pglc.word{len(lines)}"
-                lines[call] = (
-                    f"  {own} = load i{bits}, ptr {data}, align 1\n"
-                    f"  {own}.whole = {'zext' if bits < 64 else 'bitcast'} i{bits} {own} to i64\n"
-                    f"  call void {WRITE_WORD}(i64 {own}.whole, i64 {size}, i64 {count}, ptr {stream})"
-                )
-    declaration = f"\ndeclare hidden void {WRITE_WORD}(i64, i64, i64, ptr) nounwind\n"
-    return (
-        Module(run_passes("instruction_namer", rewritten(module, lines) + declaration)) if lines else module
-    )
+                own = writer.aside()
+                word = Operand(f"i{bits}", writer.load(f"i{bits}", data, how=UNALIGNED))
+                numbers = map(i64, (writer.cast("zext", word, "i64"), size, count))
+                writer.call("void", WRITE_WORD, *numbers, ptr(stream))
+                lines[call] = "\n".join(own)
+    if not lines:
+        return module
+    declared = declaration("hidden void", WRITE_WORD[1:], "i64", "i64", "i64", "ptr", attributes="nounwind")
+    return Module(run_passes("instruction_namer", f"{rewritten(module, lines)}\n{declared}\n"))
 
 
 def _with_stops(module: Module, only_declared: bool) -> str:
@@ -137,24 +147,27 @@ def _promoted(promotion: Promotion) -> str:
                 Fetched(promotion.loads[first], access.instruction.type, base, start, end - start)
             )
         values[name], lines[access.instruction] = promotion.loads[first], []
-    entry, leaving = _cells(promotion, lines)
-    cells = [f"{each.type} {each.parameter}" for each in promotion.cells]
-    nexts = [*body.marker.call.texts, *(f"{each}.next" for each in cells)]
-    lines[body.marker] = [*leaving, f"  call void (...) {NEXT}({', '.join(nexts)})"]
+    entry, leaving = Writer("pglc.entry"), Writer("pglc.leaving")
+    nexts = _cells(promotion, lines, entry, leaving)
+    leaving.call("void (...)", NEXT, *body.marker.call.texts, *nexts)
+    lines[body.marker] = leaving.lines
     blocks = {
         label: [line for each in block.instructions for line in lines.get(each, [each.text])]
         for label, block in body.function.blocks.items()
     }
-    blocks[body.labels[0]][:0] = entry
-    state, inputs = ([" ".join(each) for each in part] for part in (body.state, body.fixed))
-    parameters = [*state, *cells, *inputs, *(f"{each.type} {each.parameter}" for each in promotion.fixed)]
-    text = function_text(body.function, blocks).removeprefix(body.function.header)
-    return f"define void {body.function.name}({', '.join(parameters)}) {{{substituted(text, values)}"
+    blocks[body.labels[0]][:0] = entry.lines
+    cells, fixed = (
+        [Operand(each.type, each.parameter) for each in part] for part in (promotion.cells, promotion.fixed)
+    )
+    header = function_header("void", body.function.name, [*body.state, *cells, *body.fixed, *fixed])
+    return substituted(definition(header, blocks), values)
 
 
-def _cells(promotion: Promotion, lines: dict[Instruction, list[str]]) -> tuple[list[str], list[str]]:
-    """Points the accesses at copies on the stack. Returns what fills those, and what reads them last."""
-    memory, entry, leaving = promotion.before, list[str](), list[str]()
+def _cells(
+    promotion: Promotion, lines: dict[Instruction, list[str]], entry: Writer, leaving: Writer
+) -> list[Operand]:
+    """Points the accesses at copies on the stack, which `entry` fills. Returns what `leaving` reads there."""
+    memory, nexts = promotion.before, []
     moved: dict[Instruction, Instruction] = {}
     for number, group in enumerate(_overlapping(memory)):
         cuts = sorted({end for _, *ends in group.values() for end in ends if isinstance(end, int)})
@@ -162,22 +175,19 @@ def _cells(promotion: Promotion, lines: dict[Instruction, list[str]]) -> tuple[l
         types = {
             place[1:]: each.instruction.type for each, place in group.items() if not each.instruction.callee
         }
-        entry.append(f"  {copy} = alloca [{cuts[-1] - start} x i8], align 64")
+        entry.alloca(array_type(cuts[-1] - start, "i8"), 64, copy)
         for first, end in (piece for cut in pairwise(cuts) for piece in _words(*cut)):
             type = types.get((first, end), "")
             type = type if type in SLOT_TYPES - {"i1"} else f"i{8 * (end - first)}"
             name, address = f"{copy}.{first - start}", f"{copy}.at{first - start}"
             promotion.cells.append(Fetched(name, type, base, first, end - first))
-            entry += [
-                f"  {address} = getelementptr i8, ptr {copy}, i64 {first - start}",
-                f"  store {type} {name}, ptr {address}, align 1",
-            ]
-            leaving.append(f"  {name}.next = load {type}, ptr {address}, align 1")
+            entry.store(type, name, entry.at(copy, first - start, name=address), how=UNALIGNED)
+            nexts.append(Operand(type, leaving.load(type, address, name=f"{name}.next", how=UNALIGNED)))
         for access, (_, first, _) in group.items():
             old = access.instruction
             moved[old] = with_address(moved.get(old, old), f"{copy}.at{first - start}", access.number)
             lines[old] = [moved[old].text]
-    return entry, leaving
+    return nexts
 
 
 def _overlapping(memory: Memory) -> Iterator[dict[Access, tuple[str, int, int]]]:

@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from itertools import count
 
 from pglc.backends.cpu.coarse import abi
-from pglc.backends.cpu.coarse.writer import CHUNK, Group, Writer, grouped
+from pglc.backends.cpu.coarse.writer import CHUNK, FAIL, CheckingWriter, Group, grouped
 from pglc.frontend.outline import STOP, Use
 from pglc.ir.llvm.excerpt import with_leading_arguments
-from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.instruction import Instruction, Operand
+from pglc.ir.llvm.writer import function_header, i64, ptr
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.body import Body, Values
 from pglc.passes.coarse.memory import accesses_of, is_constant
@@ -22,7 +23,6 @@ WINDOW_BYTES, _MOST_WINDOWS = 16, 256
 WINDOWS_BYTES = WINDOW_BYTES * _MOST_WINDOWS
 FRAMES_BYTES = 1 << 17
 _LEAST_FRAME_BYTES = 1024  # which bounds the depth, and so what the copies add to the thread's real stack
-_ABANDON = f"call void @pglc_abandon(ptr {CHUNK})"
 
 
 def checked_name(symbol: str, callee: str) -> str:
@@ -31,7 +31,7 @@ def checked_name(symbol: str, callee: str) -> str:
 
 def checked_call(call: Instruction, symbol: str, frame: str) -> str:
     """`frame` is the offset in the chunk's memory from which the callee may keep its variables."""
-    return with_leading_arguments(call, checked_name(symbol, call.callee), f"ptr {CHUNK}", f"i64 {frame}")
+    return with_leading_arguments(call, checked_name(symbol, call.callee), str(ptr(CHUNK)), str(i64(frame)))
 
 
 def checked_callees(body: Body, symbol: str, local_bytes: int, settings: str) -> list[str]:
@@ -39,7 +39,7 @@ def checked_callees(body: Body, symbol: str, local_bytes: int, settings: str) ->
     return [_Callee(each, symbol, local_bytes, windows).function(settings) for each in body.callees]
 
 
-class _Callee(Writer):
+class _Callee(CheckingWriter):
     def __init__(self, own: Values, symbol: str, local_bytes: int, windows: Iterator[int]) -> None:
         super().__init__()
         self.own, self.symbol, self.local_bytes, self.windows = own, symbol, local_bytes, windows
@@ -63,12 +63,19 @@ class _Callee(Writer):
             if label in latches:
                 self.poll()
             self.enter(f"{label}.end")
-            self.lines += [f"  {_ABANDON}"] * (last.opcode == "unreachable") + [last.text]
+            if last.opcode == "unreachable":
+                self._abandon()
+            self.lines.append(last.text)
+        self.start(FAIL)
+        self._abandon()
+        self.unreachable()
         prefix = " ".join(each for each in signature.prefix if each != "internal")
-        parameters = ", ".join([f"ptr {CHUNK}", "i64 %pglc.frame", *signature.texts])
+        parameters: list[Operand | str] = [ptr(CHUNK), i64("%pglc.frame"), *signature.texts]
         name = checked_name(self.symbol, own.function.name)
-        header = f"define internal {prefix} {name}({parameters}) nounwind {settings}"
-        return self.text(header, f"{_ABANDON}\n  unreachable")
+        return self.text(function_header(f"internal {prefix}", name, parameters, f"nounwind {settings}"))
+
+    def _abandon(self) -> None:
+        self.call("void", "@pglc_abandon", ptr(CHUNK))
 
     def _lay_out_frame(self) -> None:
         own, end = self.own, 0
@@ -77,11 +84,11 @@ class _Callee(Writer):
             if each.operands or each.align > 64:
                 raise Refusal(Obstacle.OPERATION, "a recursive function has an array of variable length")
             end += -end % each.align
-            self.op(f"getelementptr i8, ptr {start}, i64 {end}", each.name)
+            self.at(start, end, name=each.name)
             self.sizes[each.name or ""] = own.layout.size(each.element_type)
             end += self.sizes[each.name or ""]
-        self.op(f"add i64 %pglc.frame, {max(end + -end % 64, _LEAST_FRAME_BYTES)}", "%pglc.deeper")
-        self.require(self.op(f"icmp ule i64 %pglc.deeper, {self.local_bytes}"))
+        self.binary("add", "%pglc.frame", max(end + -end % 64, _LEAST_FRAME_BYTES), name="%pglc.deeper")
+        self.require(self.compare("ule", "%pglc.deeper", self.local_bytes))
 
     def _block(self, instructions: list[Instruction]) -> None:
         own = self.own
@@ -95,11 +102,11 @@ class _Callee(Writer):
             for group in checks.get(each, ()):
                 self._check(group)
             if each.opcode == "phi":
-                self.phi(each)
+                self.copy_phi(each)
             elif use is Use.RECURSIVE:
                 self.lines.append(checked_call(each, self.symbol, "%pglc.deeper"))
             elif use not in (None, Use.HINT, Use.ARITHMETIC, Use.COPY):
-                self.do(_ABANDON)
+                self._abandon()
                 self.lines += [each.text] * (each.callee != STOP)
             elif use is not Use.HINT and each.opcode != "alloca":
                 self.lines.append(each.text)
@@ -116,7 +123,7 @@ class _Callee(Writer):
         first = self.integer(group.base, group.first)
         bytes = group.bytes if is_range else str(group.end - group.first)
         if writes:
-            offset = self.op(f"sub i64 {first}, {self.integer(self.memory, WINDOWS_BYTES)}")
+            offset = self.binary("sub", first, self.integer(self.memory, WINDOWS_BYTES))
             self.require_within(offset, bytes, str(self.local_bytes - WINDOWS_BYTES))
         elif (number := next(self.windows)) < _MOST_WINDOWS:
             low, room = (self.at(self.memory, number * WINDOW_BYTES + at) for at in (0, 8))

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from pglc.backends.cpu.coarse import abi
 from pglc.backends.cpu.coarse.executor import keeps_errno
-from pglc.backends.cpu.coarse.writer import CHUNK, BodyWriter
+from pglc.backends.cpu.coarse.writer import CHUNK, FAIL, BodyWriter, Header
 from pglc.ir.llvm.excerpt import substituted
 from pglc.ir.llvm.instruction import Operand
+from pglc.ir.llvm.writer import i64, ptr
 from pglc.passes.coarse.carried import Event, Events
 from pglc.passes.coarse.checks import Checks
 
@@ -26,7 +27,7 @@ class Committer(BodyWriter):
                 self.types[each.name] = self.body.operand(each.name).type
                 self.homes[each.name] = self.variable(self.types[each.name])
 
-    def function(self, header: str) -> str:
+    def function(self, header: Header) -> str:
         carried, state = self.checks.carried, list(enumerate(self.body.state))
         self.load_fixed("%pglc.values")
         for at, each in (each for each in state if each[1].value in carried.ordered):
@@ -35,10 +36,10 @@ class Committer(BodyWriter):
         self.store("ptr", self.load("ptr", CHUNK, abi.EVENTS + abi.LOG_START), cursor)
         self.enter("pglc.loop")
         entry = self.load("ptr", cursor)
-        self.branch(self.op(f"icmp eq ptr {entry}, {end}"), "pglc.finish", "pglc.event")
+        self.branch(self.compare("eq", entry, end, "ptr"), "pglc.finish", "pglc.event")
         self.start("pglc.event")
-        cases = " ".join(f"i64 {tag}, label %pglc.event{tag}" for tag in range(len(self.events)))
-        self.do(f"switch i64 {self.load('i64', entry)}, label %pglc.fail [ {cases} ]")
+        cases = ((tag, f"pglc.event{tag}") for tag in range(len(self.events)))
+        self.switch(i64(self.load("i64", entry)), FAIL, cases)
         for tag, event in enumerate(self.events):
             self.start(f"pglc.event{tag}")
             self.store("ptr", self.at(entry, 8 * self._replay(event, entry)), cursor)
@@ -46,8 +47,10 @@ class Committer(BodyWriter):
         self.start("pglc.finish")
         for at, each in state:
             self.store(each.type, self._merged(each, at), "%pglc.values", 8 * at)
-        self.do("ret void")
-        return self.text(header.format("void", "commit", f"ptr %pglc.values, ptr {CHUNK}"), "unreachable")
+        self.ret()
+        self.start(FAIL)
+        self.unreachable()
+        return self.text(header("void", "commit", [ptr("%pglc.values"), ptr(CHUNK)]))
 
     def _home(self, value: str) -> str:
         return self.homes[self.variable_of.get(value, value)]
@@ -61,8 +64,8 @@ class Committer(BodyWriter):
         words = 1 + len(names)
         if keeps_errno(self.checks, event):
             code, words = self.load("i32", entry, 8 * words), words + 1
-            with self.unless(self.op(f"icmp eq i32 {code}, 0")):
-                self.store("i32", code, self.op("call ptr @__errno_location()"))
+            with self.unless(self.compare("eq", code, 0, "i32")):
+                self.store("i32", code, self.call("ptr", "@__errno_location"))
 
         def value_of(value: str) -> str:
             if (
@@ -93,6 +96,5 @@ class Committer(BodyWriter):
             return own
         before = self.load(type, "%pglc.values", 8 * at)
         if how[1:] not in ("min", "max"):
-            return self.op(f"{how} {type} {before}, {own}")
-        is_better = self.op(f"icmp {how[0]}{'lt' if how[1:] == 'min' else 'gt'} {type} {own}, {before}")
-        return self.op(f"select i1 {is_better}, {type} {own}, {type} {before}")
+            return self.binary(how, before, own, type)
+        return self.extreme(how[0] + ("lt" if how[1:] == "min" else "gt"), own, before, type)

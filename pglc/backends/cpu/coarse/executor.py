@@ -5,10 +5,11 @@ from functools import partial
 
 from pglc.backends.cpu.coarse import abi
 from pglc.backends.cpu.coarse.callees import FRAMES_BYTES, WINDOWS_BYTES, checked_call
-from pglc.backends.cpu.coarse.writer import CHUNK, BodyWriter, Group, grouped
+from pglc.backends.cpu.coarse.writer import CHUNK, FAIL, BodyWriter, Group, Header, grouped
 from pglc.frontend.outline import Use
 from pglc.ir.llvm.excerpt import unpromising, with_address
-from pglc.ir.llvm.instruction import Instruction, Operand
+from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.writer import UNALIGNED, VOLATILE, i32, i64, ptr
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.carried import FROM_ZERO, Event, Events
 from pglc.passes.coarse.checks import Checks
@@ -51,7 +52,7 @@ class Executor(BodyWriter):
         self.moved: dict[Instruction, Instruction] = {}
         self.private: list[tuple[str, str, str, str]] = []
 
-    def function(self, header: str, name: str) -> str:
+    def function(self, header: Header, name: str) -> str:
         body, carried = self.body, self.checks.carried
         self.load_fixed("%pglc.values")
         for at in range(len(self.checks.privates)):
@@ -60,9 +61,9 @@ class Executor(BodyWriter):
                 (array, self.load("i64", array), self.load("i64", array, 8), self.load("ptr", array, 16))
             )
         for variable, offset in self.large.items():
-            self.op(f"getelementptr i8, ptr {self.load('ptr', CHUNK, abi.LOCALS)}, i64 {offset}", variable)
+            self.at(self.load("ptr", CHUNK, abi.LOCALS), offset, name=variable)
         if body.callees:
-            self.do(f"call void @pglc_close_windows(ptr {CHUNK}, i64 {WINDOWS_BYTES})")
+            self.call("void", "@pglc_close_windows", ptr(CHUNK), i64(WINDOWS_BYTES))
         state = [(at, each) for at, each in enumerate(body.state) if each.value not in carried.ordered]
         starts = [
             "0"
@@ -73,28 +74,28 @@ class Executor(BodyWriter):
         count = self.load("i64", CHUNK, abi.ITERATIONS)
         self.enter("pglc.loop")
         for start, (_, each) in zip(starts, state, strict=True):
-            self.op(
-                f"phi {each.type} [ {start}, %pglc.start ], [ {carried.nexts[each.value]}, %pglc.again ]",
-                each.value,
-            )
-        done = self.op("phi i64 [ 0, %pglc.start ], [ %pglc.later, %pglc.again ]")
+            following = carried.nexts[each.value]
+            self.phi(each.type, (start, "pglc.start"), (following, "pglc.again"), name=each.value)
+        done = self.phi("i64", (0, "pglc.start"), ("%pglc.later", "pglc.again"))
         self.go(body.labels[0])
         self._plan_checks()
         for label in body.labels:
             self._block(label)
-        later = self.op(f"add i64 {done}, 1", "%pglc.later")
+        later = self.binary("add", done, 1, name="%pglc.later")
         if self.checks.may_stop:
             self.store("i64", later, CHUNK, abi.FINISHED)
             self.poll()
         self.enter("pglc.again")
-        self.branch(self.op(f"icmp eq i64 {later}, {count}"), "pglc.finish", "pglc.loop")
+        self.branch(self.compare("eq", later, count), "pglc.finish", "pglc.loop")
         self.start("pglc.finish")
         for at, each in state:
             self.store(each.type, carried.nexts[each.value], CHUNK, abi.STATE + 8 * at)
-        self.do("ret i32 1")
+        self.ret(i32(1))
         self.start(f"{body.end}.end")
         self.go("pglc.next")
-        return self.text(header.format("i32", name, f"ptr %pglc.values, ptr {CHUNK}"), "ret i32 0")
+        self.start(FAIL)
+        self.ret(i32(0))
+        return self.text(header("i32", name, [ptr("%pglc.values"), ptr(CHUNK)]))
 
     def _block(self, label: str) -> None:
         body = self.body
@@ -107,7 +108,7 @@ class Executor(BodyWriter):
             is_partial = each.name in self.checks.carried.partial_values
             text = f"  {each.name} = {unpromising(each)}" if is_partial else self.moved.get(each, each).text
             if each.opcode == "phi":
-                self.phi(each, text)
+                self.copy_phi(each, text)
             elif body.use(each) is Use.RECURSIVE:
                 frame = str(self.local_bytes - FRAMES_BYTES)
                 self.lines.append(checked_call(self.moved.get(each, each), self.symbol, frame))
@@ -144,7 +145,7 @@ class Executor(BodyWriter):
         checks, body = self.checks, self.body
         for group in grouped(body, checks.windowed, lambda each: each.label):
             is_range = self._step(group) is not None or group.bytes != "0"
-            low, room = self.variable("i64", "0"), self.variable("i64", "0")
+            low, room = self.variable("i64", 0), self.variable("i64", 0)
             self._check(group, partial(self.check_window, low, room, is_range))
         for group in grouped(body, checks.writes if checks.may_undo else (), lambda each: each.label):
             direct = [each for each in group.accesses if each.instruction not in self.events.delayed]
@@ -189,12 +190,9 @@ class Executor(BodyWriter):
             trips = self.trips(
                 count, *(self.recomputed(each, names) for each in (count.counter.value, count.bound))
             )
-            reach = self.op(f"mul i64 {trips}, {abs(step)}")
+            reach = self.binary("mul", trips, abs(step))
             start = self.integer(self.recomputed(group.base, names), group.first)
-            span(
-                start if step >= 0 else self.op(f"sub i64 {start}, {reach}"),
-                self.op(f"add i64 {reach}, {size}"),
-            )
+            span(start if step >= 0 else self.binary("sub", start, reach), self.binary("add", reach, size))
 
         if step is None or (is_exact and not body.flow.dominates(first.label, loop.latches[0])):
             self.before.setdefault(first.instruction, []).insert(0, each_time)
@@ -208,40 +206,33 @@ class Executor(BodyWriter):
         source = self.body.definitions[min(roots)]
         size = str(self.body.layout.size(source.element_type)) if source.opcode == "alloca" else "1"
         for each in source.operands:
-            size = self.op(f"mul i64 {size}, {self.widened(each, 'zext', 'i64')}")
-        self.require_within(self.op(f"sub i64 {first}, {self.integer(min(roots))}"), bytes, size)
+            size = self.binary("mul", size, self.cast("zext", each, "i64"))
+        self.require_within(self.binary("sub", first, self.integer(min(roots))), bytes, size)
 
     def _reserve(self, log: int, words: int) -> str:
         """Room at the end of a log. The caller moves that end past it."""
         end = self.at(CHUNK, log)
         limit, used = (self.integer(self.load("ptr", end, at)) for at in (abi.LOG_LIMIT, 0))
-        with self.unless(self.op(f"icmp uge i64 {self.op(f'sub i64 {limit}, {used}')}, {8 * words}")):
-            self.require_call(f"@pglc_grow(ptr {end}, i64 {8 * words})")
+        with self.unless(self.compare("uge", self.binary("sub", limit, used), 8 * words)):
+            self.require_call("@pglc_grow", ptr(end), i64(8 * words))
         return self.load("ptr", end)
 
     def _save_range(self, first: str, bytes: str) -> None:
-        self.require_call(
-            f"@pglc_save(ptr {CHUNK}, ptr {self.op(f'inttoptr i64 {first} to ptr')}, i64 {bytes})"
-        )
+        self.require_call("@pglc_save", ptr(CHUNK), ptr(self.cast("inttoptr", i64(first), "ptr")), i64(bytes))
 
     def _save(self, store: Access) -> None:
         if store.size not in (1, 2, 4, 8):
             self._save_range(self.integer(store.address), store.bytes)
             return
         entry, type = self._reserve(abi.UNDO, 2), f"i{8 * (store.size or 0)}"
-        self.store(type, self.op(f"load {type}, ptr {store.address}, align 1"), entry)
-        self.store(
-            "i64",
-            self.op(f"or i64 {self.integer(store.address)}, {(store.size or 0) << abi.TAG_SHIFT}"),
-            entry,
-            8,
-        )
-        fence = [
-            'fence syncscope("singlethread") seq_cst'
-        ] * self.checks.may_stop  # the log is read after a fault
-        self.lines += (f"  {each}" for each in fence)
+        self.store(type, self.load(type, store.address, how=UNALIGNED), entry)
+        tagged = self.binary("or", self.integer(store.address), (store.size or 0) << abi.TAG_SHIFT)
+        self.store("i64", tagged, entry, 8)
+        if self.checks.may_stop:  # the log is read after a fault
+            self.signal_fence()
         self.store("ptr", self.at(entry, 16), CHUNK, abi.UNDO)
-        self.lines += (f"  {each}" for each in fence)
+        if self.checks.may_stop:
+            self.signal_fence()
 
     def _plan_private(self, access: Access, private: Sequence[Access]) -> None:
         """It goes to the chunk's copy, where only what the chunk has written may be read."""
@@ -254,12 +245,11 @@ class Executor(BodyWriter):
         is_covered = not is_mixed and is_dense(self.memory, access, access.size or 0)
 
         def in_runtime(start: str, bytes: str) -> None:
-            self.require_call(
-                f"@pglc_in_private(ptr {array}, i64 {start}, i64 {bytes}, i32 {int(access.writes)})", "ptr"
-            )
+            arguments = ptr(array), i64(start), i64(bytes), i32(int(access.writes))
+            self.require_call("@pglc_in_private", *arguments, type="ptr")
 
         def move() -> None:
-            offset = self.op(f"sub i64 {self.integer(access.address)}, {first}")
+            offset = self.binary("sub", self.integer(access.address), first)
             address = self.at(copy, offset)
             instruction = access.instruction
             self.moved[instruction] = with_address(
@@ -270,24 +260,24 @@ class Executor(BodyWriter):
             if not access.size or access.size > 16:
                 in_runtime(self.integer(access.address), access.bytes)
                 return
-            self.require(self.op(f"icmp ult i64 {offset}, {size}"))
-            self.require(self.op(f"icmp ule i64 {self.op(f'add i64 {offset}, {access.size}')}, {size}"))
+            self.require(self.compare("ult", offset, size))
+            self.require(self.compare("ule", self.binary("add", offset, access.size), size))
             type, marks = f"i{8 * access.size}", self.at(address, size)
             if access.writes:
-                self.do(f"store {type} -1, ptr {marks}, align 1")
+                self.store(type, -1, marks, how=UNALIGNED)
             else:
-                self.require(self.op(f"icmp eq {type} {self.op(f'load {type}, ptr {marks}, align 1')}, -1"))
+                self.require(self.compare("eq", self.load(type, marks, how=UNALIGNED), -1, type))
 
         if is_covered:
             self._check(grouped(self.body, [access], id)[0], in_runtime)
         self.before.setdefault(access.instruction, []).append(move)
 
     def _log(self, tag: int, event: Event) -> None:
-        words = [Operand("i64", str(tag)), *map(self.body.operand, event.inputs)]
+        words = [i64(tag), *map(self.body.operand, event.inputs)]
         if keeps_errno(self.checks, event):
-            errno = self.op("call ptr @__errno_location()")
-            words.append(Operand("i32", self.op(f"load volatile i32, ptr {errno}")))
-            self.do(f"store volatile i32 0, ptr {errno}")
+            errno = self.call("ptr", "@__errno_location")
+            words.append(i32(self.load("i32", errno, how=VOLATILE)))
+            self.store("i32", 0, errno, how=VOLATILE)
         entry = self._reserve(abi.EVENTS, len(words))
         for at, each in enumerate(words):
             self.store(*each, entry, 8 * at)

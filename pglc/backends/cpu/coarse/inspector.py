@@ -3,10 +3,11 @@
 from collections.abc import Sequence, Set
 
 from pglc.backends.cpu.coarse import abi
-from pglc.backends.cpu.coarse.writer import FAIL, LIKELY, BodyWriter, Group, grouped
+from pglc.backends.cpu.coarse.writer import FAIL, LIKELY, BodyWriter, Group, Header, grouped
 from pglc.ir.llvm.cfg import Loop
 from pglc.ir.llvm.excerpt import unpromising
 from pglc.ir.llvm.instruction import Instruction, Operand
+from pglc.ir.llvm.writer import i32, i64, ptr
 from pglc.passes.coarse.checks import Checks
 from pglc.passes.coarse.evolution import LINEAR, is_sum, may_wrap
 from pglc.passes.coarse.flattening import Fetched, Promotion
@@ -15,9 +16,10 @@ from pglc.passes.coarse.memory import Access, Kind
 _MOST_TRIPS = 1 << 26  # of inner loops in one chunk, in case it is steered by values that are not yet written
 _PAGE_BYTES = 4096
 _DENSE_BYTES = 64
+_VALUES, _FOOTPRINT = ptr("%pglc.values"), ptr("%pglc.footprint")
 
 
-def prepare(checks: Checks, promotion: Promotion, existing: Set[str], header: str) -> str:
+def prepare(checks: Checks, promotion: Promotion, existing: Set[str], header: Header) -> str:
     """It takes the host's values: those of the loop's phis, and then its inputs. `existing` are sure to."""
     body, before = checks.body, promotion.before
     writer = BodyWriter(before.body)
@@ -34,10 +36,8 @@ def prepare(checks: Checks, promotion: Promotion, existing: Set[str], header: st
     def fetch(each: Fetched, kind: int) -> None:
         address = writer.at(writer.recomputed(each.base, names), each.offset)
         slot = writer.at("%pglc.values", 8 * slots[each.parameter])
-        arguments = (
-            f"ptr {address}, i64 {each.bytes}, ptr {slot}, i32 {kind}, i32 {int(each.base in existing)}"
-        )
-        writer.do(f"call void @pglc_fetch(ptr %pglc.footprint, {arguments})")
+        arguments = ptr(address), i64(each.bytes), ptr(slot), i32(kind), i32(int(each.base in existing))
+        writer.call("void", "@pglc_fetch", _FOOTPRINT, *arguments)
         writer.load(each.type, slot, name=each.parameter)
 
     for fixed in promotion.fixed:
@@ -50,11 +50,11 @@ def prepare(checks: Checks, promotion: Promotion, existing: Set[str], header: st
         trips = writer.trips(
             count, *(writer.recomputed(each, names) for each in (count.counter.value, count.bound))
         )
-        left = writer.op(f"select i1 {writer.op(f'icmp slt i64 {trips}, 0')}, i64 {abi.NEVER}, i64 {trips}")
-    writer.do(f"ret i64 {left}")
-    return writer.text(
-        header.format("i64", "prepare", "ptr %pglc.given, ptr %pglc.values, ptr %pglc.footprint"), "ret i64 0"
-    )
+        left = writer.select(writer.compare("slt", trips, 0), abi.NEVER, trips)
+    writer.ret(i64(left))
+    writer.start(FAIL)
+    writer.ret(i64(0))
+    return writer.text(header("i64", "prepare", [ptr("%pglc.given"), _VALUES, _FOOTPRINT]))
 
 
 class Inspector(BodyWriter):
@@ -65,33 +65,32 @@ class Inspector(BodyWriter):
         self.checks, self.slice, self.evolution = checks, checks.slice, checks.memory.evolution
         self.ranges: list[tuple[str, str, int]] = []
         self._aheads: dict[str, str] = {}
-        self.budget = self.variable("i64", str(_MOST_TRIPS))
+        self.budget = self.variable("i64", _MOST_TRIPS)
         self.state = [(at, each) for at, each in enumerate(self.body.state) if each.value in self.slice.state]
 
-    def function(self, header: str) -> str:
+    def function(self, header: Header) -> str:
         body = self.body
         self.load_fixed("%pglc.values")
-        self.op("icmp ne i64 %pglc.thorough, 0", "%pglc.is_thorough")
+        self.compare("ne", "%pglc.thorough", 0, name="%pglc.is_thorough")
         for name, size in self.checks.updated_wholes.items():
-            span = f"i64 {self.integer(name)}, i64 {self.integer(name, size)}"
-            self.do(f"call void @pglc_note(ptr %pglc.footprint, {span}, i32 {abi.UPDATE})")
+            span = i64(self.integer(name)), i64(self.integer(name, size))
+            self.call("void", "@pglc_note", _FOOTPRINT, *span, i32(abi.UPDATE))
         starts = [self.load(each.type, "%pglc.state", 8 * at) for at, each in self.state]
         self.enter("pglc.loop")
         for start, (_, each) in zip(starts, self.state, strict=True):
-            self.op(
-                f"phi {each.type} [ {start}, %pglc.start ], [ {self._ahead(each.value)}, %pglc.again ]",
-                each.value,
-            )
-        self.op("phi i64 [ 0, %pglc.start ], [ %pglc.later, %pglc.again ]", "%pglc.done")
-        self.op("phi i1 [ true, %pglc.start ], [ %pglc.steps, %pglc.again ]", self._is_first(body.whole))
+            following = self._ahead(each.value)
+            self.phi(each.type, (start, "pglc.start"), (following, "pglc.again"), name=each.value)
+        self.phi("i64", (0, "pglc.start"), ("%pglc.later", "pglc.again"), name="%pglc.done")
+        self.phi("i1", ("true", "pglc.start"), ("%pglc.steps", "pglc.again"), name=self._is_first(body.whole))
         self.go(body.labels[0])
         notes = self._notes()
         for label in body.labels:
             self._block(label, notes.get(label, ()))
         self._ending()
-        parameters = "ptr %pglc.values, ptr %pglc.footprint, ptr %pglc.state, "
-        parameters += "i64 %pglc.count, i64 %pglc.slack, i64 %pglc.thorough"
-        return self.text(header.format("i64", "inspect", parameters), "ret i64 -1")
+        self.start(FAIL)
+        self.ret(i64(-1))
+        numbers = map(i64, ("%pglc.count", "%pglc.slack", "%pglc.thorough"))
+        return self.text(header("i64", "inspect", [_VALUES, _FOOTPRINT, ptr("%pglc.state"), *numbers]))
 
     def _is_first(self, loop: Loop) -> str:
         """False only in a last trip that has come straight after the first."""
@@ -119,26 +118,22 @@ class Inspector(BodyWriter):
         own = [each for each in body.block(label) if each in self.slice.instructions]
         jumps = is_inner and loop not in self.slice.iterated
         for each in (each for each in own if each.opcode == "phi"):
-            text = f"  {each.name} = {unpromising(each)}"
             if jumps and label == loop.header:
                 before, latch = body.preheader(loop), loop.latches[0]
                 start, ahead = each.incoming[before].value, self._ahead(each.name or "")
-                text = f"  {each.name} = phi {each.type} [ {start}, %{before} ], [ {ahead}, %{latch} ]"
-            self.phi(each, text)
+                self.phi(each.type, (start, f"{before}.end"), (ahead, f"{latch}.end"), name=each.name)
+            else:
+                self.copy_phi(each, f"  {each.name} = {unpromising(each)}")
         if jumps and label == loop.header:
-            first, edges = self._is_first(loop), (body.preheader(loop), loop.latches[0])
-            self.op(f"phi i1 [ true, %{edges[0]}.end ], [ {first}.again, %{edges[1]}.end ]", first)
+            first, before, latch = self._is_first(loop), body.preheader(loop), loop.latches[0]
+            self.phi("i1", ("true", f"{before}.end"), (f"{first}.again", f"{latch}.end"), name=first)
         for each in (each for each in own if each.opcode != "phi"):
             self._compute(each, label, {}, each.name)
         names: dict[str, str] = {}
         for group, kind in notes:
             base, bytes = (self._speculated(each, label, names) for each in (group.base, group.bytes))
-            self._note(
-                label,
-                self.integer(base, group.first),
-                self.op(f"add i64 {bytes}, {group.end - group.first}"),
-                kind,
-            )
+            start = self.integer(base, group.first)
+            self._note(label, start, self.binary("add", bytes, group.end - group.first), kind)
         if is_inner and label in loop.latches:
             self._go_round(loop, jumps)
         self.enter(f"{label}.end")
@@ -182,14 +177,12 @@ class Inspector(BodyWriter):
             self.evolution.degree(instruction.name or "", each) == LINEAR for each in loops
         ):
             exact = self._exact(instruction.operands[0], loops, names)
-            own = self.op(
-                f"{'sext' if instruction.opcode in ('sext', 'ashr') else 'zext'} "
-                f"{instruction.type} {result} to i128"
-            )
+            extension = "sext" if instruction.opcode in ("sext", "ashr") else "zext"
+            own = self.cast(extension, Operand(instruction.type, result), "i128")
             if instruction.opcode == "ashr":
                 amount = Operand(instruction.type, names.get(instruction.values[1], instruction.values[1]))
-                own = self.op(f"shl i128 {own}, {self.widened(amount, 'zext', 'i128')}")
-            self.require(self.op(f"icmp eq i128 {own}, {exact}"))
+                own = self.binary("shl", own, self.cast("zext", amount, "i128"), "i128")
+            self.require(self.compare("eq", own, exact, "i128"))
         return result
 
     def _exact(self, operand: Operand, loops: Sequence[Loop], names: dict[str, str]) -> str:
@@ -200,52 +193,47 @@ class Inspector(BodyWriter):
                 return self._exact(source.operands[0], loops, names)
             if source.opcode in ("mul", "shl") or (is_sum(source) and source.opcode != "getelementptr"):
                 first, second = (self._exact(each, loops, names) for each in source.operands)
-                return self.op(f"{source.opcode.replace('or', 'add')} i128 {first}, {second}")
-        return self.widened(Operand(operand.type, names.get(operand.value, operand.value)), "sext", "i128")
+                return self.binary(source.opcode.replace("or", "add"), first, second, "i128")
+        return self.cast("sext", Operand(operand.type, names.get(operand.value, operand.value)), "i128")
 
     def _probe(self, address: str, bytes: int) -> None:
-        page = self.variable("i64", str(-(2**62)))
-        offset = self.op(f"sub i64 {address}, {self.load('i64', page)}")
-        with self.unless(self.op(f"icmp ule i64 {offset}, {_PAGE_BYTES - bytes}")):
-            self.require_call(f"@pglc_may_load(ptr %pglc.footprint, i64 {address}, i64 {bytes})")
-            self.store("i64", self.op(f"and i64 {address}, {-_PAGE_BYTES}"), page)
+        page = self.variable("i64", -(2**62))
+        offset = self.binary("sub", address, self.load("i64", page))
+        with self.unless(self.compare("ule", offset, _PAGE_BYTES - bytes)):
+            self.require_call("@pglc_may_load", _FOOTPRINT, i64(address), i64(bytes))
+            self.store("i64", self.binary("and", address, -_PAGE_BYTES), page)
 
     def _note(self, label: str, first: str, bytes: str, kind: int) -> None:
         """Each place has a range that grows. One that is too far from the next is handed to the runtime."""
-        low, high = self.variable("i64", str(2**62)), self.variable("i64", "0")
+        low, high = self.variable("i64", 2**62), self.variable("i64", 0)
         self.ranges.append((low, high, kind))
         end, old_low, old_high = (
-            self.op(f"add i64 {first}, {bytes}"),
+            self.binary("add", first, bytes),
             self.load("i64", low),
             self.load("i64", high),
         )
-        gaps = [self.op(f"sub i64 {a}, {b}") for a, b in ((first, old_high), (old_low, end))]
-        is_near = self.op(f"icmp sle i64 {self._extreme('sgt', *gaps)}, %pglc.slack")
+        gap = self.extreme("sgt", self.binary("sub", first, old_high), self.binary("sub", old_low, end))
+        is_near = self.compare("sle", gap, "%pglc.slack")
         for loop in self._summarised_around(label):
-            is_near = self.op(f"select i1 {self._is_first(loop)}, i1 {is_near}, i1 true")
+            is_near = self.select(self._is_first(loop), is_near, "true", "i1")
         with self.unless(is_near):
             self._flush(low, high, kind)
             self.store("i64", first, low)
             self.store("i64", end, high)
-        self.store("i64", self._extreme("slt", first, self.load("i64", low)), low)
-        self.store("i64", self._extreme("sgt", end, self.load("i64", high)), high)
-
-    def _extreme(self, predicate: str, first: str, second: str) -> str:
-        return self.op(
-            f"select i1 {self.op(f'icmp {predicate} i64 {first}, {second}')}, i64 {first}, i64 {second}"
-        )
+        self.store("i64", self.extreme("slt", first, self.load("i64", low)), low)
+        self.store("i64", self.extreme("sgt", end, self.load("i64", high)), high)
 
     def _flush(self, low: str, high: str, kind: int) -> None:
-        ends = ", ".join(f"i64 {self.load('i64', each)}" for each in (low, high))
-        self.do(f"call void @pglc_note(ptr %pglc.footprint, {ends}, i32 {kind})")
+        ends = i64(self.load("i64", low)), i64(self.load("i64", high))
+        self.call("void", "@pglc_note", _FOOTPRINT, *ends, i32(kind))
 
     def _ahead(self, name: str) -> str:
         """The value of an induction variable in the next trip that is run."""
         return self._aheads.setdefault(name, f"%{self.fresh()}")
 
     def _go_round(self, loop: Loop, jumps: bool) -> None:
-        self.store("i64", left := self.op(f"sub i64 {self.load('i64', self.budget)}, 1"), self.budget)
-        self.require(self.op(f"icmp sgt i64 {left}, 0"))
+        self.store("i64", left := self.binary("sub", self.load("i64", self.budget), 1), self.budget)
+        self.require(self.compare("sgt", left, 0))
         if not jumps or not (count := self.evolution.count(loop)):
             return
         first = self._is_first(loop)
@@ -255,10 +243,8 @@ class Inspector(BodyWriter):
             (step := self.evolution.step(each.address, loop)) is None or abs(step) > _DENSE_BYTES
             for each in noted
         )
-        steps = self.op(f"and i1 %pglc.is_thorough, {str(has_gaps).lower()}", f"{first}.again")
-        trips = self.op(
-            f"select i1 {steps}, i64 1, i64 {self.trips(count, count.counter.value, count.bound)}"
-        )
+        steps = self.binary("and", "%pglc.is_thorough", str(has_gaps).lower(), "i1", f"{first}.again")
+        trips = self.select(steps, 1, self.trips(count, count.counter.value, count.bound))
         for each in self.body.function.blocks[loop.header].phis:
             if each in self.slice.instructions:
                 self._advance(
@@ -268,36 +254,32 @@ class Inspector(BodyWriter):
     def _advance(self, induction: Operand, following: str, trips: str) -> None:
         (type, now), name = induction, self._ahead(induction.value)
         if following == now:
-            self.op(f"freeze {type} {now}", name)
+            self.freeze(induction, name)
             return
         if type == "ptr":
-            step = self.op(f"sub i64 {self.integer(following)}, {self.integer(now)}")
-            self.op(f"getelementptr i8, ptr {now}, i64 {self.op(f'mul i64 {step}, {trips}')}", name)
+            step = self.binary("sub", self.integer(following), self.integer(now))
+            self.at(now, self.binary("mul", step, trips), name=name)
             return
-        step = self.widened(Operand(type, self.op(f"sub {type} {following}, {now}")), "sext", "i128")
-        moved = self.op(f"mul i128 {step}, {self.op(f'zext i64 {trips} to i128')}")
-        exact = self.op(f"add i128 {moved}, {self.widened(induction, 'sext', 'i128')}")
-        self.op(f"trunc i128 {exact} to {type}", name)
+        step = self.cast("sext", Operand(type, self.binary("sub", following, now, type)), "i128")
+        moved = self.binary("mul", step, self.cast("zext", i64(trips), "i128"), "i128")
+        exact = self.binary("add", moved, self.cast("sext", induction, "i128"), "i128")
+        self.cast("trunc", Operand("i128", exact), type, name)
         if type != "i64":
-            self.require(
-                self.op(f"icmp eq i128 {exact}, {self.widened(Operand(type, name), 'sext', 'i128')}")
-            )
+            self.require(self.compare("eq", exact, self.cast("sext", Operand(type, name), "i128"), "i128"))
 
     def _ending(self) -> None:
         body, nexts = self.body, self.checks.carried.nexts
         self.start("pglc.next")
-        done = self.op("add i64 %pglc.done, 1")
-        self.branch(self.op(f"icmp eq i64 {done}, %pglc.count"), "pglc.all", "pglc.more")
+        done = self.binary("add", "%pglc.done", 1)
+        self.branch(self.compare("eq", done, "%pglc.count"), "pglc.all", "pglc.more")
         self.start("pglc.more")
         is_iterated = body.whole in self.slice.iterated
-        steps = self.op(f"or i1 %pglc.is_thorough, {str(is_iterated).lower()}", "%pglc.steps")
-        later = self.op(
-            f"select i1 {steps}, i64 {done}, i64 {self.op('sub i64 %pglc.count, 1')}", "%pglc.later"
-        )
-        trips = self.op(f"sub i64 {later}, %pglc.done")
+        steps = self.binary("or", "%pglc.is_thorough", str(is_iterated).lower(), "i1", "%pglc.steps")
+        later = self.select(steps, done, self.binary("sub", "%pglc.count", 1), name="%pglc.later")
+        trips = self.binary("sub", later, "%pglc.done")
         for _, each in self.state:
             if is_iterated:
-                self.op(f"freeze {each.type} {nexts[each.value]}", self._ahead(each.value))
+                self.freeze(Operand(each.type, nexts[each.value]), self._ahead(each.value))
             else:
                 self._advance(each, nexts[each.value], trips)
         self.enter("pglc.again")
@@ -309,7 +291,7 @@ class Inspector(BodyWriter):
         self.start("pglc.exit")
         self.branch(self._is_first(body.whole), "pglc.finish", FAIL, LIKELY)
         self.start("pglc.finish")
-        finished = self.op("phi i64 [ %pglc.count, %pglc.all ], [ %pglc.done, %pglc.exit ]")
+        finished = self.phi("i64", ("%pglc.count", "pglc.all"), ("%pglc.done", "pglc.exit"))
         for each_range in self.ranges:
             self._flush(*each_range)
-        self.do(f"ret i64 {finished}")
+        self.ret(i64(finished))

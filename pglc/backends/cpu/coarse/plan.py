@@ -15,8 +15,10 @@ from pglc.frontend.loops import SourceLoop
 from pglc.frontend.outline import DRAWN, Outline, Summary, settings_of
 from pglc.ir.decisions import Applied, Decision, Technique, decided
 from pglc.ir.llvm.excerpt import transplanted
+from pglc.ir.llvm.instruction import Operand
 from pglc.ir.llvm.module import Module
 from pglc.ir.llvm.syntax import string_constant
+from pglc.ir.llvm.writer import Blocks, address_of, function_header, global_variable, i64, struct
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.body import Body
 from pglc.passes.coarse.checks import Checks
@@ -44,7 +46,7 @@ class CoarseLoop:
         yield from (line for name, line in abi.DECLARATIONS.items() if name not in host.declarations)
         yield self.descriptor
 
-    def insert(self, blocks: dict[str, list[str]]) -> tuple[str, list[str]]:
+    def insert(self, blocks: Blocks) -> tuple[str, list[str]]:
         return insert_offers(blocks, self.outline, self.symbol)
 
     def listing(self) -> str:
@@ -88,9 +90,10 @@ def _planned(
     if local_bytes > abi.MOST_LOCAL_BYTES:
         raise Refusal(Obstacle.BUDGET, "its iterations have very large variables")
     settings = " ".join(sorted(settings_of(loop.module, loop.flow.function) | {'"probe-stack"="inline-asm"'}))
-    header = (
-        f"define internal {{}} @{symbol}.{{}}({{}}) nounwind {settings.replace('{', '{{').replace('}', '}}')}"
-    )
+
+    def header(type: str, name: str, parameters: Sequence[Operand]) -> str:
+        return function_header(f"internal {type}", f"@{symbol}.{name}", parameters, f"nounwind {settings}")
+
     versions = [checks.events, *filter(None, [checks.deferring])]
     functions = [
         prepare(checks, promotion, variables.keys(), header),
@@ -109,19 +112,17 @@ def _planned(
         | abi.DRAWS * bool(draws)
     )
     arithmetic = region_abi.FLOATS if summary.has_floats else region_abi.INTEGERS
-    region = region_abi.region_fields(arithmetic, f"@{symbol}.name", loop.location.line)
-    fields = [
-        *(f"i64 {each}" for each in (0, 1, flags, len(outline.phis), len(body.state), local_bytes)),
-        *(f"ptr @{symbol}.{each}" for each in ("prepare", "inspect", "execute0")),
-        f"ptr @{symbol}.execute1" if checks.deferring else "ptr null",
-        f"ptr @{symbol}.commit",
-        "ptr null",
-    ]
-    type = ", ".join([*(each.split()[0] for each in fields), region_abi.REGION_TYPE])
+    fields = struct(
+        *map(i64, (0, 1, flags, len(outline.phis), len(body.state), local_bytes)),
+        *(address_of(f"{symbol}.{each}") for each in ("prepare", "inspect", "execute0")),
+        address_of(f"{symbol}.execute1" if checks.deferring else None),
+        address_of(f"{symbol}.commit"),
+        address_of(None),
+        region_abi.region_fields(arithmetic, f"{symbol}.name", loop.location.line),
+    )
     descriptor = "\n".join([
         string_constant(f"{symbol}.name", loop.location.function),
-        f"@{symbol} = internal global {{ {type} }} "
-        f"{{ {', '.join(fields)}, {region_abi.REGION_TYPE} {region} }}",
+        global_variable(symbol, "internal global", fields),
     ])  # fmt: skip
     guards = ("no iteration touches what another writes",)
     applied = Applied(tuple(_decisions(checks, summary, bool(draws))), guards)

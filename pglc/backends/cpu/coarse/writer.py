@@ -1,64 +1,41 @@
-"""Writes one function of a coarse loop, as LLVM text, around instructions of its iteration."""
+"""Writes one function of a coarse loop around instructions of its iteration."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import count
 
 from pglc.backends.cpu.coarse import abi
 from pglc.ir.llvm.editing import with_predecessors
 from pglc.ir.llvm.excerpt import substituted, unpromising
 from pglc.ir.llvm.instruction import Instruction, Operand
+from pglc.ir.llvm.writer import Manner, Value, Writer, definition, i64, ptr
 from pglc.passes.coarse.body import Body, Values
 from pglc.passes.coarse.evolution import Count
 from pglc.passes.coarse.memory import Access
 from pglc.passes.coarse.slicing import DIVISIONS
 
 FAIL, CHUNK = "pglc.fail", "%pglc.chunk"
-LIKELY, UNLIKELY = (f'!prof !{{!"branch_weights", i32 {a}, i32 {b}}}' for a, b in ((2000, 1), (1, 2000)))
+LIKELY, UNLIKELY = (2000, 1), (1, 2000)
 _NEAR_BYTES = 64
 
+Header = Callable[[str, str, Sequence[Operand]], str]  # from a function's type, short name and parameters
 
-class Writer:
+
+class CheckingWriter(Writer):
     """Each block of the iteration keeps its label, and its branch is in a block of its own, `LABEL.end`."""
 
     def __init__(self) -> None:
+        super().__init__("pglc")
         self.variables: list[str] = []
-        self.blocks: dict[str, list[str]] = {}
-        self._numbers = count()
         self.start("pglc.start")
-
-    def fresh(self) -> str:
-        return f"pglc.{next(self._numbers)}"
-
-    def start(self, label: str) -> None:
-        self.label, self.lines = label, self.blocks.setdefault(label, [])
-
-    def do(self, text: str) -> None:
-        self.lines.append(f"  {text}")
-
-    def op(self, text: str, name: str | None = None) -> str:
-        name = name or f"%{self.fresh()}"
-        self.do(f"{name} = {text}")
-        return name
-
-    def go(self, label: str) -> None:
-        self.do(f"br label %{label}")
-
-    def enter(self, label: str) -> None:
-        self.go(label)
-        self.start(label)
-
-    def branch(self, condition: str, yes: str, no: str, weights: str = "") -> None:
-        self.do(f"br i1 {condition}, label %{yes}, label %{no}{weights and ', '}{weights}")
 
     def require(self, condition: str) -> None:
         self.branch(condition, following := self.fresh(), FAIL, LIKELY)
         self.start(following)
 
-    def require_call(self, call: str, type: str = "i32") -> str:
-        result = self.op(f"call {type} {call}")
-        self.require(self.op(f"icmp ne {type} {result}, {'null' if type == 'ptr' else 0}"))
+    def require_call(self, callee: str, *arguments: Operand, type: str = "i32") -> str:
+        result = self.call(type, callee, *arguments)
+        self.require(self.compare("ne", result, "null" if type == "ptr" else 0, type))
         return result
 
     @contextmanager
@@ -71,48 +48,36 @@ class Writer:
         self.enter(following)
 
     def require_within(self, offset: str, bytes: str, size: str) -> None:
-        self.require(self.op(f"icmp ule i64 {offset}, {size}"))
-        self.require(self.op(f"icmp ule i64 {bytes}, {self.op(f'sub i64 {size}, {offset}')}"))
+        self.require(self.compare("ule", offset, size))
+        self.require(self.compare("ule", bytes, self.binary("sub", size, offset)))
 
     def poll(self) -> None:
-        flag = self.op(f"load atomic i64, ptr {self.at(CHUNK, abi.IS_CANCELLED)} monotonic, align 8")
-        self.require(self.op(f"icmp eq i64 {flag}, 0"))
+        flag = self.load("i64", CHUNK, abi.IS_CANCELLED, how=Manner(align=8, order="monotonic"))
+        self.require(self.compare("eq", flag, 0))
 
     def check_window(self, low: str, room: str, is_range: bool, first: str, bytes: str) -> None:
         """That the chunk may read some bytes. `low` and `room` point to the last window found for them."""
-        offset, width = self.op(f"sub i64 {first}, {self.load('i64', low)}"), self.load("i64", room)
-        is_inside = self.op(f"icmp ult i64 {offset}, {width}")
+        offset, width = self.binary("sub", first, self.load("i64", low)), self.load("i64", room)
+        is_inside = self.compare("ult", offset, width)
         if is_range:
-            fits = self.op(f"icmp ule i64 {bytes}, {self.op(f'sub i64 {width}, {offset}')}")
-            is_inside = self.op(f"and i1 {is_inside}, {fits}")
+            fits = self.compare("ule", bytes, self.binary("sub", width, offset))
+            is_inside = self.binary("and", is_inside, fits, "i1")
         with self.unless(is_inside):
-            span = self.op(f"call {{ i64, i64 }} @pglc_find_window(ptr {CHUNK}, i64 {first}, i64 {bytes})")
-            start, end = (self.op(f"extractvalue {{ i64, i64 }} {span}, {at}") for at in (0, 1))
-            self.require(self.op(f"icmp ne i64 {end}, 0"))
-            width = self.op(f"sub i64 {end}, {start}")
+            pair = "{ i64, i64 }"
+            span = Operand(pair, self.call(pair, "@pglc_find_window", ptr(CHUNK), i64(first), i64(bytes)))
+            start, end = self.member(span, 0), self.member(span, 1)
+            self.require(self.compare("ne", end, 0))
+            width = self.binary("sub", end, start)
             self.store("i64", start, low)
-            self.store("i64", width if is_range else self.op(f"sub i64 {width}, {int(bytes) - 1}"), room)
+            self.store("i64", width if is_range else self.binary("sub", width, int(bytes) - 1), room)
 
-    def variable(self, type: str, initial: str | None = None) -> str:
-        name = f"%{self.fresh()}"
-        self.variables += [
-            f"  {name} = alloca {type}",
-            *[f"  store {type} {initial}, ptr {name}"] * bool(initial),
-        ]
+    def variable(self, type: str, initial: Value | None = None) -> str:
+        here, self.lines = self.lines, self.variables
+        name = self.alloca(type)
+        if initial is not None:
+            self.store(type, initial, name)
+        self.lines = here
         return name
-
-    def at(self, pointer: str, offset: int | str) -> str:
-        return self.op(f"getelementptr i8, ptr {pointer}, i64 {offset}") if offset else pointer
-
-    def load(self, type: str, pointer: str, offset: int = 0, name: str | None = None) -> str:
-        return self.op(f"load {type}, ptr {self.at(pointer, offset)}", name)
-
-    def store(self, type: str, value: str, pointer: str, offset: int = 0) -> None:
-        self.do(f"store {type} {value}, ptr {self.at(pointer, offset)}")
-
-    def integer(self, pointer: str, offset: int | str = 0) -> str:
-        address = self.op(f"ptrtoint ptr {pointer} to i64")
-        return self.op(f"add i64 {address}, {offset}") if offset else address
 
     def copy(self, instruction: Instruction, names: Mapping[str, str], name: str | None = None) -> str:
         """Computes it where it may not have been reached, so that nothing about it can be assumed."""
@@ -120,44 +85,34 @@ class Writer:
             divisor, type = names.get(instruction.values[1], instruction.values[1]), instruction.type
             traps = ("0", "-1") if instruction.opcode[0] == "s" else ("0",)
             for each in traps if type[0] == "i" else ():
-                self.require(self.op(f"icmp ne {type} {divisor}, {each}"))
+                self.require(self.compare("ne", divisor, each, type))
         text = substituted(unpromising(instruction), names)
         return self.op(f"add{text[2:]}" if "disjoint" in instruction.flags else text, name)
 
     def trips(self, count: Count, counter: str, bound: str) -> str:
         """How many more times in a row a loop's test holds, as an i64."""
         type, predicate = count.counter.type, count.predicate
-        holds = self.op(f"icmp {predicate} {type} {counter}, {bound}")
+        holds = self.compare(predicate, counter, bound, type)
         if type == "ptr":
             type, counter, bound = "i64", self.integer(counter), self.integer(bound)
-        distance = self.op(f"sub {type} {', '.join((bound, counter)[:: 1 if count.step > 0 else -1])}")
+        high, low = (bound, counter) if count.step > 0 else (counter, bound)
+        distance = self.binary("sub", high, low, type)
         if predicate[-1] == "t":
-            distance = self.op(f"sub {type} {distance}, 1")
-        whole = self.widened(
-            Operand(type, self.op(f"udiv {type} {distance}, {abs(count.step)}")), "zext", "i64"
-        )
-        whole = whole if predicate == "ne" else self.op(f"add i64 {whole}, 1")
-        return self.op(f"select i1 {holds}, i64 {whole}, i64 0")
+            distance = self.binary("sub", distance, 1, type)
+        whole = self.cast("zext", Operand(type, self.binary("udiv", distance, abs(count.step), type)), "i64")
+        return self.select(holds, whole if predicate == "ne" else self.binary("add", whole, 1), 0)
 
-    def widened(self, value: Operand, how: str, type: str) -> str:
-        return value.value if value.type == type else self.op(f"{how} {value.type} {value.value} to {type}")
-
-    def phi(self, instruction: Instruction, text: str | None = None) -> None:
+    def copy_phi(self, instruction: Instruction, text: str | None = None) -> None:
         labels = {each: f"{each}.end" for each in instruction.incoming}
         self.lines += with_predecessors([text or instruction.text], labels)
 
-    def text(self, header: str, failure: str) -> str:
-        blocks = {
-            **self.blocks,
-            "pglc.start": self.variables + self.blocks["pglc.start"],
-            FAIL: [f"  {failure}"],
-        }
-        return "\n".join(
-            [f"{header} {{", *(line for label, own in blocks.items() for line in (f"{label}:", *own)), "}"]
-        )
+    def text(self, header: str) -> str:
+        """The whole function, once its block FAIL is written."""
+        self.blocks["pglc.start"][:0] = self.variables
+        return definition(header, self.blocks).rstrip()
 
 
-class BodyWriter(Writer):
+class BodyWriter(CheckingWriter):
     def __init__(self, body: Body) -> None:
         super().__init__()
         self.body = body

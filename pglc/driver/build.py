@@ -15,8 +15,9 @@ from pglc.errors import PglcError
 from pglc.ir.remarks import Remark
 from pglc.toolchain import clang, link
 from pglc.toolchain.clang import Job
-from pglc.toolchain.inputs import inputs
+from pglc.toolchain.inputs import Input, inputs
 from pglc.toolchain.records import Record
+from pglc.toolchain.status_register import with_status_reads
 
 
 def build(request: Request) -> int:
@@ -74,7 +75,8 @@ def _run_jobs(jobs: tuple[Job, ...], request: Request, scratch: Path) -> int:
             continue
         if job.is_link:
             (scratch / str(number)).mkdir()
-            job = _revised(job, request, unreported, scratch / str(number))
+            files = inputs(job) if request.enabled and job.machine else []
+            job = _revised(_marked(job, files, request), files, request, unreported, scratch / str(number))
             _report(unreported)
             status = _link(job, [other.source for other in jobs if other.action])
         elif job.action and job.language == "cl":
@@ -106,9 +108,22 @@ def _report(unreported: dict[Job, Sequence[Remark]]) -> None:
         report(job, unreported.pop(job))
 
 
-def _revised(job: Job, request: Request, unreported: dict[Job, Sequence[Remark]], scratch: Path) -> Job:
+def _marked(job: Job, files: Sequence[Input], request: Request) -> Job:
+    if not (suspects := job.machine and list(with_status_reads(files, job.machine))):
+        return job
+    from pglc.driver.linking.flag_readers import marked
+    from pglc.report.remarks import log, requested
+
+    job, remarks = marked(job, suspects)
+    log(remarks)
+    sys.stderr.write(requested(request.arguments, remarks))
+    return job
+
+
+def _revised(
+    job: Job, files: Sequence[Input], request: Request, unreported: dict[Job, Sequence[Remark]], scratch: Path
+) -> Job:
     """The link, with new objects for the loops that were waiting for another file."""
-    files = inputs(job) if request.enabled and job.machine else []
     if not any((record := Record.of(each.image)) and record.waits for it in files for each in it.members()):
         return job
     from pglc.driver.linking.plan import revised

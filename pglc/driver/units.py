@@ -55,7 +55,7 @@ def record_of(job: Job, llvm: str, options: Options, remarks: Sequence[Remark]) 
         return None
     summary, is_unfinished = summarise(llvm), job.is_for_lto and any(each.devices for each in remarks)
     lends = any(it.linkage in ("strong", "weak") and name != "main" for name, it in summary.functions.items())
-    if not (lends or summary.loops or job.is_for_lto):
+    if not (lends or summary.loops or job.is_for_lto or "stmxcsr" in llvm):  # the last is for flag_readers
         return None
     notes = {
         "flags": flags,

@@ -9,7 +9,9 @@
 bool pglc_flags_are_read;
 
 /* A static link has these only if something else calls them. Being weak, they do not count as imports. */
-#define READERS(X) X(fetestexcept) X(fegetexceptflag) X(fegetenv) X(feholdexcept) X(feupdateenv)
+#define READERS(X)                                                                    \
+    X(fetestexcept) X(fegetexceptflag) X(fegetenv) X(feholdexcept) X(feupdateenv)     \
+    X(__ieee_exceptions_MOD_ieee_get_flag) X(__ieee_exceptions_MOD_ieee_get_status) /* gfortran's */
 #define DECLARATION(name) extern void pglc_##name(void) __asm__(#name) __attribute__((weak));
 #define ADDRESS(name) pglc_##name,
 #define NAME(name) #name "\0"
@@ -48,7 +50,8 @@ static int find_reader(struct dl_phdr_info *info, size_t size, void *state)
     for (size_t i = 0; is_main && i < sizeof readers / sizeof *readers; i++)
         if (readers[i] && pglc_loaded_holds(info, (uintptr_t)readers[i]))
             return 1;
-    return pglc_loaded_imports(it, READERS(NAME));
+    static const pglc_note_header mark = PGLC_FLAGS_NOTE;
+    return pglc_loaded_imports(it, READERS(NAME)) || pglc_loaded_has_note(info, &mark);
 }
 
 PGLC_AT_LOAD static void look_for_readers(void)

@@ -23,6 +23,17 @@ bool pglc_loaded_holds(const struct dl_phdr_info *info, uintptr_t address)
     return false;
 }
 
+bool pglc_loaded_has_note(const struct dl_phdr_info *info, const pglc_note_header *note)
+{
+    for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; part++) {
+        const uintptr_t start = info->dlpi_addr + part->p_vaddr;
+        for (size_t at = 0; part->p_type == PT_NOTE && pglc_loaded_holds(info, start) && at + sizeof *note <= part->p_memsz; at += 4)
+            if (!memcmp((const char *)start + at, note, sizeof *note))
+                return true;
+    }
+    return false;
+}
+
 static uintptr_t value_of(pglc_loaded it, ElfW(Sxword) tag)
 {
     for (const ElfW(Dyn) *entry = it.dynamic; entry && entry->d_tag != DT_NULL; entry++)

@@ -12,6 +12,15 @@ typedef struct pglc_loaded {
     const ElfW(Dyn) *dynamic; /* null if it has none */
 } pglc_loaded;
 
+/* An ELF note with no contents. */
+typedef struct pglc_note_header {
+    ElfW(Nhdr) sizes;
+    char owner[8];
+} pglc_note_header;
+
+#define PGLC_FLAGS_NOTE { { sizeof "pglc", 0, 0x100 }, "pglc" }
+
+PGLC_HIDDEN bool pglc_loaded_has_note(const struct dl_phdr_info *info, const pglc_note_header *note);
 PGLC_HIDDEN pglc_loaded pglc_loaded_from(const struct dl_phdr_info *info);
 PGLC_HIDDEN bool pglc_loaded_holds(const struct dl_phdr_info *info, uintptr_t address);
 

@@ -106,6 +106,36 @@ def test_flags_read_without_a_call(tmp_path, ending, ran):
     assert build_pair(tmp_path, source, FLAGS).check(device="cpu").functions_on("cpu") == ran
 
 
+HELPER = """#include <xmmintrin.h>
+int flags_by_helper(void) { return _MM_GET_EXCEPTION_STATE(); }"""
+FLUSHER = """#include <xmmintrin.h>
+int flags_by_helper(void) {
+    unsigned saved = _mm_getcsr();
+    _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+    _mm_setcsr(saved);
+    return 0;
+}"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it uses SSE's status register")
+@pytest.mark.parametrize(
+    ("source", "flags", "ran"),
+    [
+        (HELPER, ["-c"], {"whole"}),
+        (HELPER, ["-c", "-fno-pglc", "-mavx"], {"whole"}),
+        (HELPER, ["-shared", "-Wl,--gc-sections"], {"whole"}),
+        (FLUSHER, ["-c"], KERNELS),
+    ],
+    ids=["object", "another compiler's object", "library", "modes only"],
+)
+def test_flags_read_without_a_call_in_another_file(objects, tmp_path, source, flags, ran):
+    (tmp_path / "helper.c").write_text(source)
+    helper = tmp_path / ("helper.o" if "-c" in flags else "libhelper.so")
+    pglc(*flags, "-fPIC", tmp_path / "helper.c", "-o", helper)
+    linking = lambda kernels: [kernels, helper]  # noqa: E731
+    assert functions_that_ran(objects, tmp_path, "-DFLAGS=flags_by_helper()", linking) == ran
+
+
 def test_rounding_functions_that_the_plain_build_calls_and_a_region_inlines(tmp_path):
     source = """#include <fenv.h>
     #include <math.h>

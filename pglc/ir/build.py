@@ -209,6 +209,17 @@ def never_negative(value: Expr) -> bool:
     return is_op(value, "fabs", "uitofp")
 
 
+def in_order_of_ties(extreme: Expr) -> tuple[Expr, ...]:
+    """Of 0.0 and -0.0, x86's fmin and fmax give the first operand, unless the second cannot be NaN."""
+
+    def is_number(value: Expr) -> bool:
+        if is_op(value, "minnum", "maxnum"):
+            return any(map(is_number, value.args))
+        return isinstance(value, Const) or is_op(value, "sitofp", "uitofp")
+
+    return extreme.args[::-1] if is_number(extreme.args[1]) else extreme.args
+
+
 def split_address(address: Expr) -> tuple[Expr, Expr]:
     """A pointer's base, and its offset from there in bytes."""
     return (address.args[0], address.args[1]) if is_op(address, "ptradd") else (address, index(0))

@@ -73,6 +73,18 @@ def test_conversions_and_shifts_out_of_range_give_the_plain_builds_results(tmp_p
     assert pair.check(["outside"]).functions_on("cgra") == {"clamped", "nested"}, "which discard such results"
 
 
+def test_fmax_of_two_zeros_gives_the_plain_builds_choice(tmp_path):
+    source = """#include <math.h>
+    #include <stdio.h>
+    float x[5000], y[5000], z[5000], w[5000];
+    int main(int argc, char **argv) {
+        for (volatile int i = 0; i < 5000; i++) x[i] = i & 1 ? 0.f : -0.f, y[i] = i & 2 ? 0.f : -0.f;
+        for (int i = 0; i < argc * 5000; i++) z[i] = fmaxf(x[i], 0), w[i] = fminf(x[i], y[i]);
+        for (int i = 0; i < 4; i++) printf("%g %g\\n", z[i], w[i]);
+    }"""
+    assert built(tmp_path, source, "--target=cgra").check().functions_on("cgra") == {"main"}
+
+
 def test_corrupting_any_route_changes_the_output(tmp_path):
     pair = built(tmp_path, POLYNOMIAL, "--target=cgra")
     pglc(tmp_path / "program.c", *ONE_CPU, "--emit=cgra", "-o", tmp_path / "configuration.json")

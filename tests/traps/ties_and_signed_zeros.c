@@ -3,7 +3,7 @@
 #include <math.h>
 
 enum { N = 1 << 17, SIDE = 64 };
-static double a[N], sums[SIDE];
+static double a[N], rectified[N], sums[SIDE];
 
 KERNEL void extremes(int n, const double *x)
 {
@@ -37,6 +37,13 @@ KERNEL void add_some(int n, const double *x)
     }
 }
 
+KERNEL void rectify(int n, const double *restrict x, double *restrict out)
+{
+    for (int i = 0; i < n; i++)
+        out[i] = fmax(x[i], 0) / 3;
+    printf("%a %a\n", out[1007], out[1008]);
+}
+
 int main(void)
 {
     for (volatile int i = 0; i < N; i++)
@@ -48,6 +55,7 @@ int main(void)
         a[1007] = a[N - 1000] = pass & 1 ? 0.0 : -0.0;
         a[1008] = a[N / 2] = pass & 2 ? 0.0 : -0.0;
         extremes(N, a);
+        rectify(N, a, rectified);
     }
     a[N - 500] = a[N / 2 + 1] = NAN;
     extremes(N, a);

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pglc.backends.cgra.planning.memory import ON_ARRAY, linear, varies
 from pglc.backends.cgra.planning.nest import unmappable
-from pglc.ir.build import FLOAT_COMPARISONS, INTEGER_COMPARISONS, op
+from pglc.ir.build import FLOAT_COMPARISONS, INTEGER_COMPARISONS, in_order_of_ties, op
 from pglc.ir.cgra import EQUAL, GREATER, LESS, UNIT_OF, UNORDERED, UNSIGNED, Affine, Node, Operand, Wire
 from pglc.ir.expr import Const, Expr, Op, Var, const, is_op, var
 from pglc.ir.poly import Poly, poly
@@ -99,6 +99,8 @@ class Graph:
             check_type(each.type)
         if opcode in ("lshr", "udiv", "urem", "uitofp"):
             args = tuple(op("zext", each, type=I32) for each in args)
+        if opcode in ("minnum", "maxnum"):
+            args = in_order_of_ties(value)
         if opcode not in UNIT_OF or (opcode == "fma" and not self.arithmetic.fuses):
             raise unmappable(f"no unit has the operation {opcode}")
         return self._node(opcode, *args, bits=32 if value.type == F32 else bits)

@@ -6,7 +6,7 @@ range: C leaves its result undefined, and even on one CPU it depends on whether 
 """
 
 from pglc.backends.gpu.planning.memory import status_slot
-from pglc.ir.build import FALSE, Rewriter, either, index, op, real, select, split_address
+from pglc.ir.build import FALSE, Rewriter, either, in_order_of_ties, index, op, real, select, split_address
 from pglc.ir.expr import Const, Element, Expr, Load, Op, const, is_op, nodes, ordered, var
 from pglc.ir.gpu import ABANDONED, Shared
 from pglc.ir.remarks import Obstacle, Refusal
@@ -40,9 +40,8 @@ def device_refusal(block: Block, approximates: bool) -> Refusal | None:
 
 
 def _as_on_host(node: Expr) -> Expr:
-    """Of 0.0 and -0.0, x86's fmin and fmax give the first."""
     if isinstance(node, Op) and node.opcode in ("minnum", "maxnum"):
-        a, b = node.args
+        a, b = in_order_of_ties(node)
         is_better = op("folt" if node.opcode == "minnum" else "fogt", b, a)
         return select(either(is_better, op("funo", a, a)), b, a)
     return node

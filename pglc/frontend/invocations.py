@@ -16,9 +16,9 @@ from pglc.frontend.effort import Effort
 from pglc.frontend.instructions import Translator, Value, source_name
 from pglc.ir.build import index, op, split_address
 from pglc.ir.expr import ERRNO_TAG, Const, Expr, Tag, Var, are_other_members, load, tags_disjoint, var
-from pglc.ir.llvm.instruction import Instruction, Operand
+from pglc.ir.llvm.instruction import Instruction, Operand, integer_of
 from pglc.ir.llvm.layout import Layout, value_type
-from pglc.ir.llvm.metadata import is_plain_int, line_of, machine_of, notes_at
+from pglc.ir.llvm.metadata import line_of, machine_of, may_be_int, notes_at
 from pglc.ir.llvm.module import Function
 from pglc.ir.llvm.writer import Writer, i64
 from pglc.ir.remarks import WRITTEN, Obstacle, Refusal
@@ -131,7 +131,7 @@ class Invocations:
                 what = f"writes to {_named(theirs)}"
                 raise self._refusal(call, what, "return the result instead", theirs)
             if (self.sets_errno or theirs.written) and self._may_load_errno(theirs):
-                raise self._refusal(call, "uses an int through a pointer that may lead to errno")
+                raise self._refusal(call, "follows a pointer that may lead to errno")
             for ours in own:
                 if not (ours.written or theirs.written) or not self.effects.may_meet(ours, theirs):
                     continue
@@ -147,17 +147,19 @@ class Invocations:
 
     def _may_be_errno(self, reach: Reach) -> bool:
         tag, provenance = reach.tag, self.effects.provenance.of_pointer(reach.function, reach.root)
-        return provenance.objects is None and (tag is None or is_plain_int(self.module, tag))
+        return provenance.objects is None and (tag is None or may_be_int(self.module, tag))
 
     def _may_load_errno(self, reach: Reach) -> bool:
-        """Through a pointer that the guard cannot see, and that is not only indexed."""
+        """Through a pointer that the guard cannot see."""
         function = reach.function
         if function is self.function or not self._may_be_errno(reach):
             return False
-        users = (each for each in function.instructions if reach.root in each.mentions)
-        return any(
-            each.callee in self.module.functions or (each.opcode in ("load", "store") and each.type == "i32")
-            for each in users
+        roots = partial(self.effects.provenance.roots, function)
+        return reach.tag is not None or any(
+            reach.root in roots(each.value)
+            for user in filter(_may_move_an_int, function.instructions)
+            for each in (user.operands if user.callee else [user.address])
+            if each.type == "ptr"
         )
 
     def _errno_touches(self, translator: Translator, call: Instruction) -> list[Stmt]:
@@ -166,8 +168,12 @@ class Invocations:
             Touch(translator.scalar(argument), 4, ERRNO_TAG)
             for number, argument in enumerate(call.call.args)
             if argument.type == "ptr" and number not in self.copies[call]
+            if not call.call.attribute(number, "byval") and _may_move_an_int(call)
             if any(
-                self._may_be_errno(reach) and (tag or not self.function.defined_by(reach.root, "load"))
+                self._may_be_errno(reach)
+                and (
+                    self.sets_errno or (tag and tag.types) or not self.function.defined_by(reach.root, "load")
+                )
                 for tag, written in self.effects.through(call, number)
                 for reach in self.effects.behind(self.function, argument.value, tag, written)
             )
@@ -263,6 +269,15 @@ class Invocations:
         name = f"@__pglc.call.{sha256(body.encode()).hexdigest()[:16]}"
         self.thunks[name] = f"define internal void {name}{body}"
         return name
+
+
+def _may_move_an_int(instruction: Instruction) -> bool:
+    """Or part of one, for all that its own types and sizes say."""
+    if instruction.callee.startswith("@llvm.mem"):
+        return (integer_of(instruction.values[2]) or 0) <= 4
+    if instruction.opcode in ("load", "store"):
+        return instruction.type in ("i8", "i16", "i32")
+    return bool(instruction.callee) and not instruction.callee.startswith("@llvm.")
 
 
 def _named(reach: Reach) -> str:

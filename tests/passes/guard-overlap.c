@@ -24,7 +24,6 @@ region at guard-overlap.c:3:5 in f
   array %a {base=a, strides=[4]}
   array %b {base=b, strides=[4]}
 guard:
-  require that no pointer leads to errno: ugt(ptrdiff.i64(b, errno.ptr()), 4)
   require that the arrays lie within the address space: sle(select(sge(n, 1), add(mul(sext.i128(add(n, -1)), 4:i128), 3:i128), -1125899906842624:i128), 72057594037927936:i128)
   let $0 = select(sge(n, 1), add(mul(sext.i128(add(n, -1)), 4:i128), 3:i128), -1125899906842624:i128)
   require that `b` and `a` do not overlap: or(slt(add(zext.i128(ptrtoint.i64(b)), $0), add(zext.i128(ptrtoint.i64(a)), select(sge(n, 1), 0:i128, 1125899906842624:i128))), slt(add(zext.i128(ptrtoint.i64(a)), $0), add(zext.i128(ptrtoint.i64(b)), select(sge(n, 1), 0:i128, 1125899906842624:i128))))

@@ -11,18 +11,18 @@ void f(long n, long *a) {
 ; after order-errno
 region at plan-cpu.c:7:5 in f
   parameter n: i64
-  parameter b9c85d28a5cbb142: ptr
+  parameter f3320106c2033912: ptr
   parameter a: ptr {roots=['%a']}
   array %a {base=a, strides=[8]}
 body:
   for i in 0 .. n {location=plan-cpu.c:7:5}
-    chain: i64 = invoke {thunk=b9c85d28a5cbb142, args=[i], offsets=[0, 8], bytes=16, name='chain', cycles=45.2, follows=[]}
+    chain: i64 = invoke {thunk=f3320106c2033912, args=[i], offsets=[0, 8], bytes=16, name='chain', cycles=45.2, follows=[]}
     store &%a[i] {align=8, tag=!24} = chain
 
 ; after plan-cpu: cpu plain
 region at plan-cpu.c:7:5 in f
   parameter n: i64
-  parameter b9c85d28a5cbb142: ptr
+  parameter f3320106c2033912: ptr
   parameter a: ptr {roots=['%a']}
   array %a {base=a, strides=[8]}
 guard:
@@ -30,7 +30,7 @@ guard:
 body:
   task: index = parallel {count=smax(n, 0), cycles=fmul(uitofp.double(smax(n, 0)), 46.343312101730554:double)}
     i: index = task
-    chain: i64 = invoke {thunk=b9c85d28a5cbb142, args=[i], offsets=[0, 8], bytes=16, name='chain', cycles=45.2, follows=[]}
+    chain: i64 = invoke {thunk=f3320106c2033912, args=[i], offsets=[0, 8], bytes=16, name='chain', cycles=45.2, follows=[]}
     store &%a[i] {align=8, tag=!24} = chain
 
 */

@@ -16,8 +16,6 @@ region at simplify.c:3:5 in f
   parameter a: ptr {roots=['%a'], restrict}
   array %b {base=b, strides=[4]}
   array %a {base=a, strides=[4]}
-guard:
-  require that no pointer leads to errno: ugt(ptrdiff.i64(b, errno.ptr()), 4)
 body:
   for i in 0 .. n {location=simplify.c:3:5}
     s: float = 0.0:float
@@ -35,8 +33,6 @@ region at simplify.c:3:5 in f
   parameter a: ptr {roots=['%a'], restrict}
   array %b {base=b, strides=[4]}
   array %a {base=a, strides=[4]}
-guard:
-  require that no pointer leads to errno: ugt(ptrdiff.i64(b, errno.ptr()), 4)
 body:
   for i in 0 .. n {location=simplify.c:3:5}
     s: float = 0.0:float

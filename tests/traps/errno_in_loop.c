@@ -58,6 +58,39 @@ KERNEL static double checked_in(double v, const context *c) { return log(v) + *c
 KERNEL void in_a_call(const int *e) { for (int i = 0; i < N; i++) y[i] = checked(x[i], e); }
 KERNEL void loaded_in_a_call(const context *c) { for (int i = 0; i < N; i++) y[i] = checked_in(x[i], c); }
 
+KERNEL void indexed_in_a_table(int m)
+{
+    for (int i = 0; i < N; i++) {
+        y[i] = log(x[i]);
+        for (int k = 0; k < m; k++)
+            y[i] += tables[i][k];
+    }
+}
+
+KERNEL void indexed_in_a_list(const item *list, int k)
+{
+    for (int i = 0; i < N; i++) {
+        y[i] = log(x[i]);
+        for (const item *at = list; at; at = at->next)
+            y[i] += at->status[k];
+    }
+}
+
+KERNEL void bytes_in_a_list(const item *list)
+{
+    for (int i = 0; i < N; i++) {
+        y[i] = log(x[i]);
+        for (const item *at = list; at; at = at->next)
+            y[i] += *(const char *)at->status;
+    }
+}
+
+KERNEL static double indexed(double v, const context *c, int k) { return log(v) + c->status[k]; }
+KERNEL static double first_byte(double v, const context *c) { return log(v) + *(const char *)c->status; }
+KERNEL void indexed_in_a_call(const context *c, int k) { for (int i = 0; i < N; i++) y[i] = indexed(x[i], c, k); }
+KERNEL void bytes_in_a_call(const context *c) { for (int i = 0; i < N; i++) y[i] = first_byte(x[i], c); }
+KERNEL void as_strings(void) { for (int i = 0; i < N; i++) y[i] = log(x[i]), y[i] += strcmp((char *)tables[i], "0"); }
+
 KERNEL int between_neighbours(int *e)
 {
     double a = 1, b = 1;
@@ -99,5 +132,11 @@ int main(void)
     CHECK(in_a_list(&list));
     CHECK(in_a_call(&errno));
     CHECK(loaded_in_a_call(&c));
+    CHECK(indexed_in_a_table(one));
+    CHECK(indexed_in_a_list(&list, one - 1));
+    CHECK(bytes_in_a_list(&list));
+    CHECK(indexed_in_a_call(&c, one - 1));
+    CHECK(bytes_in_a_call(&c));
+    CHECK(as_strings());
     CHECK(printf("%d\n", between_neighbours(&errno)));
 }

@@ -96,9 +96,10 @@ def _tag(module: Module, reference: str) -> Tag | None:
     return Tag(tuple(types), member)
 
 
-def is_plain_int(module: Module, tag: Tag) -> bool:
-    """Whether an access is to an `int`, signed or not, that is no member of a struct."""
-    return not tag.member and any(module.metadata[each].startswith('!{!"int"') for each in tag.types)
+def may_be_int(module: Module, tag: Tag) -> bool:
+    """Whether an access may be to an `int`, signed or not, that is no member of a struct."""
+    is_int = any(module.metadata[each].startswith('!{!"int"') for each in tag.types)
+    return not tag.member and (is_int or not tag.types)
 
 
 def machine_of(module: Module, function: Function) -> Machine:

@@ -88,7 +88,7 @@ class Checks:
         if (
             self.sets_errno
             and not roots <= self.objects
-            and (read.tag is None or read.instruction.type == "i32")
+            and (read.tag is None or read.instruction.type in ("i8", "i32"))
         ):
             return True
         are_objects = (roots | self._written_roots) <= self.objects

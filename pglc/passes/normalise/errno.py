@@ -4,9 +4,9 @@ Each thread has an errno of its own, and the runtime only sets the caller's when
 that reads or writes it must run as it was written.
 """
 
-from pglc.ir.build import both, index, op, split_address
-from pglc.ir.expr import Element, Expr, Load
-from pglc.ir.places import Access
+from pglc.ir.build import both, index, op
+from pglc.ir.expr import Expr, Load
+from pglc.ir.places import Access, accesses, mutable_accesses
 from pglc.ir.region import Require
 from pglc.ir.stmt import Block, Call, Invoke, Store, walk
 from pglc.ir.types import I64, PTR
@@ -19,22 +19,19 @@ def sets_errno(body: Block) -> bool:
     return any(isinstance(each, Call | Invoke) and each.sets_errno for each in walk(body))
 
 
-def fits_errno(access: Access) -> bool:
-    """Whether its type allows that."""
+def fitting_errno(body: Block) -> list[Access]:
+    """The accesses whose types allow that. A Touch has no type, so it takes that of its load."""
+    loads = [each for each in accesses(body) if isinstance(each.source, Load)]
+    others = {each[:4] for each in loads} - {each[:4] for each in loads if _fits(each)}
+    return [each for each in mutable_accesses(body) if _fits(each) and each[:4] not in others]
+
+
+def _fits(access: Access) -> bool:
     source = access.source
     value = source.value if isinstance(source, Store) else source if isinstance(source, Load) else None
     is_float = value is not None and value.type.kind == "float"
-    return access.bytes <= ERRNO_BYTES and not is_float and not (access.tag and access.tag.member)
-
-
-def is_one_int(access: Access) -> bool:
-    """Whether it is `*p` for an `int *p`, and so not an element of an array."""
-    address = access.address
-    if isinstance(address, Element):
-        offsets = address.subscripts[address.array.row_pointers :]
-    else:
-        offsets = (split_address(address)[1],)
-    return access.bytes == ERRNO_BYTES and fits_errno(access) and all(each is index(0) for each in offsets)
+    is_short = access.bytes == 2 and access.tag and access.tag.types
+    return access.bytes <= ERRNO_BYTES and not (is_float or is_short or (access.tag and access.tag.member))
 
 
 def apart_from_errno(pointers: list[Expr]) -> list[Require]:

@@ -16,14 +16,7 @@ from pglc.ir.types import BOOL, I64, I128
 from pglc.passes.legality.blame import notes_on, restrict_hint
 from pglc.passes.legality.facts import Facts, wide
 from pglc.passes.legality.spans import hull, spans_of
-from pglc.passes.normalise.errno import (
-    ERRNO,
-    ERRNO_BYTES,
-    apart_from_errno,
-    fits_errno,
-    is_one_int,
-    sets_errno,
-)
+from pglc.passes.normalise.errno import ERRNO, ERRNO_BYTES, apart_from_errno, fitting_errno, sets_errno
 from pglc.passes.normalise.inspector import inspector
 from pglc.passes.normalise.invariants import Reference
 from pglc.passes.normalise.retyping import (
@@ -84,7 +77,7 @@ class _Overlap:
         self._extents: dict[Array, _Ends | None] = {}
         self._searched: set[Array] = set()
         everything = mutable_accesses(region.body)
-        self.ints = [each for each in everything if fits_errno(each) and not self._has_known_object(each)]
+        self.ints = [each for each in fitting_errno(region.body) if not self._has_known_object(each)]
         for each in everything:
             if isinstance(each.address, Element):
                 if each.tag is not ERRNO_TAG or each.address.array.row_pointers:
@@ -168,12 +161,12 @@ class _Overlap:
     def _errno_checks(self) -> tuple[list[Require], list[Array]]:
         """The check of plain pointers, and the tables of pointers that need one."""
         is_set = sets_errno(self.region.body)
-        if is_set and any(is_one_int(each) and not isinstance(each.address, Element) for each in self.ints):
-            reason = "it calls the math library, and reads an int through a pointer that may lead to errno"
-            raise Refusal(Obstacle.ALIASING, reason, "compile with -fno-math-errno")
-        placed = [(each.address.array, each) for each in self.ints if isinstance(each.address, Element)]
-        bases: list[Expr] = [array.base for array, _ in placed if not array.row_pointers]
-        tables = [array for array, each in placed if array.row_pointers and is_set and is_one_int(each)]
+        if is_set and (unseen := [each for each in self.ints if not isinstance(each.address, Element)]):
+            reason = "it calls the math library, and reads through a pointer that may lead to errno"
+            raise Refusal(Obstacle.ALIASING, reason, "compile with -fno-math-errno", notes=notes_on(unseen))
+        placed = [each.address.array for each in self.ints if isinstance(each.address, Element)]
+        bases: list[Expr] = [array.base for array in placed if not array.row_pointers]
+        tables = [array for array in placed if array.row_pointers and is_set]
         return apart_from_errno(list(dict.fromkeys(bases))), tables
 
     def _promoted_checks(self) -> Iterator[Require]:

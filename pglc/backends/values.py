@@ -17,7 +17,7 @@ _OPERATIONS = {
     "fpext": "arith.extf", "fptosi": "arith.fptosi", "fptoui": "arith.fptoui", "sitofp": "arith.sitofp",
     "uitofp": "arith.uitofp", "bitcast": "arith.bitcast", "select": "arith.select",
     "broadcast": "vector.broadcast", "elements": "vector.from_elements", "extract": "llvm.extractelement",
-    "udiv": "arith.divui", "ptrtoint": "llvm.ptrtoint", "freeze": "llvm.freeze",
+    "udiv": "arith.divui", "ptrtoint": "llvm.ptrtoint", "freeze": "llvm.freeze", "bits": "llvm.bitcast",
 }  # fmt: skip
 _INTRINSICS = {
     "ftrunc": "trunc",

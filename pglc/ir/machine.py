@@ -40,6 +40,11 @@ class Machine:
     def vector_registers(self) -> int:
         return 32 if self.vector_bytes == 64 or not self.is_x86 else 16
 
+    @property
+    def has_lane_functions(self) -> bool:
+        """Whether its code may call the runtime's SIMD math, which is in AVX2."""
+        return self.vector_bytes >= 32
+
     def masks(self, element_bytes: int) -> bool:
         """Whether one instruction can load or store chosen lanes of this size."""
         return self.vector_bytes == 64 or (self.vector_bytes == 32 and element_bytes >= 4)

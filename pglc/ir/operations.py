@@ -11,6 +11,12 @@ UNKNOWN_TRIPS = 20  # of a loop whose count depends on data
 GPU_SECTOR_BYTES = 32  # the least that an access moves
 GPU_LONG_OPERATIONS, GPU_CALL_OPERATIONS = 12, 30  # the additions that would take as long
 
+# What the runtime computes in AVX2, as runtime/math_lanes.h lists it, with the cycles for each lane.
+LANE_FUNCTIONS = {
+    "expf": 3, "logf": 3, "powf": 8, "sinf": 3, "cosf": 3, "exp": 6, "log": 9, "pow": 15, "sin": 15, "cos": 15
+}  # fmt: skip
+LANE_FUNCTION_BYTES = 32  # of arguments, at least
+
 
 class OpClass(Enum):
     """Each has its opcodes, in a region and in LLVM, as its value. Each device weighs them in its own way."""

@@ -17,6 +17,7 @@ from pglc.costmodels.estimate import Estimate
 from pglc.ir.dataflow import inputs
 from pglc.ir.expr import Element, Index, Load, Var
 from pglc.ir.machine import Machine
+from pglc.ir.operations import LANE_FUNCTION_BYTES, LANE_FUNCTIONS
 from pglc.ir.poly import base_and_offset, poly
 from pglc.ir.region import Region
 from pglc.ir.stmt import Block, Call, For, If, Invoke, Stmt, Store, While, assigned, walk
@@ -206,6 +207,10 @@ class NestModel:
         cost = work.cost
         if shape.lane_index is None or shape.lane_index not in work.indices:
             yield cost.port, cost.cycles, 1
+            return
+        if cost.function in LANE_FUNCTIONS and self.machine.has_lane_functions:
+            lanes = max(shape.lanes, LANE_FUNCTION_BYTES // work.bytes)
+            yield cost.port, cost.cycles + lanes * LANE_FUNCTIONS[cost.function], lanes
             return
         registers = self._registers(shape, work.bytes)
         if work.access is None:

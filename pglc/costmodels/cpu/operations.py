@@ -17,12 +17,16 @@ _FLOAT_LATENCIES = {OpClass.SELECT: 1, OpClass.SIGN: 1, OpClass.FLOAT_ADD: 3}
 
 
 class Cost(NamedTuple):
-    """`port` names the units that an operation occupies for `cycles`. Without `vector`, lanes run singly."""
+    """`port` names the units that an operation occupies for `cycles`. Without `vector`, lanes run singly.
+
+    `function` is that of the math library, for a call.
+    """
 
     port: str
     cycles: float
     latency: float
     vector: bool = True
+    function: str = ""
 
 
 def cost_of(node: Op) -> Cost:

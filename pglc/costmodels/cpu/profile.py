@@ -171,7 +171,11 @@ class _Profiler:
             if isinstance(stmt, Store):
                 add(Cost("store", 1, 1), stmt.value.type.bytes, [stmt.address], stmt)
             elif isinstance(stmt, Call):
-                add(Cost("serial", CALL_CYCLES, CALL_CYCLES, vector=False), 8, stmt.values)
+                add(
+                    Cost("serial", CALL_CYCLES, CALL_CYCLES, False, stmt.function),
+                    stmt.target.type.bytes,
+                    stmt.values,
+                )
             elif isinstance(stmt, Invoke):
                 add(Cost("serial", stmt.cycles, stmt.cycles, vector=False), 8, stmt.values)
             elif isinstance(stmt, If):

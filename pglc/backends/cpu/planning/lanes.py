@@ -30,6 +30,7 @@ from pglc.ir.expr import (
     var,
 )
 from pglc.ir.machine import Machine
+from pglc.ir.operations import LANE_FUNCTION_BYTES, LANE_FUNCTIONS
 from pglc.ir.poly import base_and_offset, canonical, poly
 from pglc.ir.search_counters import with_uniform_counters
 from pglc.ir.stmt import (
@@ -48,7 +49,7 @@ from pglc.ir.stmt import (
     walk,
     when,
 )
-from pglc.ir.types import BOOL, I8, I64, PTR, Type
+from pglc.ir.types import BOOL, I8, I64, PTR, Type, integer
 from pglc.passes.transform.threads import THREADS
 
 _WIDEST_SPREAD = 4  # elements between lanes, up to which a wide access and a shuffle beat separate accesses
@@ -75,6 +76,11 @@ def _shuffled(vector: Expr, order: list[int]) -> Expr:
 
 def _any(mask: Expr) -> Expr:
     return op("any", mask, type=BOOL)
+
+
+def lane_bits(mask: Expr) -> Expr:
+    """A 64-bit integer with a bit for each lane."""
+    return extend(op("bits", mask, type=integer(mask.type.lanes)), signed=False)
 
 
 def _has_long_loop(block: Block) -> bool:
@@ -432,38 +438,53 @@ class _Vectoriser:
         return (*bounds, *when(is_busy, [together], self._lane_by_lane((loop,), runs, self.escaping[loop])))
 
     def _call(self, call: Call, mask: Expr | None, guarded: Set[Var]) -> Block:
-        """One call for each active lane, through memory."""
+        """One call for each active lane that the runtime has not dealt with, through memory."""
         lane, setup = new_index("lane"), list[Stmt]()
+        type = call.target.type
+        width = max(self.lanes, LANE_FUNCTION_BYTES // type.bytes)
 
-        def buffer(type: Type) -> tuple[Var, Expr]:
-            pointer = var("lanes", PTR)
-            setup.append(Local(pointer, type.bytes * self.lanes))
-            return pointer, op("ptradd", pointer, canonical(poly(lane) * type.bytes))
+        def buffer(bytes: int) -> Var:
+            setup.append(Local(pointer := var("lanes", PTR), bytes))
+            return pointer
 
-        def through_memory(vector: Expr) -> Expr:
-            pointer, slot = buffer(vector.type)
-            setup.append(Store(pointer, vector, 1))
-            return load(vector.type.scalar, slot, 1)
+        def slot(pointer: Expr, at: Expr, type: Type) -> Expr:
+            return op("ptradd", pointer, canonical(poly(at) * type.bytes))
 
         def in_this_lane(value: Expr) -> Expr:
             is_computed = value.variables & self.varying <= {self.strip.index} and value.type == I64
-            return (
-                self._in_lane(value, lane)
-                if is_computed or not self._varies(value)
-                else through_memory(self._vector(value, mask))
+            if is_computed or not self._varies(value):
+                return self._in_lane(value, lane)
+            setup.append(
+                Store(pointer := buffer(value.type.bytes * self.lanes), self._vector(value, mask), 1)
             )
+            return load(value.type, slot(pointer, lane, value.type), 1)
 
-        result = var(call.target.name, call.target.type)
-        pointer, slot = buffer(result.type)
-        body: Block = (replace(call.map_values(in_this_lane), target=result), Store(slot, result, 1))
-        if mask is not None:
-            setup.append(Store(pointer, broadcast(const(0, result.type), self.lanes), 1))
-            body = when(
-                op("ne", through_memory(extend(mask, False, I8.vector(self.lanes))), const(0, I8)), body
-            )
-        results = load(result.type.vector(self.lanes), pointer, 1)
+        results, result = buffer(type.bytes * width), var(call.target.name, type)
+        wanted = index((1 << self.lanes) - 1) if mask is None else lane_bits(mask)
+        single = replace(call, target=result)
+        if call.function in LANE_FUNCTIONS and self.strip.machine.has_lane_functions:
+            arguments, sure = buffer(type.bytes * width * len(call.args)), var("sure", I64)
+            starts = [slot(arguments, index(at * width), type) for at in range(len(call.args))]
+            for start, value in zip(starts, call.args, strict=True):
+                repeated = _shuffled(self._vector(value, mask), [at % self.lanes for at in range(width)])
+                setup.append(Store(start, repeated, 1))
+            setup.append(Call(sure, f"pglc_lanes_{call.function}", (arguments, results, index(width)), False))
+            wanted = op("and", wanted, op("xor", sure, index(-1)))
+            own = tuple(load(type, slot(each, lane, type), 1) for each in starts)
+            single = replace(single, args=own, stamp=tuple(map(in_this_lane, call.stamp)))
+        else:
+            single = single.map_values(in_this_lane)
+            setup.append(Store(results, broadcast(const(0, type), self.lanes), 1))
+        body = (single, Store(slot(results, lane, type), result, 1))
         return (
             *setup,
-            For(lane, index(0), index(self.lanes), body, final=True),
-            self._assign(call.target, results, mask, guarded),
+            *self._for_each_lane(lane, wanted, body),
+            self._assign(call.target, load(type.vector(self.lanes), results, 1), mask, guarded),
         )
+
+    def _for_each_lane(self, lane: Var, bits: Expr, body: Block) -> Block:
+        if bits is index((1 << self.lanes) - 1):
+            return (For(lane, index(0), index(self.lanes), body, final=True),)
+        left = var("left", I64)
+        take = Assign(lane, op("cttz", left)), Assign(left, op("and", left, op("sub", left, index(1))))
+        return Assign(left, bits), While((), op("ne", left, index(0)), (*take, *body))

@@ -5,7 +5,6 @@ dependency files, and it is the output unless the pipeline, which runs meanwhile
 pipeline has a process of its own, so that even a crash in a native library leaves the plain output.
 """
 
-import os
 import re
 import signal
 import subprocess
@@ -131,7 +130,7 @@ def _transform(job: Job, request: Request, stdin: bytes, scratch: Path) -> None:
     if request.options.has_deadlines:
         start_file_deadline()
     llvm = unoptimised_llvm(job, stdin)
-    remarks = None if _shows_refusals(job) else settled_remarks(job.source, llvm, request.options)
+    remarks = None if request.options.explains else settled_remarks(job.source, llvm, request.options)
     if remarks is None and job.is_for_lto:
         remarks, _ = decide(job.source, llvm, request.options, lambda _: None)
     elif remarks is None:
@@ -139,13 +138,6 @@ def _transform(job: Job, request: Request, stdin: bytes, scratch: Path) -> None:
     if record := record_of(job, llvm, request.options, remarks):
         (scratch / _RECORD).write_bytes(record)
     (scratch / _REMARKS).write_text(reporting.dump_remarks(as_compiled(job, remarks)))
-
-
-def _shows_refusals(job: Job) -> bool:
-    is_asked = any(
-        word.startswith(("-Rpass-missed", "-Reverything", "-opt-record-file")) for word in job.words
-    )
-    return is_asked or reporting.LOG_VARIABLE in os.environ
 
 
 def compile_module(

@@ -35,6 +35,7 @@ def explain(*files: str | os.PathLike[str], flags: Sequence[str] = ()) -> list[R
 
 def analysed(request: Request) -> Iterator[Analysed]:
     """Each file's remarks, and its analysis if it has regions."""
+    request = replace(request, options=replace(request.options, explains=True))
     jobs = compile_jobs(request.arguments)
     units: dict[Job, Unit] = {}
     found = {job: _analysed(job, request, units) for job in jobs}

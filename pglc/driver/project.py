@@ -38,8 +38,7 @@ class Unit:
 
     def seen_from_here(self, remark: Remark) -> Remark:
         """With file names that can be opened from the working directory."""
-        notes = tuple(replace(each, location=self.moved(each.location)) for each in remark.notes)
-        return replace(remark, location=self.moved(remark.location), notes=notes)
+        return remark.with_files(self.moved)
 
     def moved(self, location: Location) -> Location:
         if self.directory == Path.cwd() or not location.file:

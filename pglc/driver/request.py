@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from pglc.driver.targets import TARGETS
 from pglc.errors import PglcError
-from pglc.pipeline.options import CGRA_MODELS, TUNING_METHODS, Options
+from pglc.pipeline.options import CGRA_MODELS, LOG_VARIABLE, TUNING_METHODS, Options
 from pglc.support.extras import check_extra
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 FORMS = ("llvm", "mlir", "ptx", "opencl", "cgra")
 _PROFILE_FLAGS = ("--profile", "--profile-save", "--profile-use", "--profile-limit")
+_SHOW_REFUSALS = ("-Rpass-missed", "-Reverything", "-fsave-optimization-record", "-foptimization-record")
 _DEEPEST_RESPONSE_FILES = 32
 
 
@@ -85,6 +86,8 @@ def parse(command_line: Sequence[str]) -> Request:
             arguments.append(word)
         else:
             arguments.append(word)
+    if LOG_VARIABLE in os.environ or any(word.startswith(_SHOW_REFUSALS) for word in arguments):
+        request = replace(request, options=replace(request.options, explains=True))
     if request.emit in ("ptx", "opencl"):
         request = replace(request, options=replace(request.options, target="gpu"))
     if cgra is not None or "cgra" in (request.options.target, request.emit):

@@ -70,7 +70,18 @@ def record_of(job: Job, llvm: str, options: Options, remarks: Sequence[Remark]) 
 def _identity(options: Options) -> str:
     """Of the options that decide what a module's regions are."""
     return digest(
-        [repr(replace(options, strict=False, optimiser_flags=(), print_after=None, tune_afresh=False))]
+        [
+            repr(
+                replace(
+                    options,
+                    strict=False,
+                    optimiser_flags=(),
+                    print_after=None,
+                    tune_afresh=False,
+                    explains=False,
+                )
+            )
+        ]
     )
 
 
@@ -97,7 +108,7 @@ class Unit:
     def options(self, link: Options) -> Options | None:
         """As it was compiled. None unless the link repeats any profile, CGRA or tuning that it had."""
         target, graph, identity = self.record.notes["options"]
-        for base in (link, Options(strict=link.strict)):
+        for base in (link, Options(strict=link.strict, explains=link.explains)):
             options = replace(
                 base, target=target, graph=graph, optimiser_flags=self.record.job.optimiser_flags
             )

@@ -273,7 +273,8 @@ class Translator:
         return ((op("ptradd", address, index(lane * type.bytes)), align) for lane in range(type.lanes))
 
     def _tag(self, instruction: Instruction) -> Tag | None:
-        tag = access_tag(self.module, instruction) if self.typed else None
+        """An access that has no type is like one through `char`."""
+        tag = (access_tag(self.module, instruction) or Tag(())) if self.typed else None
         return tag and replace(tag, position=source_position(self.module, instruction))
 
     def _member_name(self, access: Instruction) -> str | None:

@@ -147,7 +147,7 @@ class SourceLoop:
             return self._raised()
         except Refusal as refusal:
             if refusal.obstacle is not Obstacle.DISABLED:
-                structurer = Structurer(self.flow, self.loop, self._translator())
+                structurer = Structurer(self.flow, self.loop, self.translator())
                 exits = (
                     []
                     if len(self.loop.latches) == 1 and structurer.only_exit(self.loop)
@@ -156,13 +156,13 @@ class SourceLoop:
                 refusal.notes += tuple(self.program.obstacles.notes(self.flow, self.loop, exits))
             raise
 
-    def _translator(self) -> Translator:
+    def translator(self) -> Translator:
         translator = Translator(self.module, self.flow.function, self.blocks)
         translator.reordered = self.program.reordered_blocks(self.flow)
         return translator
 
     def _raised(self) -> tuple[Region, Site]:
-        function, program, translator = self.flow.function, self.program, self._translator()
+        function, program, translator = self.flow.function, self.program, self.translator()
         structurer = Structurer(self.flow, self.loop, translator)
         preheader = structurer.preheader(self.loop)
         invocations = Invocations(
@@ -206,14 +206,16 @@ class SourceLoop:
                 which = "it" if off is self.loop else f"the loop on line {line}"
                 raise Refusal(Obstacle.DISABLED, f"#pragma pglc off is set on {which}")
 
+    def is_within_limits(self, deepest: int = DEEPEST_NEST) -> bool:
+        return len(self.flow.instructions_of(self.loop)) <= MOST_INSTRUCTIONS and self.depth <= deepest
+
     def screen(self, may_invoke: bool = False, deepest: int = DEEPEST_NEST) -> None:
         """The quick tests, which most loops of a large program fail."""
         self.check_allowed()
         attributes = self.module.attributes_of(self.flow.function.signature)
         if {"optnone", "strictfp", "minsize", "noimplicitfloat"}.intersection(attributes):
             raise Refusal(Obstacle.DISABLED, "its function is marked not to be optimised for speed")
-        instructions = self.flow.instructions_of(self.loop)
-        for instruction in instructions:
+        for instruction in self.flow.instructions_of(self.loop):
             if self.program.obstacles.is_blocking(self.flow.function, instruction, may_invoke):
                 raise self.program.obstacles.refusal(instruction)
             if instruction.name and instruction.name.startswith(UNSURE):
@@ -223,7 +225,7 @@ class SourceLoop:
                     "and round it otherwise",
                     "compute that value in a variable before the loop",
                 )
-        if len(instructions) > MOST_INSTRUCTIONS or self.depth > deepest:
+        if not self.is_within_limits(deepest):
             limits = f"{MOST_INSTRUCTIONS} instructions or {DEEPEST_NEST} levels"
             raise Refusal(Obstacle.BUDGET, f"it is larger than the limit of {limits}")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
-from pglc.ir.remarks import Location, Refusal
+from pglc.ir.remarks import Location, Note, Refusal
 
 
 class Technique(Enum):
@@ -103,12 +103,14 @@ class Device(NamedTuple):
 class Applied:
     """A target has a version of the loop. `guards` say what its run-time checks make sure of.
 
-    `choice` is how the runtime is to choose that version, where there is something to tell.
+    `choice` is how the runtime is to choose that version, where there is something to tell. `suspects` are
+    the accesses that a coarse loop's checks are about.
     """
 
     decisions: tuple[Decision, ...]
     guards: tuple[str, ...] = ()
     choice: tuple[Decision, ...] = ()
+    suspects: tuple[Note, ...] = ()
 
 
 class PartOf(NamedTuple):
@@ -124,18 +126,27 @@ Verdict = Applied | PartOf | Refusal
 class Outcome:
     """All that became of one loop or call: each device's verdict, and how it was joined with neighbours.
 
-    `obstacle` is what stopped it before any device was asked.
+    `obstacle` is what stopped it before any device was asked, and `ties` are the obstacles behind that one.
+    If it `is_coarse`, it is in a coarse loop or is one, and had no version of its own, for the reason that
+    is `without_coarse`. `fallbacks` are as in a Remark.
     """
 
     location: Location
     verdicts: dict[Device, Verdict] = field(default_factory=dict)
     joins: dict[Applied, Device] = field(default_factory=dict)
     obstacle: Refusal | None = None
+    ties: list[Refusal] = field(default_factory=list)
     coarse_refusal: Refusal | None = None
+    is_coarse: bool = False
+    without_coarse: Refusal | None = None
+    fallbacks: list[Refusal] = field(default_factory=list)
 
     def add_coarse(self, device: Device, verdict: Applied | PartOf) -> None:
         """A coarse loop stands behind any version that the device has of the loop itself."""
         if not isinstance(self.verdicts.get(device), Applied):
+            earlier = self.verdicts.get(device, self.obstacle)
+            if not isinstance(earlier, PartOf):
+                self.is_coarse, self.without_coarse = True, earlier if isinstance(earlier, Refusal) else None
             self.verdicts = {device: verdict} | self.verdicts | {device: verdict}
             self.obstacle = None if isinstance(verdict, Applied) else self.obstacle
 

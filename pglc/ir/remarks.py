@@ -1,7 +1,7 @@
 """What pglc did with each loop, or why it did nothing."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from enum import Enum
 
 WRITTEN = "`@`"  # in a note, it stands for the expression that is written at the note's place
@@ -48,7 +48,8 @@ class Remark:
     user either way; `hint` is the change that would unlock a missed loop, and `guards` are the run-time
     checks in front of a transformed one. `notes` point at the obstacles. A loop that shares a region with its
     neighbours is `joined_at` the line of the first, under which PGLC_STATS counts them all. Of a loop that
-    `is_coarse`, it times only the iterations that threads ran.
+    `is_coarse`, it times only the iterations that threads ran. `fallbacks` are what to say of a loop if its
+    coarse version, or that of a loop around it, always fails its checks.
     """
 
     location: Location
@@ -60,6 +61,13 @@ class Remark:
     notes: tuple[Note, ...] = ()
     joined_at: int | None = None
     is_coarse: bool = False
+    fallbacks: tuple["Remark", ...] = ()
+
+    def with_files(self, moved: Callable[[Location], Location]) -> "Remark":
+        """With other names for the files of its notes and its fallbacks, and of itself."""
+        notes = tuple(Note(moved(each.location), each.text) for each in self.notes)
+        fallbacks = tuple(each.with_files(moved) for each in self.fallbacks)
+        return replace(self, location=moved(self.location), notes=notes, fallbacks=fallbacks)
 
 
 class Refusal(Exception):

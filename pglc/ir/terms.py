@@ -26,7 +26,11 @@ _NAMELESS: dict[Enum, str] = {
 
 
 def in_source_terms(outcomes: Collection[Outcome]) -> tuple[Outcome, ...]:
-    verdicts = (each for it in outcomes for each in (it.obstacle, *it.verdicts.values()))
+    verdicts = (
+        each
+        for it in outcomes
+        for each in (it.obstacle, it.coarse_refusal, *it.fallbacks, *it.verdicts.values())
+    )
     notes = (note for each in verdicts if isinstance(each, Refusal) for note in each.notes)
     terms = Terms({each.location.file for each in outcomes} | {each.location.file for each in notes})
     return tuple(
@@ -35,6 +39,9 @@ def in_source_terms(outcomes: Collection[Outcome]) -> tuple[Outcome, ...]:
             verdicts={device: terms.verdict(it) for device, it in each.verdicts.items()},
             joins={terms.applied(it): device for it, device in each.joins.items()},
             obstacle=each.obstacle and terms.refusal(each.obstacle),
+            ties=list(map(terms.refusal, each.ties)),
+            coarse_refusal=each.coarse_refusal and terms.refusal(each.coarse_refusal),
+            fallbacks=list(map(terms.refusal, each.fallbacks)),
         )
         for each in outcomes
     )

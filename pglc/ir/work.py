@@ -31,6 +31,16 @@ def step() -> None:
 
 
 @contextmanager
+def apart() -> Iterator[None]:
+    """What the block does counts against no limit outside it."""
+    before = _meter.steps
+    try:
+        yield
+    finally:
+        _meter.steps = before
+
+
+@contextmanager
 def limited(most_steps: float) -> Iterator[None]:
     """The loop at hand is refused if the block takes more."""
     outer, _meter.limit = _meter.limit, min(_meter.limit, _meter.steps + most_steps)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pglc.backends.target import Candidate, Coarse, Target
@@ -16,6 +16,7 @@ from pglc.ir.terms import in_source_terms
 from pglc.pipeline.coarse import coarsen
 from pglc.pipeline.joining import join_neighbours
 from pglc.pipeline.observer import CANONICALISE, COARSEN, JOIN, RAISE, Observer, planning_pass
+from pglc.pipeline.obstacles import list_obstacles
 from pglc.pipeline.options import Options
 from pglc.pipeline.placement import Placement
 
@@ -36,6 +37,7 @@ def analyse(llvm: str, options: Options, targets: Callable[[], Sequence[Target[A
     work.start_counting()
     observer = Observer(options.strict, options.print_after)
     module, arithmetic = canonical(llvm, options.optimiser_flags, options.profile, options.imports)
+    module.lends_positions = options.explains
     observer.after_text(CANONICALISE, module.text)
     prefix = "__pglc." + hashlib.sha256(llvm.encode()).hexdigest()[:16]
     barred: set[str] = set()
@@ -47,10 +49,11 @@ def analyse(llvm: str, options: Options, targets: Callable[[], Sequence[Target[A
         if options.graph:
             join_neighbours(program, placement)
         coarse = tuple(coarsen(program, placement))
-        outcomes = in_source_terms(placement.outcomes.values())
-        found = Analysis(outcomes, module, tuple(placement.regions), coarse)
+        found = Analysis((), module, tuple(placement.regions), coarse)
         if not (arithmetic and found.changes_code and (disturbed := arithmetic.disturbed(_host(found)))):
-            return found
+            if options.explains:
+                list_obstacles(program, placement)
+            return replace(found, outcomes=in_source_terms(placement.outcomes.values()))
         # A module without regions is compiled from its source, so the third attempt cannot fail.
         barred = set(module.functions) if barred else disturbed
 

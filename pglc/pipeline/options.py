@@ -9,6 +9,7 @@ if TYPE_CHECKING:  # every command reads its options, and most need neither of t
     from pglc.ir.cgra_architecture import Architecture
     from pglc.ir.profile import Profile
 
+LOG_VARIABLE = "PGLC_REMARKS"
 GPU_TARGETS = ("hetero", "gpu")  # the others build no GPU versions
 CGRA_MODELS = ("analytic", "token")
 TUNING_METHODS = ("time", "blocks")
@@ -18,7 +19,8 @@ TUNING_METHODS = ("time", "blocks")
 class Options:
     """`strict` verifies the IR after each pass, and makes an internal error fatal where it would otherwise
     leave one loop as it was. `optimiser_flags` are those of the plain build whose results are to be matched.
-    `imports` are modules of the functions that other files lend.
+    `imports` are modules of the functions that other files lend. If it `explains`, the remarks on loops that
+    are left will be shown, and so are worth completing.
     """
 
     target: str = "hetero"
@@ -34,6 +36,7 @@ class Options:
     profile: Profile | None = None
     graph: bool = True  # whether neighbouring loops and calls may be joined
     print_after: str | None = None
+    explains: bool = False
 
     @property
     def has_deadlines(self) -> bool:

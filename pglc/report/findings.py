@@ -39,6 +39,7 @@ class Loop:
     """`share` is of the plain build's CPU time, with all that the loop calls, and `own_share` is the part
     that is in no other loop. `parent` is the loop that most often ran it, and it `is_covered` if a region
     around it did. `gain` is its own speed-up. The program would gain `most_gain` more if it took no time.
+    `devices` have a version of it. Its `remark` has none if that version's checks failed in the run.
     """
 
     remark: Remark
@@ -49,6 +50,7 @@ class Loop:
     measurements: Sequence[Measurement]
     gain: float | None
     most_gain: float
+    devices: tuple[str, ...] = ()
 
     @property
     def ran(self) -> bool:
@@ -115,6 +117,7 @@ def dump_findings(findings: Findings) -> str:
 
     def loop(each: Loop) -> dict[str, Any]:
         return to_json(each.remark) | {
+            "devices": list(each.devices),
             "share": each.share,
             "own_share": each.own_share,
             "ran": each.ran,

@@ -10,8 +10,7 @@ from typing import Any
 
 from pglc.ir.remarks import Location, Note, Obstacle, Remark
 from pglc.ir.source import with_caret
-
-LOG_VARIABLE = "PGLC_REMARKS"
+from pglc.pipeline.options import LOG_VARIABLE
 
 
 def whole_file(source: str, obstacle: Obstacle, reason: str, hint: str | None = None) -> Remark:
@@ -99,6 +98,7 @@ def to_json(remark: Remark) -> dict[str, Any]:
         "notes": [{**asdict(each.location), "text": each.text} for each in remark.notes],
         "joined_at": remark.joined_at,
         "is_coarse": remark.is_coarse,
+        "fallbacks": list(map(to_json, remark.fallbacks)),
     }
 
 
@@ -116,6 +116,7 @@ def _from_json(loop: dict[str, Any]) -> Remark:
         tuple(Note(location(each), each["text"]) for each in loop["notes"]),
         loop["joined_at"],
         loop["is_coarse"],
+        tuple(map(_from_json, loop["fallbacks"])),
     )
 
 

@@ -9,13 +9,19 @@ from pglc.errors import PglcError
 
 @dataclass(frozen=True)
 class Measurement:
-    """The calls of one region that ran on one device."""
+    """The calls of one region that ran on one device.
+
+    If any of its guards or rounds `failed`, or `stopped` early, the original loop's line counts those.
+    """
 
     function: str
     line: int
     device: str
     calls: int
     seconds: float
+    passed: int = 0
+    failed: int = 0
+    stopped: int = 0
 
 
 def read_stats(path: Path) -> list[Measurement]:
@@ -32,6 +38,7 @@ def read_stats(path: Path) -> list[Measurement]:
                     str(row["device"]),
                     int(row["calls"]),
                     float(row["seconds"]),
+                    *(int(row.get(key, 0)) for key in ("passed", "failed", "stopped")),
                 )
             )
         except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:

@@ -112,7 +112,7 @@ def result(loop: Loop) -> str:
         how = f"on {', '.join(sorted(devices))}" if devices else what
         return f"{times(loop.gain)}: {how}" if loop.gain else how
     if loop.measurements or loop.share:
-        return "ran as written: its calls were too short, failed a guard or were no faster in pglc's version"
+        return "ran as written: its calls were too short, or no faster in pglc's version"
     return f"not run ({what})"
 
 
@@ -215,7 +215,9 @@ def _details(loop: Loop, advice: Sequence[Advice]) -> Iterator[str]:
         yield f"  {clauses(remark)[0]}"
     unlike = list({each.text: each for each in reversed(remark.notes)}.values())
     shown = [each for each in dict.fromkeys(remark.notes) if each in unlike][:_MOST_NOTES]
-    yield from (f"  {line}" for note in shown for line in note_lines(note))
+    for note in shown:
+        lines = [note.text] if note.location == remark.location else note_lines(note)
+        yield from (f"  {line}" for line in lines)
     if more := len(set(remark.notes)) - len(shown):
         yield f"  and {counted(more, 'more note')}: see --html or --json"
     if remark.hint and not advice:

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import cast
 
 from pglc.ir.decisions import Applied, Outcome, PartOf, Technique, worded
-from pglc.ir.remarks import Location, Note, Obstacle, Refusal, Remark
+from pglc.ir.remarks import Location, Obstacle, Refusal, Remark
 
 _COARSE = (Technique.COARSE_THREADS, Technique.INSPECTED_THREADS)
+_NO_MATTER_TO_THREADS = (Obstacle.CALL, Obstacle.UNCOUNTED)
 _HOST = "cpu"  # what is said of it needs no place, unless another device comes first
 
 
@@ -30,17 +31,24 @@ def _remark(outcome: Outcome) -> Remark:
             guards=tuple(dict.fromkeys(guard for each in applied for guard in each.guards)),
             joined_at=min((cast(int, each.decisions[0].details[0]) for each in outcome.joins), default=None),
             is_coarse=any(it.kind in _COARSE for each in applied for it in each.decisions),
+            fallbacks=tuple(_refused(outcome.location, each) for each in outcome.fallbacks),
         )
     cause = refusals[-1]
     reason = cause.reason if len(refusals) == 1 else "; ".join(_not_done(outcome))
-    notes = tuple(dict.fromkeys(note for each in refusals for note in each.notes))
-    if (
-        cause.obstacle is Obstacle.CALL
-        and (beyond := outcome.coarse_refusal)
-        and beyond.obstacle is not Obstacle.CALL
-    ):
-        notes += (Note(outcome.location, f"taken with all that it calls, {beyond.reason}"),)
-    return Remark(outcome.location, (), reason, cause.obstacle, cause.hint, notes=notes)
+    own, ties = ([note for each in part for note in each.notes] for part in (refusals, outcome.ties))
+    beyond = outcome.coarse_refusal
+    if not beyond or beyond.obstacle is Obstacle.CALL or cause.obstacle not in _NO_MATTER_TO_THREADS:
+        return _refused(outcome.location, Refusal(cause.obstacle, reason, cause.hint, notes=own + ties))
+    # Its calls and exits alone would not have kept it from threads, so the other obstacle comes first.
+    reason = f"{beyond.reason}; it gets no SIMD or tiles either, since {reason}"
+    places = {each.location for each in ties}
+    notes = [*(each for each in beyond.notes if each.location not in places), *ties, *own]
+    hint = None if cause.obstacle is Obstacle.CALL and beyond.notes else cause.hint
+    return _refused(outcome.location, Refusal(cause.obstacle, reason, hint, notes=notes))
+
+
+def _refused(loop: Location, why: Refusal) -> Remark:
+    return Remark(loop, (), why.reason, why.obstacle, why.hint, notes=tuple(dict.fromkeys(why.notes)))
 
 
 def _done(outcome: Outcome) -> Iterator[str]:

@@ -82,7 +82,10 @@ int32_t pglc_enter(pglc_region *region, void *frame, pglc_call *call)
         state->started_ns = pglc_now_ns();
 
     if (decision.choice != PGLC_ORIGINAL) {
-        if (run_version(region, frame, call)) {
+        const bool ran = run_version(region, frame, call);
+        if (state->settings.stats)
+            pglc_count_check(region, ran ? PGLC_PASSED : PGLC_FAILED);
+        if (ran) {
             if (state->bucket || state->settings.stats)
                 record(region, state, decision.choice);
             return PGLC_DONE;

@@ -5,6 +5,9 @@
 #include "policy.h"
 #include "settings.h"
 
+/* What became of a guard, or of a round of a coarse loop. */
+enum pglc_check { PGLC_PASSED, PGLC_FAILED, PGLC_STOPPED, PGLC_CHECK_RESULTS };
+
 typedef struct pglc_tally {
     _Atomic int64_t calls, ns, most_threads, cycles; /* cycles are the CGRA's */
 } pglc_tally;
@@ -16,6 +19,7 @@ typedef struct pglc_history {
     const pglc_region *region;
     struct pglc_history *next;
     pglc_tally tallies[PGLC_DEVICE_COUNT];
+    _Atomic int64_t checks[PGLC_CHECK_RESULTS];
     pglc_bucket *_Atomic buckets[PGLC_WHOLE_BITS];
     _Atomic int64_t brief_calls; /* in a row, for PGLC_STATS */
     pglc_counters *_Atomic counters;

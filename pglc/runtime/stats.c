@@ -1,5 +1,4 @@
 #include "stats.h"
-#include "history.h"
 #include "stats_file.h"
 #include "system.h"
 
@@ -9,7 +8,7 @@
 
 enum {
     NAME_BYTES = 1024,
-    LINE_BYTES = NAME_BYTES + 384,
+    LINE_BYTES = NAME_BYTES + 512,
     /* Reading the clock would slow brief calls down, so after many in a row only a sample is timed. */
     BRIEF_CYCLES = 1 << 17,
     BRIEF_NS = 10000,
@@ -89,6 +88,19 @@ void pglc_count_calls(pglc_region *region, enum pglc_device device, int64_t call
         continue;
 }
 
+void pglc_count_check(pglc_region *region, enum pglc_check result)
+{
+    pglc_history *history = pglc_history_of(region);
+    if (history)
+        atomic_fetch_add(&history->checks[result], 1);
+}
+
+/* The original loop's line tells of them, even if it has counted no calls. */
+static bool has_failed_checks(const pglc_history *history, int device)
+{
+    return device == PGLC_DEVICE_ORIGINAL && (atomic_load(&history->checks[PGLC_FAILED]) || atomic_load(&history->checks[PGLC_STOPPED]));
+}
+
 static void escape_json(const char *text, char escaped[NAME_BYTES])
 {
     char *out = escaped;
@@ -105,17 +117,22 @@ static void escape_json(const char *text, char escaped[NAME_BYTES])
 static long write_line(long descriptor, pglc_history *first, int device, const char *writer)
 {
     const pglc_region *region = first->region;
-    long long calls = 0, ns = 0, threads = 1, cycles = 0;
+    long long calls = 0, ns = 0, threads = 1, cycles = 0, checks[PGLC_CHECK_RESULTS] = { 0 };
     for (pglc_history *copy = first; copy; copy = copy->next)
         if (copy->region->line == region->line && !strcmp(copy->region->function, region->function)) {
             calls += atomic_exchange(&copy->tallies[device].calls, 0);
             ns += atomic_load(&copy->tallies[device].ns);
             cycles += atomic_load(&copy->tallies[device].cycles);
             threads = pglc_max(threads, atomic_load(&copy->tallies[device].most_threads));
+            for (int result = 0; device == PGLC_DEVICE_ORIGINAL && result < PGLC_CHECK_RESULTS; result++)
+                checks[result] += atomic_exchange(&copy->checks[result], 0);
         }
-    char name[NAME_BYTES], line[LINE_BYTES], simulated[40] = "";
+    char name[NAME_BYTES], line[LINE_BYTES], more[112] = "";
     if (device == PGLC_DEVICE_CGRA)
-        snprintf(simulated, sizeof simulated, "\"cycles\": %lld, ", cycles);
+        snprintf(more, sizeof more, "\"cycles\": %lld, ", cycles);
+    if (checks[PGLC_FAILED] || checks[PGLC_STOPPED])
+        snprintf(more, sizeof more, "\"passed\": %lld, \"failed\": %lld, \"stopped\": %lld, ", checks[PGLC_PASSED],
+                 checks[PGLC_FAILED], checks[PGLC_STOPPED]);
     escape_json(region->function, name);
     enum pglc_isa isa = device == PGLC_DEVICE_CPU ? pglc_region_isa(region, pglc_get_settings()) : PGLC_ISA_PLAIN;
     /* Not %f, whose decimal point follows the program's locale. */
@@ -123,7 +140,7 @@ static long write_line(long descriptor, pglc_history *first, int device, const c
              "{\"function\": \"%s\", \"line\": %lld, \"device\": \"%s\", \"calls\": %lld, \"seconds\": %lld.%09lld, "
              "\"threads\": %lld, \"isa\": \"%s\", %s%s}\n",
              name, (long long)region->line, pglc_device_names[device], calls, ns / 1000000000, ns % 1000000000, threads,
-             pglc_isa_names[isa], simulated, writer);
+             pglc_isa_names[isa], more, writer);
     return pglc_write_text(descriptor, line);
 }
 
@@ -132,6 +149,7 @@ static void forget_parents_calls(void)
     for (pglc_history *history = pglc_all_histories(); history; history = history->next) {
         take_counts(history);
         memset(history->tallies, 0, sizeof history->tallies);
+        memset(history->checks, 0, sizeof history->checks);
     }
 }
 
@@ -154,7 +172,7 @@ PGLC_AT_UNLOAD static void write_stats(void)
     long descriptor = pglc_open_stats(name), error = pglc_min(descriptor, 0);
     for (pglc_history *history = pglc_all_histories(); history && !error; history = history->next)
         for (int device = 0; device < PGLC_DEVICE_COUNT && !error; device++)
-            if (atomic_load(&history->tallies[device].calls))
+            if (atomic_load(&history->tallies[device].calls) || has_failed_checks(history, device))
                 error = write_line(descriptor, history, device, writer);
     if (descriptor >= 0)
         pglc_syscall(SYS_close, descriptor, 0, 0, 0);

@@ -58,6 +58,33 @@ void checks(int n, double *a) {
     }
 }
 int read_calls(void) { return calls; }
+double step(double);
+double everything(int n, double *restrict a, double *restrict b, double x) {
+    for (int i = 1; i < n; i++) { // everything
+        a[i] = step(a[i - 1]);
+        if (a[i] < 0) break;
+        x = x / b[i];
+    }
+    while (x > 1e-9) { // uncounted
+        b[n] = b[n - 1] * x;
+        x = x / 2 + b[n++];
+    }
+    return x;
+}
+__attribute__((noinline)) static int nearest(struct atoms *s, int i) {
+    int count = 0;
+    for (int j = 0; j < 100; j++)
+        if (s->r[i] - s->r[j] < 1) s->next[count++] = j;
+    return count;
+}
+__attribute__((noinline)) static void push(struct atoms *s, double *f, int i, int count) {
+    for (int k = 0; k < count; k++)
+        f[s->next[k]] = s->r[i] / k;
+}
+void forces(struct atoms *s, double *f, int n) {
+    for (int i = 0; i < n; i++) // coarse
+        push(s, f, i, nearest(s, i));
+}
 """
 
 
@@ -99,6 +126,28 @@ def test_every_dependence_is_shown_as_it_is_written(remarks):
         "      |                ^~~~~~~~",
     ]
     assert "an element of `s->atoms->r` that" in remarks["members"].reason
+
+
+def test_dependences_are_listed_with_the_calls_and_exits(remarks):
+    assert notes(remarks["everything"]) == [
+        (55, "it calls `step()`"),
+        (56, "it can stop here"),
+        (57, "each iteration needs the value of `x` from the one before"),
+        (55, "one iteration writes `a[i]`"),
+        (55, "another reads `a[i - 1]`, which may be the same"),
+    ]
+    assert [line for line, _ in notes(remarks["uncounted"])] == [61, 60, 60]
+
+
+def test_what_keeps_a_whole_call_tree_from_threads_comes_first(remarks):
+    assert remarks["coarse"].reason.startswith("where it writes depends on the work of the iteration; ")
+    assert notes(remarks["coarse"])[0] == (73, "it writes `f[s->next[k]]`")
+
+
+def test_accesses_that_have_no_type_are_shown_too(remarks):
+    found = pglc.explain(remarks["dependences"].location.file, flags=["--target=cpu", "-fno-strict-aliasing"])
+    same = next(each for each in found if each.location == remarks["dependences"].location)
+    assert same.notes == remarks["dependences"].notes
 
 
 def test_restrict_is_advised_only_where_it_counts(remarks, tmp_path):

@@ -15,8 +15,9 @@ from pathlib import Path
 
 from pglc.driver.project import Project, Unit, one_for_each_loop
 from pglc.errors import PglcError
-from pglc.ir.remarks import Location, Note, Remark
-from pglc.report.remarks import LOG_VARIABLE, read_log
+from pglc.ir.remarks import Location, Remark
+from pglc.pipeline.options import LOG_VARIABLE
+from pglc.report.remarks import read_log
 from pglc.support.pool import cpu_count
 from pglc.toolchain.clang import compile_jobs, run_tool, within_limits, zig
 from pglc.toolchain.symbols import symbols
@@ -171,16 +172,10 @@ def _merged(units: Mapping[Unit, Compiled], linked: Sequence[Remark]) -> list[Re
     loops = {short(each.location): each.location for each in compiled}
     files = {Path(each.location.file).name: each.location.file for each in compiled}
 
-    def note(each: Note) -> Note:
-        return Note(
-            replace(each.location, file=files.get(short(each.location).file, each.location.file)), each.text
-        )
+    def whole(at: Location) -> Location:
+        return loops.get(short(at)) or replace(at, file=files.get(short(at).file, at.file))
 
-    later = (
-        replace(it, location=loops.get(short(it.location), it.location), notes=tuple(map(note, it.notes)))
-        for it in linked
-    )
-    return one_for_each_loop([*compiled, *later])
+    return one_for_each_loop([*compiled, *(each.with_files(whole) for each in linked)])
 
 
 def _overlay(texts: Mapping[Path, str], folder: Path) -> list[str]:

@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from itertools import dropwhile
 from pathlib import Path
 
 from pglc.driver.check.sampling import Extent, Samples
-from pglc.ir.remarks import Remark
+from pglc.ir.remarks import Note, Obstacle, Remark
 from pglc.report.findings import Loop
 from pglc.report.stats import Measurement
 from pglc.toolchain.dwarf import Position
@@ -29,6 +30,7 @@ def ranked(
     counted: dict[tuple[str, int], list[Measurement]] = defaultdict(list)
     for row in measurements:
         counted[row.function, row.line].append(row)
+    compiled, remarks = remarks, _as_they_ran(remarks, counted, stacks)
     regions = [(each.location.function, each.joined_at or each.location.line) for each in remarks]
     regions = [
         region if region in counted else (each.location.function, each.location.line)
@@ -85,12 +87,40 @@ def ranked(
             measurements=tuple(rows[at]),
             gain=gains.get(regions[at]) if at in ran else None,
             most_gain=remaining[None] / rest if rest > 1e-9 else math.inf if inclusive[at] else 1,
+            devices=compiled[at].devices,
         )
 
     order = sorted(
         range(len(remarks)), key=lambda at: (-inclusive[at], depths.get(at, 0), remarks[at].location)
     )
     return [loop(at) for at in order]
+
+
+def _as_they_ran(
+    remarks: Sequence[Remark],
+    counted: Mapping[tuple[str, int], Sequence[Measurement]],
+    stacks: Iterable[tuple[int, ...]],
+) -> list[Remark]:
+    """A loop whose checks mostly failed counts as left, and so do those that only a coarse one covered."""
+    found, failing = list(remarks), set[int]()
+    for at, each in enumerate(remarks):
+        rows = counted.get((each.location.function, each.location.line), ()) if each.guards else ()
+        if not (row := next((it for it in rows if it.failed + it.stopped > it.passed), None)):
+            continue
+        if each.is_coarse:
+            obstacle = Obstacle.DEPENDENCE if row.failed >= row.stopped else Obstacle.CALL
+            found[at] = next((it for it in each.fallbacks if it.obstacle is obstacle), each)
+            failing.add(at)
+        else:  # the last checks are about the user's arrays
+            notes = tuple(Note(each.location, f"it checks that {it}") for it in reversed(each.guards))
+            found[at] = Remark(
+                each.location, (), "in this run its guard failed", Obstacle.ALIASING, notes=notes
+            )
+    for stack in stacks:
+        for at in dropwhile(lambda it: it not in failing, stack):
+            if remarks[at].fallbacks and not remarks[at].is_coarse:
+                found[at] = remarks[at].fallbacks[0]
+    return found
 
 
 def _loops_on_stacks(remarks: Sequence[Remark], samples: Samples) -> Counter[tuple[int, ...]]:

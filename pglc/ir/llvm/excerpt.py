@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from pglc.ir.llvm.editing import rewritten, without_attributes
 from pglc.ir.llvm.instruction import CallSite, Instruction
+from pglc.ir.llvm.metadata import annotated
 from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.syntax import NAME, split, unescape
 
@@ -96,11 +97,12 @@ def string_in(module: Module, name: str) -> str | None:
 
 
 def excerpt(module: Module, texts: Iterable[str], inlined: Iterable[Function]) -> str:
-    """A module of some new functions, with all that they need and no source positions.
+    """A module of some new functions, with all that they need and no debug information.
 
     The `inlined` functions come along to be inlined. Any other is declared, and constants keep their values.
     """
-    parts = [_NOT_KEPT.sub("", each) for each in (*texts, *(_inlinable(module, each) for each in inlined))]
+    parts = [*texts, *(_inlinable(module, each) for each in inlined)]
+    parts = [_NOT_KEPT.sub("", annotated(module, each) if module.lends_positions else each) for each in parts]
     known = {
         name for each in parts for name in re.findall(rf"^(?:(?:define|declare) [^@]*)?(@{NAME})", each, re.M)
     }

@@ -1,7 +1,7 @@
 """What a module's metadata and attributes say: source locations, C types of accesses, and the CPU."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain
 from pathlib import Path
 
@@ -13,6 +13,8 @@ from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.syntax import attachment, items, unescape
 from pglc.ir.machine import Machine
 from pglc.ir.remarks import Location, Note
+
+_ANNOTATION = re.compile(r'"at (\w*) (\d+) (\d+) (\w*)"')
 
 
 def _field(node: str, name: str) -> str:
@@ -39,7 +41,25 @@ def position(module: Module, reference: str | None) -> Location | None:
 
 
 def source_position(module: Module, instruction: Instruction) -> Location | None:
-    return position(module, instruction.metadata("dbg"))
+    if reference := instruction.metadata("dbg"):
+        return position(module, reference)
+    if not (found := _ANNOTATION.search(module.metadata.get(instruction.metadata("annotation") or "", ""))):
+        return None
+    file, function = (bytes.fromhex(found[at]).decode(errors="surrogateescape") for at in (1, 4))
+    return Location(file, int(found[2]), int(found[3]), function)
+
+
+def annotated(module: Module, text: str) -> str:
+    """With each instruction's position as an annotation, which needs no other node and which passes keep."""
+
+    @cache
+    def annotation(reference: str) -> str:
+        if not (at := position(module, reference)):
+            return ""
+        file, function = (each.encode(errors="surrogateescape").hex() for each in (at.file, at.function))
+        return f', !annotation !{{!"at {file} {at.line} {at.column} {function}"}}'
+
+    return re.sub(r", !dbg (!\d+)", lambda found: annotation(found[1]), text)
 
 
 def notes_at(module: Module, instruction: Instruction, text: str) -> list[Note]:

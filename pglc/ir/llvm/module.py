@@ -100,6 +100,8 @@ class Function:
 
 
 class Module:
+    lends_positions = False  # to its excerpts, for remarks
+
     def __init__(self, text: str) -> None:
         self.text, self.triple = text, triple_of(text)
         functions = (Function(found[0], found.span()) for found in _FUNCTION.finditer(text))

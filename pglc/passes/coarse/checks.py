@@ -6,13 +6,15 @@ a value that the original loop would not, unless an earlier iteration stops.
 """
 
 from collections.abc import Mapping, Set
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import filterfalse
 
 from pglc.frontend.callees import may_set_errno
 from pglc.frontend.outline import SLOT_TYPES, Use
 from pglc.ir.expr import tags_disjoint
 from pglc.ir.llvm.instruction import Instruction
-from pglc.ir.remarks import Obstacle, Refusal
+from pglc.ir.remarks import Note, Obstacle, Refusal
+from pglc.passes.coarse.blame import notes_on, notes_on_carried, notes_on_conflicts
 from pglc.passes.coarse.body import Body
 from pglc.passes.coarse.carried import Carried, Events
 from pglc.passes.coarse.evolution import LINEAR, Count
@@ -79,6 +81,11 @@ class Checks:
     @cached_property
     def may_undo(self) -> bool:
         return bool(self.may_stop or self.windowed or self.privates or self.events.events or self.deferring)
+
+    @property
+    def suspects(self) -> tuple[Note, ...]:
+        """The accesses that may meet another iteration's. None is known unless positions are kept."""
+        return tuple(notes_on_conflicts(self.memory, self.writes))
 
     def is_update(self, access: Access) -> bool:
         return bool(self.deferring) and access.instruction in self._updates
@@ -150,8 +157,14 @@ class Checks:
     def _check_privates(self) -> None:
         memory = self.memory
         for root in self.privates:
-            if not next(each for each in memory.of_kind(Kind.PRIVATE) if memory.root(each) == root).writes:
-                raise Refusal(Obstacle.DEPENDENCE, "each iteration reads an array that the one before wrote")
+            own = [each for each in memory.of_kind(Kind.PRIVATE) if memory.root(each) == root]
+            if not own[0].writes:
+                notes = notes_on(self.body, [own[0], *[each for each in own if each.writes][:1]])
+                raise Refusal(
+                    Obstacle.DEPENDENCE,
+                    "each iteration reads an array that the one before wrote",
+                    notes=notes,
+                )
         if len(self.privates) > MOST_PRIVATES:
             raise Refusal(Obstacle.BUDGET, f"it has more than {MOST_PRIVATES} scratch arrays")
 
@@ -189,19 +202,28 @@ class Checks:
         try:
             self.slice.add(slicer.for_values(self.carried.producers))
         except Unsliceable:
-            raise Refusal(
-                Obstacle.DEPENDENCE, "each iteration needs a value that takes the work of the one before"
-            ) from None
+            reason = "each iteration needs a value that takes the work of the one before"
+            is_induction = partial(memory.evolution.is_induction, loop=self.body.whole)
+            notes = notes_on_carried(self.body, filterfalse(is_induction, self.carried.producers))
+            raise Refusal(Obstacle.DEPENDENCE, reason, notes=notes) from None
         for each in self.writes:
             if memory.repeats(each) and not self.is_update(each):
-                raise Refusal(Obstacle.DEPENDENCE, "every iteration writes the same memory")
+                raise Refusal(
+                    Obstacle.DEPENDENCE,
+                    "every iteration writes the same memory",
+                    notes=notes_on(self.body, [each]),
+                )
             self._inspect_write(each)
         for each in memory.of_kind(Kind.PRIVATE):
             if each.writes and memory.repeats(each):  # which show the extent. The chunks check the others.
                 try:
                     self.slice.add(slicer.for_access(each))
                 except Unsliceable:
-                    raise Refusal(Obstacle.ALIASING, "the extent of its scratch array is not known") from None
+                    raise Refusal(
+                        Obstacle.ALIASING,
+                        "the extent of its scratch array is not known",
+                        notes=notes_on(self.body, [each]),
+                    ) from None
 
     def _inspect_write(self, write: Access) -> None:
         """A tally whose place takes long to find is taken to go anywhere in its variable."""
@@ -214,7 +236,11 @@ class Checks:
         if is_dear and self.is_update(write) and all(map(self.sizes.get, roots)):
             self.updated_wholes |= {each: self.sizes[each] for each in sorted(roots)}
         elif more is None:
-            raise Refusal(Obstacle.ALIASING, "where it writes depends on the work of the iteration")
+            raise Refusal(
+                Obstacle.ALIASING,
+                "where it writes depends on the work of the iteration",
+                notes=notes_on(self.body, [write]),
+            )
         else:
             self.slice.add(more)
 
@@ -257,6 +283,14 @@ class Checks:
         ):
             raise Refusal(Obstacle.UNPROFITABLE, "it leaves nothing behind but its scratch memory")
         if self.slicer.cost(self.slice) > _MOST_INSPECTION * self.cycles:
-            raise Refusal(Obstacle.UNPROFITABLE, "finding out what it touches would take much of its time")
+            raise Refusal(
+                Obstacle.UNPROFITABLE,
+                "finding out what it touches would take much of its time",
+                notes=self.suspects,
+            )
         if self.events.cost > _MOST_REPLAY * self.cycles or not self._fit_the_log(self.events):
-            raise Refusal(Obstacle.DEPENDENCE, "most of its work must be done in order")
+            raise Refusal(
+                Obstacle.DEPENDENCE,
+                "most of its work must be done in order",
+                notes=notes_on_carried(self.body, self.carried.ordered),
+            )

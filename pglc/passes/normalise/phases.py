@@ -41,6 +41,7 @@ class _Attempt:
 
     machine: Machine
     context: isl.Context
+    guard_overlap: Callable[[Region, Facts], Region]
     unchecked: set[Location | None] = field(default_factory=set)
     trusting: bool = True
     hoister: Hoister = field(init=False)
@@ -56,9 +57,10 @@ def normalised(
     machine: Machine,
     context: isl.Context,
     observe: Callable[[str, Region], None] = lambda *_: None,
+    guard_overlap: Callable[[Region, Facts], Region] = with_overlap_guarded,
 ) -> tuple[Region, Facts]:
     """The region with its overlap checks. `guarded` adds what is required of the facts, then or later."""
-    attempt = _Attempt(machine, context)
+    attempt = _Attempt(machine, context, guard_overlap)
     while True:
         region, results = raised, {}
         try:
@@ -133,7 +135,7 @@ def _delinearise(region: Region, attempt: _Attempt) -> Region:
 
 
 def _guard_overlap(region: Region, attempt: _Attempt) -> Region:
-    return with_overlap_guarded(region, attempt.facts)
+    return attempt.guard_overlap(region, attempt.facts)
 
 
 def _simplify(region: Region, _: _Attempt) -> Region:

@@ -17,12 +17,12 @@ from pglc.ir.decisions import Technique, decided, uses
 from pglc.ir.expr import Array, Expr, Load, load, new_index, ordered, twin
 from pglc.ir.places import placed
 from pglc.ir.poly import canonical, largest, less, poly
-from pglc.ir.remarks import Note, Obstacle, Refusal
+from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Assign, Block, For, If, Stmt, While, invokes, rewrite, walk, when
-from pglc.passes.legality.blame import conflict_notes
+from pglc.passes.legality.blame import dependence_refusal
 from pglc.passes.legality.dependences import Dependences, array_of
 from pglc.passes.legality.polyhedral import Polyhedron
-from pglc.passes.legality.reductions import Fold, Scalars, is_added_to, last_values, scalars_of
+from pglc.passes.legality.reductions import Fold, Scalars, last_values, scalars_of
 from pglc.passes.transform.band import Band
 from pglc.passes.transform.distribution import fused, split, with_sums_in_place
 from pglc.passes.transform.registers import with_early_loads, with_registers
@@ -332,22 +332,8 @@ class LoopPlanner:
 
     def refusal(self) -> Refusal:
         """Why the loop's iterations must run in order."""
-        conflicts: dict[Array, list[Note]] = {}
-        for a, b, indices in sorted(self.crossings, key=lambda each: each[0].address is each[1].address):
-            if self.loop.index in indices:
-                conflicts.setdefault(array_of(a), conflict_notes(a, b))
-        notes = [note for each in conflicts.values() for note in each]
-        needs = "each iteration needs the value of `{}` from the one before".format
-        names = list(dict.fromkeys(filter(None, (self.scalars.obstacle, *self.scalars.unreduced))))
-        on_names = [Note(each.position, needs(each.name)) for each in names if each.position]
-        not_sums = [each for each in names if not is_added_to(each, self.loop.body)]
-        if not_sums or (names and not conflicts):
-            hint = "if the sum may be reordered, put #pragma pglc reorder before the loop, or use -ffast-math"
-            reason = needs((not_sums or names)[0].name)
-            return Refusal(Obstacle.DEPENDENCE, reason, None if not_sums else hint, notes=on_names + notes)
-        if arrays := self.carried_arrays:
-            reason = f"an iteration may use an element of `{arrays[0].base.name}` that another writes"
-            return Refusal(Obstacle.DEPENDENCE, reason, notes=notes + on_names)
+        if refusal := dependence_refusal(self.loop, self.crossings, self.scalars):
+            return refusal
         return Refusal(Obstacle.UNPROFITABLE, "no schedule is modelled to be faster than the loop as it is")
 
 

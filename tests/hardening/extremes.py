@@ -12,6 +12,8 @@ int main(int argc, char **argv) {
     printf("%%u\\n", hash);
 }
 """
+# A recursive function gets no coarse loop, so the remark says why its nest was refused.
+_RECURSION = "if (n > 5000) kernel(n / 2), a[0]++;"
 
 
 def _each(size, pattern):
@@ -22,9 +24,13 @@ def _in_loop(body, helpers=""):
     return _PROGRAM % (helpers, f"for (int i = 0; i < n; i++) {{ unsigned v = b[i]; {body} a[i] = v; }}")
 
 
-def deep_nest(size):
+def deep_nest(size, after=""):
     loops = _each(size, "for (int i{k} = 0; i{k} < 1 + n / 8999 * ({k} < 9); i{k}++)\n")
-    return _PROGRAM % ("", f"{loops} a[{_each(size, 'i{k} + ')} 1] += b[i0];")
+    return _PROGRAM % ("", f"{loops} a[{_each(size, 'i{k} + ')} 1] += b[i0]; {after}")
+
+
+def deep_nest_in_recursion(size):
+    return deep_nest(size, _RECURSION)
 
 
 def long_chain(size):
@@ -53,12 +59,14 @@ def many_pointers(size):
     return _in_loop(_each(size, "p{k}[i] += v++;\n"), pointers)
 
 
-def many_accesses(size):
+def many_accesses(size, after=""):
     stores = _each(size, "a[i * 90 + j + {k}] += a[i * 90 + 90 + j + {next}];\n")
-    return _PROGRAM % (
-        "",
-        f"for (int i = 0; i < n / 90; i++) for (int j = 0; j < n / 100; j++) {{ {stores} }}",
-    )
+    loops = "for (int i = 0; i < n / 90; i++) for (int j = 0; j < n / 100; j++)"
+    return _PROGRAM % ("", f"{loops} {{ {stores} }} {after}")
+
+
+def many_accesses_in_recursion(size):
+    return many_accesses(size, _RECURSION)
 
 
 def many_inner_loops(size):

@@ -34,6 +34,7 @@ def limited(kind, most, *arguments, **variables):
     ("program", "size", "remark"),
     [
         (extremes.deep_nest, 40, "after an inspection of its addresses"),
+        (extremes.deep_nest_in_recursion, 9, "limit of 3000 instructions or 7 levels"),
         (extremes.long_chain, 300, "optimised for cpu"),
         (extremes.long_chain, 1600, "limit of 3000 instructions"),
         (extremes.shared_terms, 60, "loop "),
@@ -42,6 +43,7 @@ def limited(kind, most, *arguments, **variables):
         (extremes.many_cases, 33, "over 32 cases"),
         (extremes.many_pointers, 60, "1,000 pairs"),
         (extremes.many_accesses, 100, "after an inspection of its addresses"),
+        (extremes.many_accesses_in_recursion, 100, "passed the budget"),
         (extremes.many_inner_loops, 20, "optimised for cpu"),
         (extremes.divided_subscripts, 8, "its sums applied in order"),
         (extremes.doubling_helpers, 40, "loop "),

@@ -3,14 +3,14 @@
 import struct
 from dataclasses import dataclass
 
-from pglc.costmodels.cpu.sizes import Guess, guess_for
+from pglc.costmodels.cpu.sizes import Guess, completed, guess_for
 from pglc.errors import PglcError
 from pglc.ir.dataflow import influenced
 from pglc.ir.expr import Array, Element, Load, Var, ordered
 from pglc.ir.places import Access, accesses
 from pglc.ir.poly import Poly, byte_offset, poly
 from pglc.ir.region import Provenance, Region
-from pglc.ir.stmt import Assign, Call, For, If, Local, While, assigned, used, walk
+from pglc.ir.stmt import Assign, Call, For, If, Local, While, used, walk
 from pglc.passes.legality.facts import Facts
 from pglc.passes.legality.spans import hull, spans_of
 
@@ -121,12 +121,7 @@ def _consistent_guess(region: Region) -> Guess:
     """The model's sizes, except that one which the prologue computes from others has that value."""
     guess = guess_for(region)
     likely = dict(guess.likely) | {each: 1 for each in region.constants if each.type.bits == 1}
-    fetched = assigned(stmt for stmt in region.prologue if stmt.loads)
-    for stmt in region.prologue:
-        if isinstance(stmt, Assign) and stmt.target.type.kind == "int" and stmt.target not in fetched:
-            value = Guess(None, likely).value(stmt.value)
-            likely |= {} if value is None else {stmt.target: value}
-    return Guess(guess.default, likely)
+    return Guess(guess.default, completed(region, likely, through_loads=True))
 
 
 def _bits(constant: Var, guess: Guess) -> int:

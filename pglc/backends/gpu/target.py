@@ -12,11 +12,11 @@ from pglc.backends.gpu.planning.phases import offloaded
 from pglc.backends.gpu.planning.sharing import is_worth_sharing, with_shares
 from pglc.backends.target import Candidate, Claim, Code, Neighbourhood, Plan, Target, linked
 from pglc.costmodels.cpu.operations import CPU_HZ
-from pglc.costmodels.cpu.sizes import guess_for
+from pglc.costmodels.cpu.sizes import Guess, completed, guess_for
 from pglc.costmodels.estimate import Estimate
 from pglc.costmodels.gpu.devices import PRESETS
 from pglc.costmodels.gpu.kernel import evaluated, rates_of
-from pglc.costmodels.mapper.regions import guesser, region_at_scales
+from pglc.costmodels.mapper.regions import region_at_scales
 from pglc.costmodels.mapper.tables import Tables
 from pglc.frontend.chains import Chain, Step
 from pglc.frontend.loops import SourceLoop
@@ -150,9 +150,10 @@ class Gpu(Target[GpuPlan]):
 def _could_win(plan: GpuPlan) -> bool:
     """Against two cores, as all sizes grow. Nothing bounds the work of a `while` loop."""
     region, schedule = plan.offload.region, plan.compiled.schedule
-    likely, completed, rates = guess_for(region).likely, guesser(region), rates_of(DEVICE)
+    likely, rates = guess_for(region).likely, rates_of(DEVICE)
     for scale in _SCALES:
-        guess = completed({name: min(size * scale, 1 << name.type.bits - 2) for name, size in likely.items()})
+        sizes = {name: min(size * scale, 1 << name.type.bits - 2) for name, size in likely.items()}
+        guess = Guess(None, completed(region, sizes))
         one_core = evaluated(schedule.cycles, guess, rates) / max(schedule.serial_speedup, 1) / CPU_HZ
         if evaluated(plan.offload.seconds, guess, rates) < one_core / 2:
             return True

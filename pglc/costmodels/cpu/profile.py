@@ -1,7 +1,7 @@
 """Counts the operations of a loop body, and finds what each varies with."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
@@ -16,6 +16,7 @@ from pglc.costmodels.cpu.operations import (
 )
 from pglc.costmodels.cpu.sizes import Guess
 from pglc.ir.build import conjuncts, substitution
+from pglc.ir.counting import OperationCount
 from pglc.ir.dataflow import influenced
 from pglc.ir.expr import Element, Expr, Index, Load, Op, Var, is_op, nodes
 from pglc.ir.poly import Poly, base_and_offset, canonical, poly
@@ -90,7 +91,19 @@ def profile_of(body: Block, guess: Guess) -> Profile:
     return _Profiler(guess, body).profile
 
 
-class _Profiler:
+class _Scope(NamedTuple):
+    """As in a Work. What is `counted` outside a loop or a branch is at hand inside it."""
+
+    loops: tuple[Stmt, ...]
+    control: frozenset[Var]
+    chance: float
+    counted: dict[Expr, None]
+
+    def inside(self, control: frozenset[Var], share: float = 1, *loop: Stmt) -> "_Scope":
+        return _Scope((*self.loops, *loop), self.control | control, self.chance * share, dict(self.counted))
+
+
+class _Profiler(OperationCount[_Scope, None]):
     """Counts a body's operations, each shared node once in each loop."""
 
     def __init__(self, guess: Guess, body: Block) -> None:
@@ -102,7 +115,7 @@ class _Profiler:
         self.influence: dict[Var, frozenset[Var]] = {
             each: influenced(body, [each]) - counters for each in indices
         }
-        self._block(body, (), frozenset(), 1.0, set())
+        self.block(body, _Scope((), frozenset(), 1.0, {}))
 
     def _indices(self, *values: Expr) -> frozenset[Var]:
         return frozenset(
@@ -131,80 +144,68 @@ class _Profiler:
                 strides[name] = None
         return strides
 
-    def _block(
-        self, block: Block, loops: tuple[Stmt, ...], control: frozenset[Var], chance: float, seen: set[Expr]
+    def _add(
+        self, scope: _Scope, cost: Cost, size: int, values: Sequence[Expr], access: Load | Store | None = None
     ) -> None:
-        def add(cost: Cost, size: int, values: Sequence[Expr], access: Load | Store | None = None) -> None:
-            is_pure = all(
-                isinstance(each, Index) or each not in self.changing for v in values for each in v.variables
+        is_pure = all(
+            isinstance(each, Index) or each not in self.changing for v in values for each in v.variables
+        )
+        hoistable = is_pure and scope.chance == 1 and cost.port != "serial"
+        indices = self._indices(*values)
+        work = Work(scope.loops, cost, size, indices, scope.control, scope.chance, hoistable, access)
+        self.profile.work[work] += 1
+        if access:
+            self.profile.strides[access] = self._strides(access.address)
+
+    def counted(self, scope: _Scope) -> dict[Expr, None]:
+        return scope.counted
+
+    def operands(self, user: Stmt | Expr, scope: _Scope) -> Iterable[Expr]:
+        if isinstance(user, Element):
+            atoms = (atom for each in user.subscripts for atom in poly(each).atoms)
+            return [atom for atom in atoms if atom.loads or atom.variables & self.changing]
+        return user.args if isinstance(user, Expr | Call | Invoke) else user.values
+
+    def operation(self, node: Expr, operands: Sequence[None], scope: _Scope) -> None:
+        if isinstance(node, Load):
+            self._add(scope, Cost("load", 0.5, 5), node.type.bytes, [node], node)
+        elif isinstance(node, Op):
+            self._add(scope, cost_of(node), max(node.type.bytes, node.args[-1].type.bytes), [node])
+
+    def statement(
+        self, stmt: Stmt, operands: Sequence[None], scope: _Scope
+    ) -> Iterator[tuple[Block, _Scope]]:
+        if isinstance(stmt, Store):
+            self._add(scope, Cost("store", 1, 1), stmt.value.type.bytes, [stmt.address], stmt)
+        elif isinstance(stmt, Call):
+            cost = Cost("serial", CALL_CYCLES, CALL_CYCLES, False, stmt.function)
+            self._add(scope, cost, stmt.target.type.bytes, stmt.values)
+        elif isinstance(stmt, Invoke):
+            self._add(scope, Cost("serial", stmt.cycles, stmt.cycles, vector=False), 8, stmt.values)
+        elif isinstance(stmt, If):
+            yield from self._branches(stmt, scope)
+        elif isinstance(stmt, For | While):
+            self.profile.levels[stmt] = level_of(stmt, self.guess)
+            bounds = self.profile.bounds[stmt] = self._indices(*stmt.values)
+            yield (
+                tuple(stmt.children),
+                scope.inside(bounds if isinstance(stmt, While) else frozenset(), 1, stmt),
             )
-            hoistable = is_pure and chance == 1 and cost.port != "serial"
-            self.profile.work[
-                Work(loops, cost, size, self._indices(*values), control, chance, hoistable, access)
-            ] += 1
-            if access:
-                self.profile.strides[access] = self._strides(access.address)
 
-        def count(node: Expr) -> None:
-            if node in seen or not node.args:
-                return
-            seen.add(node)
-            if isinstance(node, Element):
-                operands: Sequence[Expr] = [
-                    atom
-                    for each in node.subscripts
-                    for atom in poly(each).atoms
-                    if atom.loads or atom.variables & self.changing
-                ]
-            else:
-                operands = node.args
-            for operand in operands:
-                count(operand)
-            if isinstance(node, Load):
-                add(Cost("load", 0.5, 5), node.type.bytes, [node], node)
-            elif isinstance(node, Op):
-                add(cost_of(node), max(node.type.bytes, node.args[-1].type.bytes), [node])
-
-        for stmt in block:
-            for value in stmt.args if isinstance(stmt, Call | Invoke) else stmt.values:
-                count(value)
-            if isinstance(stmt, Store):
-                add(Cost("store", 1, 1), stmt.value.type.bytes, [stmt.address], stmt)
-            elif isinstance(stmt, Call):
-                add(
-                    Cost("serial", CALL_CYCLES, CALL_CYCLES, False, stmt.function),
-                    stmt.target.type.bytes,
-                    stmt.values,
-                )
-            elif isinstance(stmt, Invoke):
-                add(Cost("serial", stmt.cycles, stmt.cycles, vector=False), 8, stmt.values)
-            elif isinstance(stmt, If):
-                is_rare = all(
-                    isinstance(each, Call) and each.function.startswith("sqrt") for each in stmt.children
-                )
-                on_data = bool(stmt.condition.loads) or not all(
-                    isinstance(v, Index) for v in stmt.condition.variables & self.changing
-                )
-                # A test that leaves a loop goes one way in all iterations but the last, or leaves at once.
-                leaves = any(
-                    isinstance(each, While) and each.condition in stmt.assigns for each in loops[-1:]
-                )
-                leaving = 1 / max(self.profile.levels[loops[-1]].trips, 1) if leaves else 0
-                missed = MISPREDICTION_CYCLES * (min(leaving, 1 - leaving) if leaves else 1)
-                add(
-                    Cost("serial", max(missed, 0.5) if on_data and not is_rare else 0.5, 0),
-                    4,
-                    [stmt.condition],
-                )
-                for branch in () if is_rare else stmt.blocks:
-                    share = 0.5 if on_data or stmt.otherwise else 0.95
-                    if leaves:
-                        share = 0.95 if loops[-1].values[0] in assigned(branch) else 0.05
-                    self._block(
-                        branch, loops, control | self._indices(stmt.condition), chance * share, set(seen)
-                    )
-            elif isinstance(stmt, For | While):
-                self.profile.levels[stmt] = level_of(stmt, self.guess)
-                self.profile.bounds[stmt] = self._indices(*stmt.values)
-                inner = control | (self.profile.bounds[stmt] if isinstance(stmt, While) else frozenset())
-                self._block(tuple(stmt.children), (*loops, stmt), inner, chance, set(seen))
+    def _branches(self, stmt: If, scope: _Scope) -> Iterator[tuple[Block, _Scope]]:
+        is_rare = all(isinstance(each, Call) and each.function.startswith("sqrt") for each in stmt.children)
+        on_data = bool(stmt.condition.loads) or not all(
+            isinstance(v, Index) for v in stmt.condition.variables & self.changing
+        )
+        # A test that leaves a loop goes one way in all iterations but the last, or leaves at once.
+        loops = scope.loops
+        leaves = any(isinstance(each, While) and each.condition in stmt.assigns for each in loops[-1:])
+        leaving = 1 / max(self.profile.levels[loops[-1]].trips, 1) if leaves else 0
+        missed = MISPREDICTION_CYCLES * (min(leaving, 1 - leaving) if leaves else 1)
+        cost = Cost("serial", max(missed, 0.5) if on_data and not is_rare else 0.5, 0)
+        self._add(scope, cost, 4, [stmt.condition])
+        for branch in () if is_rare else stmt.blocks:
+            share = 0.5 if on_data or stmt.otherwise else 0.95
+            if leaves:
+                share = 0.95 if loops[-1].values[0] in assigned(branch) else 0.05
+            yield branch, scope.inside(self._indices(stmt.condition), share)

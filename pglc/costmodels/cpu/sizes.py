@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from itertools import combinations
 
-from pglc.ir.build import Rewriter, index
+from pglc.ir.build import Rewriter, index, with_args
 from pglc.ir.expr import Const, Expr, Index, Load, Var, const, is_op
+from pglc.ir.interpreter import Interpreter
 from pglc.ir.operations import UNKNOWN_TRIPS
 from pglc.ir.places import accesses, placed
 from pglc.ir.poly import Poly, base_and_offset, poly
 from pglc.ir.region import Region
 from pglc.ir.remarks import Location
-from pglc.ir.stmt import Block, For, While, walk
+from pglc.ir.stmt import Block, For, If, While, assigned, walk
 
 _SIZE_BY_DEPTH = (1_000_000, 2000, 600, 100, 64)
 
@@ -81,6 +82,31 @@ def _larger_choice(node: Expr) -> Expr:
     sizes = [each for each in node.args[1:] if isinstance(each, Const) and each.type.kind == "int"]
     is_choice = is_op(node, "select") and len(sizes) == 2 and node.type.bits > 1
     return max(sizes, key=lambda each: each.value) if is_choice else node
+
+
+class _Prologue(Interpreter):
+    def apply(self, node: Expr, operands: list[Expr]) -> Expr:
+        return _larger_choice(with_args(node, operands))
+
+    def branch(self, stmt: If) -> None:
+        """A guess must not decide that a size is never loaded."""
+        self.forget(stmt)
+
+
+def completed(region: Region, likely: Mapping[Var, int], through_loads: bool = False) -> dict[Var, int]:
+    """A region's sizes, with those that its prologue computes from others.
+
+    One that it loads stays as it was guessed. So do those that follow from that one, unless `through_loads`.
+    """
+    guessed: dict[Expr, Expr] = {name: const(size, name.type) for name, size in likely.items()}
+    prologue = _Prologue(guessed)
+    for stmt in region.prologue:
+        prologue.run((stmt,))
+        for name in stmt.assigns & guessed.keys() if through_loads else ():
+            if not isinstance(prologue.known.get(name), Const):
+                prologue.known[name] = guessed[name]
+    values = {name: prologue.known.get(name) for name in assigned(region.prologue) if name.type.kind == "int"}
+    return {**likely, **{name: each.value for name, each in values.items() if isinstance(each, Const)}}
 
 
 def guess_for(region: Region) -> Guess:

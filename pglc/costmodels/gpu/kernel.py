@@ -5,15 +5,17 @@ launch and the longest of its arithmetic, cache traffic and memory traffic, slow
 """
 
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import astuple, dataclass, fields
-from functools import reduce
+from dataclasses import astuple, dataclass, field, fields
+from functools import cache, reduce
 from typing import Generic, TypeVar
 
 from pglc.costmodels.cpu.sizes import Guess
 from pglc.costmodels.gpu.devices import PRESETS, Device
 from pglc.ir.build import float_value, op, real, substitution
-from pglc.ir.expr import Const, Element, Expr, Op, Var, nodes, var
+from pglc.ir.counting import OperationCount
+from pglc.ir.expr import Const, Element, Expr, Op, Var, var
 from pglc.ir.operations import (
     GPU_CALL_OPERATIONS,
     GPU_LONG_OPERATIONS,
@@ -22,10 +24,10 @@ from pglc.ir.operations import (
     class_of,
     total,
 )
-from pglc.ir.places import Access, accesses, placed
+from pglc.ir.places import OUTSIDE, Access, Place, accesses
 from pglc.ir.poly import byte_offset, floordiv, largest, poly
-from pglc.ir.stmt import Block, Call, For, walk
-from pglc.ir.types import F64
+from pglc.ir.stmt import Block, Call, For, Stmt, walk
+from pglc.ir.types import F64, Type
 
 _WARP = 32
 _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
@@ -120,11 +122,43 @@ def sector_bytes(access: Access, lane: Var | None) -> float:
     )
 
 
-def _weight(node: Op) -> float:
-    """Index arithmetic is mostly hoisted or strength-reduced away."""
-    if class_of(node.opcode).is_long:
-        return GPU_LONG_OPERATIONS
-    return 1 if node.loads or node.type.kind == "float" else 0.25
+@dataclass
+class _Group:
+    """The work of all statements that run equally often, in additions."""
+
+    every: float = 1
+    doubles: float = 0
+    counted: dict[Expr, None] = field(default_factory=dict)
+
+    def add(self, weight: float, type: Type) -> None:
+        self.every += weight
+        self.doubles += weight * (type == F64)
+
+
+class _Arithmetic(OperationCount[Place, None]):
+    def __init__(self, counts: "BlockCounts") -> None:
+        self.groups: defaultdict[Expr, _Group] = defaultdict(_Group)
+        self._count = cache(counts.count)
+
+    def _group(self, place: Place) -> _Group:
+        return self.groups[self._count(place.indices, place.in_while)]
+
+    def counted(self, scope: Place) -> dict[Expr, None]:
+        return self._group(scope).counted
+
+    def operation(self, node: Expr, operands: Sequence[None], scope: Place) -> None:
+        """Index arithmetic is mostly hoisted or strength-reduced away."""
+        if isinstance(node, Op):
+            weight = 1 if node.loads or node.type.kind == "float" else 0.25
+            self._group(scope).add(
+                GPU_LONG_OPERATIONS if class_of(node.opcode).is_long else weight, node.type
+            )
+
+    def statement(self, stmt: Stmt, operands: Sequence[None], scope: Place) -> Iterable[tuple[Block, Place]]:
+        group = self._group(scope)
+        if isinstance(stmt, Call) and not stmt.function.startswith("sqrt"):
+            group.add(GPU_CALL_OPERATIONS, stmt.target.type)
+        return zip(stmt.blocks, scope.inside(stmt), strict=True)
 
 
 class BlockCounts:
@@ -139,20 +173,10 @@ class BlockCounts:
 
     def operations(self) -> tuple[Expr, Expr]:
         """All of them, and those on doubles."""
-        groups: dict[Expr, set[Expr]] = {}
-        calls = []
-        for stmt, place in placed(self.block):
-            count = self.count(place.indices, place.in_while)
-            groups.setdefault(count, set()).update(nodes(*stmt.values))
-            if isinstance(stmt, Call) and not stmt.function.startswith("sqrt"):
-                calls.append((count, stmt.target.type))
-        every, doubles = [], []
-        for count, found in groups.items():
-            work = [(_weight(each), each.type) for each in found if isinstance(each, Op)]
-            work += [(GPU_CALL_OPERATIONS, type) for where, type in calls if where is count]
-            every.append(product(count, 1 + sum(weight for weight, _ in work)))
-            doubles.append(product(count, sum(weight for weight, type in work if type == F64)))
-        return total(every), total(doubles)
+        work = _Arithmetic(self)
+        work.block(self.block, OUTSIDE)
+        pairs = [(product(n, each.every), product(n, each.doubles)) for n, each in work.groups.items()]
+        return total(every for every, _ in pairs), total(doubles for _, doubles in pairs)
 
     def traffic(self, lane: Var | None) -> tuple[Expr, Expr]:
         """The bytes that pass through the caches, and those that are different."""

@@ -1,20 +1,21 @@
 """The graph of a region, and its sizes."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
-from pglc.costmodels.cpu.sizes import Guess, guess_for
+from pglc.costmodels.cpu.sizes import Guess, completed, guess_for
 from pglc.costmodels.gpu.kernel import BlockCounts, evaluated
 from pglc.costmodels.mapper.graph import RATES, GraphBuilder, Loop, kind_of, kind_of_call
 from pglc.ir.build import real
-from pglc.ir.dataflow import carried, final_values
+from pglc.ir.counting import OperationCount
+from pglc.ir.dataflow import carried
 from pglc.ir.expr import Const, Element, Expr, Load, Op, Var
 from pglc.ir.gpu import Offload
 from pglc.ir.operations import UNKNOWN_TRIPS, OpClass, class_of
 from pglc.ir.poly import Poly, base_and_offset
-from pglc.ir.region import Region, Schedule
+from pglc.ir.region import Schedule
 from pglc.ir.stmt import Assign, Block, Call, For, If, Local, Stmt, Store, While, walk
 from pglc.ir.types import BOOL, I64, Type
 
@@ -29,6 +30,10 @@ class _Scope:
     loops: tuple[int, ...] = ()
     control: int | None = None
     is_conditional: bool = False
+
+    @property
+    def indices(self) -> set[Var]:
+        return {stmt.index for stmt in self.statements if isinstance(stmt, For)}
 
 
 def kernel_of(offload: Offload, schedule: Schedule) -> GraphBuilder:
@@ -45,78 +50,97 @@ def _scaled(likely: Mapping[Var, int], scale: float) -> dict[Var, int]:
     }
 
 
-def guesser(region: Region) -> Callable[[Mapping[Var, int]], Guess]:
-    """Completes a region's sizes with those that its prologue computes from them."""
-    derived = {
-        name: value
-        for name, value in final_values(region.prologue).items()
-        if name.type.kind == "int" and not value.loads and value is not name
-    }
-
-    def completed(likely: Mapping[Var, int]) -> Guess:
-        given = Guess(None, likely)
-        found = {name: value for name, each in derived.items() if (value := given.value(each)) is not None}
-        return Guess(None, {**likely, **found})
-
-    return completed
-
-
 def region_at_scales(offload: Offload, schedule: Schedule) -> tuple[GraphBuilder, Callable[[float], Guess]]:
     """The sizes grow together, from those that the program hints at or that the scheduler guessed."""
-    likely, completed = guess_for(offload.region).likely, guesser(offload.region)
-    return kernel_of(offload, schedule), lambda scale: completed(_scaled(likely, scale))
+    region, likely = offload.region, guess_for(offload.region).likely
+    return kernel_of(offload, schedule), lambda scale: Guess(None, completed(region, _scaled(likely, scale)))
 
 
-class _Reader:
+class _Reader(OperationCount[_Scope, int]):
+    """What it makes of a value is the number of its node."""
+
     def __init__(self, kernel: GraphBuilder, body: Block, constants: frozenset[Var]) -> None:
         self.kernel = kernel
         self.trips = BlockCounts(body, (), constants).trips
         self.assignments = Counter(target for stmt in walk(body) for target in stmt.targets)
         self.locals = {stmt.target for stmt in walk(body) if isinstance(stmt, Local)}
         self.variables: dict[Expr, int | None] = {}
-        self.values: dict[tuple[Expr, tuple[int, ...]], int | None] = {}
+        self.values: defaultdict[tuple[int, ...], dict[Expr, int | None]] = defaultdict(dict)
 
-    def block(self, block: Block, scope: _Scope) -> None:
-        for stmt in block:
-            if isinstance(stmt, For | While):
-                self._loop(stmt, scope)
-            elif isinstance(stmt, If):
-                branch = self._node("branch", BOOL, scope, stmt.values)
-                for each in stmt.blocks:
-                    self.block(each, _Scope(scope.statements, scope.loops, branch, True))
-            elif isinstance(stmt, Store):
-                self._access("store", stmt.value.type, stmt.address, scope, stmt.value)
-            elif isinstance(stmt, Call):
-                kind = kind_of_call(stmt.function)
-                self._assign(stmt.target, self._node(kind, stmt.target.type, scope, stmt.args), scope)
-            elif isinstance(stmt, Assign):
-                self._assign(stmt.target, self._value(stmt.value, scope), scope)
+    def counted(self, scope: _Scope) -> dict[Expr, int | None]:
+        return self.values[scope.loops]
 
-    def _loop(self, stmt: For | While, scope: _Scope) -> None:
+    def value(self, node: Expr, scope: _Scope) -> int | None:
+        """It is computed in the innermost loop that can change it."""
+        if not isinstance(node, Op | Load):
+            return self.variables.get(node)
+        if isinstance(node, Op) and class_of(node.opcode) is OpClass.COPY:
+            return self.value(node.args[0], scope)
+        depth = len(scope.loops)
+        while depth and all(each.invariant for each in node.loads):
+            if not node.variables.isdisjoint(scope.statements[depth - 1].assigns):
+                break
+            depth -= 1
+        scope = _Scope(scope.statements[:depth], scope.loops[:depth], None, scope.is_conditional)
+        return super().value(node, scope) if depth or isinstance(node, Load) else None
+
+    def operands(self, user: Stmt | Expr, scope: _Scope) -> Iterable[Expr]:
+        """Affine subscripts get no nodes, since they cost next to nothing."""
+        if isinstance(user, Load | Store):
+            irregular = (each for each in base_and_offset(user.address)[1].atoms if each not in scope.indices)
+            return (user.value, *irregular) if isinstance(user, Store) else irregular
+        if isinstance(user, Op | Call):
+            return user.args
+        return user.values if isinstance(user, Assign | If) else ()
+
+    def operation(self, node: Expr, operands: Sequence[int | None], scope: _Scope) -> int:
+        if isinstance(node, Load):
+            return self._access("load", node.type, node.address, scope, operands)
+        assert isinstance(node, Op)
+        kind = kind_of(node.opcode, isinstance(node.args[-1], Const))
+        return self._node(kind, node.args[0].type if kind == "compare" else node.type, scope, operands)
+
+    def statement(
+        self, stmt: Stmt, operands: Sequence[int | None], scope: _Scope
+    ) -> Iterator[tuple[Block, _Scope]]:
+        if isinstance(stmt, For | While):
+            node, inside = self._loop(stmt, scope)
+            yield tuple(stmt.children), inside
+            if isinstance(stmt, While):
+                self.kernel.connect(node, [self.value(stmt.condition, inside)])
+        elif isinstance(stmt, If):
+            branch = self._node("branch", BOOL, scope, operands)
+            yield tuple(stmt.children), replace(scope, control=branch, is_conditional=True)
+        elif isinstance(stmt, Store):
+            self._access("store", stmt.value.type, stmt.address, scope, operands)
+        elif isinstance(stmt, Call):
+            kind = kind_of_call(stmt.function)
+            self._assign(stmt.target, self._node(kind, stmt.target.type, scope, operands), scope)
+        elif isinstance(stmt, Assign):
+            self._assign(stmt.target, operands[0], scope)
+
+    def _loop(self, stmt: For | While, scope: _Scope) -> tuple[int, _Scope]:
         if isinstance(stmt, For):
             shared = (each.address for each in stmt.stores if self.locals.isdisjoint(each.address.variables))
             is_parallel = not carried(stmt) and all(stmt.index in each.variables for each in shared)
             number = self.kernel.add_loop(Loop(True, is_parallel), self.trips[stmt.index])
         else:
             number = self.kernel.add_loop(Loop(False, False), real(UNKNOWN_TRIPS))
-        statements, loops = (*scope.statements, stmt), (*scope.loops, number)
-        node = self._node("loop", I64, _Scope(statements, loops, scope.control, scope.is_conditional), ())
-        inside = _Scope(statements, loops, node, scope.is_conditional)
+        scope = replace(scope, statements=(*scope.statements, stmt), loops=(*scope.loops, number))
+        node = self._node("loop", I64, scope, ())
+        inside = replace(scope, control=node)
         # What passes between iterations gets a node in this loop, as a phi would.
         for name in (target for each in walk(stmt.children) for target in each.targets):
             if self.assignments[name] > 1 and name in self.variables and name in stmt.reads:
                 self._merge(name, inside)
-        for each in stmt.blocks:
-            self.block(each, inside)
-        if isinstance(stmt, While):
-            self.kernel.connect(node, [self._value(stmt.condition, inside)])
+        return node, inside
 
     def _merge(self, name: Var, scope: _Scope) -> int:
         earlier = self.variables.get(name)
         node = self.kernel.nodes[earlier] if earlier is not None else None
         if earlier is not None and node and node.kind == "variable" and node.loops == scope.loops:
             return earlier
-        merged = self.variables[name] = self._node("variable", name.type, scope, (name,))
+        merged = self.variables[name] = self._node("variable", name.type, scope, [earlier])
         return merged
 
     def _assign(self, name: Var, value: int | None, scope: _Scope) -> None:
@@ -125,41 +149,18 @@ class _Reader:
         else:
             self.variables[name] = value
 
-    def _node(self, kind: str, type: Type, scope: _Scope, operands: tuple[Expr, ...]) -> int:
-        sources = [self._value(each, scope) for each in operands]
+    def _node(self, kind: str, type: Type, scope: _Scope, operands: Sequence[int | None]) -> int:
         node = self.kernel.add(kind, type, scope.loops, scope.is_conditional)
         is_effect = kind in ("store", "variable", "branch", "loop")
-        self.kernel.connect(node, [*sources, scope.control if is_effect else None])
+        self.kernel.connect(node, [*operands, scope.control if is_effect else None])
         return node
 
-    def _value(self, value: Expr, scope: _Scope) -> int | None:
-        """It is computed in the innermost loop that can change it."""
-        if not isinstance(value, Op | Load):
-            return self.variables.get(value)
-        if isinstance(value, Op) and class_of(value.opcode) is OpClass.COPY:
-            return self._value(value.args[0], scope)
-        depth = len(scope.loops)
-        while depth and all(each.invariant for each in value.loads):
-            if not value.variables.isdisjoint(scope.statements[depth - 1].assigns):
-                break
-            depth -= 1
-        scope = _Scope(scope.statements[:depth], scope.loops[:depth], None, scope.is_conditional)
-        if (key := (value, scope.loops)) not in self.values:
-            if isinstance(value, Load):
-                self.values[key] = self._access("load", value.type, value.address, scope)
-            else:
-                kind = kind_of(value.opcode, isinstance(value.args[-1], Const))
-                type = value.args[0].type if kind == "compare" else value.type
-                self.values[key] = self._node(kind, type, scope, value.args) if depth else None
-        return self.values[key]
-
-    def _access(self, kind: str, type: Type, address: Expr, scope: _Scope, *stored: Expr) -> int:
-        """Affine subscripts get no nodes, since they cost next to nothing."""
-        base, offset = base_and_offset(address)
-        indices = {stmt.index for stmt in scope.statements if isinstance(stmt, For)}
-        node = self._node(kind, type, scope, (*stored, *(e for e in offset.atoms if e not in indices)))
+    def _access(
+        self, kind: str, type: Type, address: Expr, scope: _Scope, operands: Sequence[int | None]
+    ) -> int:
+        (base, offset), node = base_and_offset(address), self._node(kind, type, scope, operands)
         array = address.array.base if isinstance(address, Element) else base
-        slopes = [_slope(base, offset, each, indices) for each in scope.statements]
+        slopes = [_slope(base, offset, each, scope.indices) for each in scope.statements]
         self.kernel.place(node, None if array in self.locals else array, slopes)
         return node
 

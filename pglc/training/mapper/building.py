@@ -9,10 +9,10 @@ from pathlib import Path
 
 from pglc.backends.cpu.target import Cpu
 from pglc.backends.gpu.target import Gpu
-from pglc.costmodels.cpu.sizes import Guess
+from pglc.costmodels.cpu.sizes import Guess, completed
 from pglc.costmodels.mapper.graph import GraphBuilder
 from pglc.costmodels.mapper.ladder import rungs
-from pglc.costmodels.mapper.regions import guesser, kernel_of
+from pglc.costmodels.mapper.regions import kernel_of
 from pglc.costmodels.mapper.tables import Tables
 from pglc.driver.build import build
 from pglc.driver.opencl.compile import kernels_in
@@ -24,6 +24,7 @@ from pglc.frontend.kernel_source import Settings
 from pglc.frontend.loops import outermost_loops
 from pglc.frontend.opencl.launchers import Analysed
 from pglc.ir.expr import Expr, Var
+from pglc.ir.region import Region
 from pglc.pipeline.analysis import Analysis, analyse
 from pglc.pipeline.emission import Emission
 from pglc.pipeline.options import Options
@@ -114,18 +115,17 @@ def _regions(analysis: Analysis) -> Iterator[tuple[str, _Costed]]:
         name = loop.flow.function.name
         if len(loop.flow.loops) == 1 and (own := by_place.get((name, loop.loop.header))):
             guess = partial(
-                _region_guess, guesser(own.offload.region), Settings(loop, {}).parameters(own.compiled.site)
+                _region_guess, own.offload.region, Settings(loop, {}).parameters(own.compiled.site)
             )
             yield name[1:], (kernel_of(own.offload, own.compiled.schedule), guess)
 
 
-def _region_guess(
-    completed: Callable[[Mapping[Var, int]], Guess], parameters: Mapping[Expr, Expr], sizes: Mapping[str, int]
-) -> Guess:
+def _region_guess(region: Region, parameters: Mapping[Expr, Expr], sizes: Mapping[str, int]) -> Guess:
     names = {each for value in parameters.values() for each in value.variables}
     given = Guess(None, {each: sizes[each.name] for each in names if each.name in sizes})
     values = ((name, given.value(value)) for name, value in parameters.items())
-    return completed({name: size for name, size in values if isinstance(name, Var) and size is not None})
+    known = {name: size for name, size in values if isinstance(name, Var) and size is not None}
+    return Guess(None, completed(region, known))
 
 
 def _from_opencl(source: Path, flags: Sequence[str], library: Path, with_gpu: bool) -> dict[str, _Costed]:

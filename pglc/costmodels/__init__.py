@@ -3,7 +3,6 @@
 A model is imported when it is first named, so that using one does not load the others' libraries.
 """
 
-import importlib
 from typing import TYPE_CHECKING
 
 from pglc.costmodels.estimate import Estimate
@@ -13,14 +12,10 @@ if TYPE_CHECKING:
 
 __all__ = ["BlockModel", "Estimate"]
 
-_MODULES = {"BlockModel": "block.model"}
-
 
 def __getattr__(name: str) -> object:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    if name == "BlockModel":
+        from pglc.costmodels.block.model import BlockModel
 
-
-def __dir__() -> list[str]:
-    return __all__
+        return BlockModel
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

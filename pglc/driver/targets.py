@@ -51,5 +51,9 @@ TARGETS: dict[str, tuple[Callable[[Options], Target[Any] | None], ...]] = {
 }
 
 
+def builds_gpu_versions(options: Options) -> bool:
+    return _gpu in TARGETS[options.target]
+
+
 def targets_for(options: Options) -> list[Target[Any]]:
     return [target for make in TARGETS[options.target] if (target := make(options))]

@@ -8,9 +8,8 @@ from collections.abc import Mapping, Sequence
 
 from pglc.frontend.canonical import before_inlining
 from pglc.frontend.folding import Arithmetic, leading_to
-from pglc.ir.llvm import linkage
 from pglc.ir.llvm.arithmetic import with_attributes
-from pglc.ir.llvm.editing import rewritten
+from pglc.ir.llvm.editing import rewritten, with_function_attributes
 from pglc.ir.llvm.module import Module
 from pglc.toolchain.llvm_passes import parsed
 
@@ -22,9 +21,9 @@ class _Joined(Arithmetic):
 def unsettled(modules: Mapping[int, tuple[str, Sequence[str]]], is_whole: bool) -> set[int]:
     """Of modules with their optimiser's flags. Unless they are the whole of LTO, any constant may arrive."""
     own = {at: Arithmetic(before_inlining(text, flags), flags) for at, (text, flags) in modules.items()}
-    origins = {f'"pglc-origin"="{at}.{number}"': (at, number) for at in own for number in own[at].sites}
-    if not origins or not is_whole:
-        return set(modules) if origins else set()
+    labels = {_label(at, number): (at, number) for at in own for number in own[at].sites}
+    if not labels or not is_whole:
+        return set(modules) if labels else set()
     first, *others = (_labelled(at, each) for at, each in own.items())
     linked = parsed(first)
     for each in others:
@@ -37,7 +36,7 @@ def unsettled(modules: Mapping[int, tuple[str, Sequence[str]]], is_whole: bool) 
     module = Module(str(linked))
     joined, holders = _Joined(module, ("-O3",)), set()
     for number, site in joined.sites.items():
-        for at, own_number in map(origins.__getitem__, origins.keys() & module.attributes_of(site.call.call)):
+        for at, own_number in map(labels.__getitem__, labels.keys() & module.attributes_of(site.call.call)):
             if (foldings := joined.foldings(number)) and foldings != own[at].foldings(own_number):
                 holders.add(site.function.name)
     marks = module.attributes_of(*(module.functions[name].signature for name in leading_to(module, holders)))
@@ -48,11 +47,15 @@ def _mark(at: int) -> str:
     return f'"pglc-module"="{at}"'
 
 
+def _label(at: int, number: int) -> str:
+    return f'"pglc-site"="{at}.{number}"'
+
+
 def _labelled(at: int, own: Arithmetic) -> str:
     lines = {
-        site.call: with_attributes(own.module, site.call, f'"pglc-origin"="{at}.{number}"')
+        site.call: with_attributes(own.module, site.call, _label(at, number))
         for number, site in own.sites.items()
     }
     module = Module(rewritten(own.module, lines))
     functions = module.functions.values()
-    return module.edited({each: linkage.with_function_attributes(each.text, _mark(at)) for each in functions})
+    return module.edited({each: with_function_attributes(each.text, _mark(at)) for each in functions})

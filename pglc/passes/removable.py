@@ -14,6 +14,7 @@ from pglc.ir.poly import base_and_offset, poly
 from pglc.ir.region import Region
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Assign, Call, For, Invoke, Stmt, Store, While, assigned, walk
+from pglc.support.reachability import reachable
 
 _FEW_TRIPS = 32
 _WIDTH_CHANGES = ("sext", "zext", "trunc")
@@ -38,9 +39,9 @@ def _only_fills_unread_memory(region: Region, module: Module, function: Function
     if region.results or any(map(_has_effects, walk(region.body))):
         return False
     bases = {base_and_offset(store.address)[0] for stmt in region.body for store in stmt.stores}
-    origins = (region.provenance.get(each) if isinstance(each, Var) else None for each in bases)
+    known = (region.provenance.get(each) if isinstance(each, Var) else None for each in bases)
     reads = Reads(module)
-    return all(each and each.objects and not any(map(reads.of_object, each.objects)) for each in origins)
+    return all(each and each.objects and not any(map(reads.of_object, each.objects)) for each in known)
 
 
 def _has_effects(stmt: Stmt) -> bool:
@@ -96,18 +97,16 @@ class _Evolution:
         return self.changing.isdisjoint(value.variables)
 
     def is_polynomial(self, value: Expr) -> bool:
-        seen, pending = set[Expr](), [value]
-        while pending:
-            node = pending.pop()
-            if node in seen or node in self.solved or self.is_fixed(node):
-                continue
-            seen.add(node)
-            is_scaled = is_op(node, "shl") and self.is_fixed(node.args[1])
-            is_chosen = is_op(node, "select") and self.is_fixed(node.args[0])
-            if not (is_scaled or is_chosen or is_op(node, "add", "sub", "mul", *_WIDTH_CHANGES)):
-                return False
-            pending += node.args
-        return True
+        def is_leaf(node: Expr) -> bool:
+            return node in self.solved or self.is_fixed(node)
+
+        return all(
+            is_leaf(node)
+            or is_op(node, "add", "sub", "mul", *_WIDTH_CHANGES)
+            or (is_op(node, "shl") and self.is_fixed(node.args[1]))
+            or (is_op(node, "select") and self.is_fixed(node.args[0]))
+            for node in reachable([value], lambda node: () if is_leaf(node) else node.args)
+        )
 
     def is_sum(self, total: Var, value: Expr) -> bool:
         """Whether a variable's next value is a polynomial, or its old value and a polynomial."""

@@ -86,7 +86,7 @@ def _gates(regions: Sequence[Compiled]) -> list[str]:
     for compiled in regions:
         write_gate(builder, compiled)
     functions = Module(to_llvm(builder.module)).functions.values()
-    return [with_function_attributes(each, "alwaysinline", "nounwind") for each in functions]
+    return [with_function_attributes(each.text, "alwaysinline", "nounwind") for each in functions]
 
 
 def _edited(

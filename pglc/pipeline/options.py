@@ -10,7 +10,6 @@ if TYPE_CHECKING:  # every command reads its options, and most need neither of t
     from pglc.ir.profile import Profile
 
 LOG_VARIABLE = "PGLC_REMARKS"
-GPU_TARGETS = ("hetero", "gpu")  # the others build no GPU versions
 CGRA_MODELS = ("analytic", "token")
 TUNING_METHODS = ("time", "blocks")
 

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from pglc.frontend.kernel_source import loop_lengths
 from pglc.ir.llvm.module import Module
 from pglc.toolchain.clang import clang_command, source_to_llvm
 from pglc.toolchain.llvm_passes import RESUMED, Stage, at_stage
@@ -18,6 +19,18 @@ void kernel(double *x, int n) {
     w[0] = 0.5;
     for (int i = 0; i < n; i++) x[i] = scale(x[i], w[0]) + scale(1, 0.25);
     x[0] = shifted(x[0], 3);
+}
+"""
+UNCOUNTED = """
+static float half(float v) { return v / 2; }
+int first(float *x, float limit) { int i = 0; while (half(x[i]) < limit && x[i + 1] > x[i]) i++; return i; }
+float last(int n, float *x) {
+    float error = 1;
+    while (error > 1e-3f) {
+        error = 0;
+        for (int i = 1; i < n; i++) { float old = x[i]; x[i] = half(x[i] + x[i - 1]); error += old - x[i]; }
+    }
+    return error;
 }
 """
 
@@ -46,3 +59,9 @@ def test_a_module_is_caught_at_each_stage(tmp_path):
     assert "@scale" not in late.functions
     assert "x double>" not in late.text
     assert "3.000000e+00" not in late.functions["@shifted"].text
+
+
+def test_loops_have_the_lengths_that_the_token_model_was_trained_on(tmp_path):
+    """They come from clang's first passes, cut short by a count. Commit 163ce83 gave these."""
+    (source := tmp_path / "lengths.c").write_text(UNCOUNTED)
+    assert [list(loop_lengths(source, name, []).values()) for name in ("first", "last")] == [[14], [32, 26]]

@@ -8,6 +8,7 @@ from pathlib import Path
 from pglc.driver.compile import deliver
 from pglc.driver.opencl.device import device_code
 from pglc.driver.opencl.graph import with_crossovers
+from pglc.driver.targets import builds_gpu_versions
 from pglc.errors import PglcError
 from pglc.frontend.opencl import launchers
 from pglc.frontend.opencl.kernels import ITEM_PREFIX, kernels_of
@@ -17,7 +18,7 @@ from pglc.ir.decisions import worded
 from pglc.ir.llvm.conventions import with_conventions
 from pglc.ir.llvm.module import Module
 from pglc.ir.remarks import Location, Remark
-from pglc.pipeline.options import GPU_TARGETS, Options
+from pglc.pipeline.options import Options
 from pglc.toolchain import clang
 from pglc.toolchain.cache import PACKAGE
 from pglc.toolchain.clang import Job, run_tool, unoptimised_llvm
@@ -39,7 +40,7 @@ def _launch_functions(job: Job, text: str) -> str:
 
 
 def _for_gpu(job: Job, kernels: Sequence[Analysed], options: Options, scratch: Path) -> DeviceCode | None:
-    if options.target not in GPU_TARGETS:
+    if not builds_gpu_versions(options):
         return None
     try:
         return with_crossovers(device_code(job, kernels, scratch), kernels, options)

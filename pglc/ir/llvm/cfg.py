@@ -48,11 +48,7 @@ class Flow:
 
     def leading_to(self, labels: Iterable[str]) -> set[str]:
         """Those blocks, and all from which one of them can be reached."""
-        found = set(pending := list(labels))
-        for label in pending:
-            pending += (new := set(self.predecessors[label]) - found)
-            found |= new
-        return found
+        return set(reachable(labels, self.predecessors.__getitem__))
 
     def blocks_of(self, loop: Loop) -> list[str]:
         return sorted(loop.blocks, key=self.order.__getitem__)

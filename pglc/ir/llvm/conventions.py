@@ -53,7 +53,7 @@ def _with_attributes(module: Module, function: Function, host: Module, model: Fu
         if (each in _INHERITED_KEYWORDS or (each.startswith('"') and not _NOT_INHERITED.match(each)))
         and each.partition("=")[0] not in own
     ]
-    return with_function_attributes(function, *added)
+    return with_function_attributes(function.text, *added)
 
 
 def _flags(module: Module) -> dict[str, str]:

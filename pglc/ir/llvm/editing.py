@@ -43,11 +43,12 @@ def rewritten(module: Module, lines: Mapping[Instruction, str], names: Mapping[I
     return module.edited({function: text_of(function) for function in edits})
 
 
-def with_function_attributes(function: Function, *added: str) -> str:
-    words = split(function.header, " ")
+def with_function_attributes(definition: str, *added: str) -> str:
+    header, newline, body = definition.partition("\n")
+    words = split(header, " ")
     at = 1 + next(at for at, word in enumerate(words) if word.startswith("@"))
     at += words[at].endswith("unnamed_addr")
-    return " ".join([*words[:at], *added, *words[at:]]) + function.text.removeprefix(function.header)
+    return " ".join([*words[:at], *added, *words[at:]]) + newline + body
 
 
 def exported(module: Module, function: Function) -> str:

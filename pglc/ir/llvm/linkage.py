@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import PurePath
 
+from pglc.ir.llvm.editing import with_function_attributes
 from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.syntax import NAME, names_in, split
 from pglc.ir.summary import Linkage
@@ -79,15 +80,6 @@ def with_exports(module: Module, names: Iterable[str], suffix: str) -> str:
         return f"{suffixed(name, suffix)} = {' '.join(['hidden', *kind])} alias {type}, ptr {name}\n"
 
     return module.text + "".join(map(alias, sorted(names)))
-
-
-def with_function_attributes(text: str, *attributes: str) -> str:
-    """Of a function's definition."""
-    header, newline, body = text.partition("\n")
-    words = split(header, " ")
-    at = 1 + next(at for at, word in enumerate(words) if word.startswith("@"))
-    at += words[at].endswith("unnamed_addr")
-    return " ".join([*words[:at], *attributes, *words[at:]]) + newline + body
 
 
 def _rebound(function: Function, *binding: str) -> str:

@@ -6,18 +6,23 @@ iterate in no fixed order; use `ordered` wherever the order can reach the output
 """
 
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import Flag, auto
 from itertools import count
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
+from zlib import crc32
 
 from pglc.ir import work
 from pglc.ir.remarks import Location
 from pglc.ir.types import I64, PTR, Type
 
-_serials = count()
+_numbers = count()
+_SERIAL = attrgetter("serial")
+_NONE: frozenset[Any] = frozenset()
 
 
 class Promise(Flag):
@@ -28,6 +33,8 @@ class Promise(Flag):
     NO_UNSIGNED_WRAP = auto()
     REASSOCIATE = auto()
     NO_NANS = auto()
+
+    __hash__ = object.__hash__  # an enumeration's own is written in Python
 
 
 @dataclass(frozen=True)
@@ -65,23 +72,21 @@ def are_other_members(first: Tag | None, second: Tag | None) -> bool:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Expr:
+    """`number` is unique, and `serial` gives the order of creation within a region.
+
+    An expression with none of a region's variables may have been made for any region, so its `serial` is
+    negative and follows from its contents. Any other lives as long as its operands do, among their `users`.
+    So what is made of a region depends neither on the regions before it nor on the garbage collector.
+    """
+
     type: Type
     args: tuple["Expr", ...]
+    number: int = field(init=False)
     serial: int = field(init=False)
+    users: dict[tuple[Any, ...], "Expr"] | None = field(init=False)
     variables: frozenset["Var"] = field(init=False)
     loads: frozenset["Load"] = field(init=False)
     traps: bool = field(init=False)
-
-    def __post_init__(self) -> None:
-        variables: frozenset[Var] = frozenset((self,)) if isinstance(self, Var) else frozenset()
-        loads: frozenset[Load] = frozenset((self,)) if isinstance(self, Load) else frozenset()
-        traps = bool(loads) or (isinstance(self, Op) and self.may_divide_by_zero)
-        traps = traps or (isinstance(self, Element) and self.array.row_pointers > 0)
-        for arg in self.args + (self.array.strides if isinstance(self, Element) else ()):
-            variables = arg.variables if variables <= arg.variables else variables | arg.variables
-            loads = arg.loads if loads <= arg.loads else loads | arg.loads
-            traps = traps or arg.traps
-        self.__dict__.update(serial=next(_serials), variables=variables, loads=loads, traps=traps)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,6 +109,10 @@ class Var(Expr):
 
     name: str
     position: Location | None = None
+
+    def __post_init__(self) -> None:
+        number, own = next(_numbers), frozenset((self,))
+        vars(self).update(number=number, serial=number, users={}, variables=own, loads=_NONE, traps=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -190,16 +199,67 @@ class Element(Expr):
 
 
 _Node = TypeVar("_Node", bound=Expr)
-_interned: WeakValueDictionary[tuple[Any, ...], Expr] = WeakValueDictionary()
+_Variable = TypeVar("_Variable", bound=Var)
+_common: WeakValueDictionary[tuple[Any, ...], Expr] = WeakValueDictionary()
+_recent: deque[Expr] = deque(maxlen=20_000)  # or most constants would be made again and again
+_FIRST, _LEVEL = -1 << 62, 1 << 36
+OWN_FIELDS = {
+    kind: tuple(each.name for each in fields(kind) if each.init) for kind in (Const, Op, Load, Element)
+}
+STANDING: dict[str, Var] = {}
 
 
-def intern(kind: type[_Node], *fields: Any) -> _Node:
+def intern(kind: type[_Node], *values: Any) -> _Node:
+    """`values` are the kind's OWN_FIELDS."""
     work.step()
-    key = (kind, *fields)
-    node = _interned.get(key)
+    table: Any = _common
+    for arg in values[1]:
+        if arg.users is not None:
+            table = arg.users
+            break
+    node: _Node | None = table.get(values)
     if node is None:
-        node = _interned[key] = kind(*fields)
-    return cast(_Node, node)
+        node = table[values] = _made(kind, values, table is _common)
+    return node
+
+
+def _made(kind: Any, values: tuple[Any, ...], is_common: bool) -> Any:
+    """A tenth of a compile would go to a frozen dataclass's constructor."""
+    node = object.__new__(kind)
+    own, args = vars(node), values[1]
+    own.update(zip(OWN_FIELDS[kind], values, strict=True))
+    variables, loads, traps = _NONE, _NONE, False
+    if kind is Load:
+        loads, traps = frozenset((node,)), True
+    elif kind is Element:
+        args, traps = args + node.array.strides, node.array.row_pointers > 0
+    elif kind is Op and values[2] in DIVISIONS:
+        traps = node.may_divide_by_zero
+    for arg in args:
+        variables = arg.variables if variables <= arg.variables else variables | arg.variables
+        if arg.traps:
+            loads, traps = arg.loads if loads <= arg.loads else loads | arg.loads, True
+    own["number"] = own["serial"] = next(_numbers)
+    own["variables"], own["loads"], own["traps"] = variables, loads, traps
+    own["users"] = None if is_common else {}
+    if is_common:
+        detail = crc32(values[2].encode()) if kind is Op else values[2] if kind is Const else 0
+        below = [each.serial for each in args]
+        own["serial"] = _common_serial(max(below, default=_FIRST), hash((detail, values[0].bits, *below)))
+        _recent.append(node)
+    return node
+
+
+def _common_serial(after: int, digest: int) -> int:
+    return (after | _LEVEL - 1) + 1 + digest % _LEVEL
+
+
+def standing(variable: _Variable) -> _Variable:
+    """For a variable that all regions share, and that its name identifies."""
+    assert variable.name not in STANDING
+    STANDING[variable.name] = variable
+    vars(variable).update(serial=_common_serial(_FIRST, crc32(variable.name.encode())), users=None)
+    return variable
 
 
 def allow_deep_walks() -> None:
@@ -246,8 +306,8 @@ def is_op(expr: Expr, *opcodes: str) -> bool:
 
 
 def ordered(exprs: Iterable[_Node]) -> list[_Node]:
-    """In the order of creation, which is the same in every run."""
-    return sorted(exprs, key=lambda expr: expr.serial)
+    """Operands before their users, and the same in every run."""
+    return sorted(exprs, key=_SERIAL)
 
 
 def nodes(*roots: Expr) -> Iterator[Expr]:

@@ -6,7 +6,7 @@ from enum import IntFlag
 from pglc.ir.build import extend, op
 from pglc.ir.crossovers import Crossovers
 from pglc.ir.decisions import Decision
-from pglc.ir.expr import Expr, Var, new_index, var
+from pglc.ir.expr import Expr, Var, new_index, standing, var
 from pglc.ir.machine import Machine
 from pglc.ir.region import Region
 from pglc.ir.stmt import Block, For, Local, Stmt, walk
@@ -14,13 +14,13 @@ from pglc.ir.types import I64, PTR, Type, integer
 
 GROUP_THREADS = 256
 SHARES = 256  # of a loop that the CPU and the GPU divide
-GROUP = new_index("group")
-THREAD = new_index("thread")  # within its group
+GROUP = standing(new_index("group"))
+THREAD = standing(new_index("thread"))  # within its group
 
 # Slots of 8 bytes: two flags, and then for each buffer a flag and an offset that lay outside its window.
-STATUS = var("status", PTR)
+STATUS = standing(var("status", PTR))
 MISSED, ABANDONED = 0, 1
-RESULTS = var("results", PTR)  # on the host, what the last launch left in buffer 0
+RESULTS = standing(var("results", PTR))  # on the host, what the last launch left in buffer 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,8 +54,9 @@ def placed(block: Block, place: Place = OUTSIDE) -> Iterator[tuple[Stmt, Place]]
     """Every statement, each before those inside it."""
     for stmt in block:
         yield stmt, place
-        for inner, inside in zip(stmt.blocks, place.inside(stmt) if stmt.blocks else (), strict=True):
-            yield from placed(inner, inside)
+        if stmt.BLOCKS:
+            for inner, inside in zip(stmt.blocks, place.inside(stmt), strict=True):
+                yield from placed(inner, inside)
 
 
 class Access(NamedTuple):

@@ -19,9 +19,11 @@ class Poly:
     __slots__ = ("_expr", "terms")
 
     def __init__(self, terms: Iterable[tuple[Monomial, int]] = ()) -> None:
-        total: dict[Monomial, int] = {}
+        self._add({}, terms, 1)
+
+    def _add(self, total: dict[Monomial, int], terms: Iterable[tuple[Monomial, int]], sign: int) -> None:
         for monomial, coefficient in terms:
-            coefficient += total.get(monomial, 0)
+            coefficient = sign * coefficient + total.get(monomial, 0)
             total[monomial] = (
                 coefficient if -(2**29) < coefficient < 2**29 else (coefficient + 2**63) % 2**64 - 2**63
             )
@@ -31,10 +33,16 @@ class Poly:
         self._expr: Expr | None = None
 
     def __add__(self, other: "Operand") -> "Poly":
-        return Poly([*self.terms.items(), *poly(other).terms.items()])
+        return self._plus(other, 1)
 
     def __sub__(self, other: "Operand") -> "Poly":
-        return Poly([*self.terms.items(), *((m, -c) for m, c in poly(other).terms.items())])
+        return self._plus(other, -1)
+
+    def _plus(self, other: "Operand", sign: int) -> "Poly":
+        terms = (((), other),) if isinstance(other, int) else poly(other).terms.items()
+        total = Poly.__new__(Poly)
+        total._add(dict(self.terms), terms, sign)
+        return total
 
     def __neg__(self) -> "Poly":
         return self * -1

@@ -36,8 +36,8 @@ region at plan-gpu.c:5:5 in f
 body:
   points.1: i64 = points
   doubt: i1 = 0:i1
-  if slt(add(mul(group, 256), thread), points.1)
-    i: index = zext.i64(trunc.i32(add(mul(group, 256), thread)))
+  if slt(add(thread, mul(group, 256)), points.1)
+    i: index = zext.i64(trunc.i32(add(thread, mul(group, 256))))
     let $0 = fdiv(load.float(ptradd.ptr(a, add(mul(i, 4), mul(and(first, -16), -1)))) {align=4}, 3.0:float)
     doubt: i1 = or(doubt, funo($0, $0))
     store ptradd.ptr(a, add(mul(i, 4), mul(and(first, -16), -1))) {align=4} = fdiv(load.float(ptradd.ptr(a, add(mul(i, 4), mul(and(first, -16), -1)))) {align=4}, 3.0:float)

@@ -15,7 +15,7 @@ from pglc.costmodels.cpu.sizes import Guess
 from pglc.costmodels.gpu.devices import PRESETS, Device
 from pglc.ir.build import float_value, op, real, substitution
 from pglc.ir.counting import OperationCount
-from pglc.ir.expr import Const, Element, Expr, Op, Var, var
+from pglc.ir.expr import Const, Element, Expr, Op, Var, standing, var
 from pglc.ir.operations import (
     GPU_CALL_OPERATIONS,
     GPU_LONG_OPERATIONS,
@@ -51,7 +51,7 @@ class Rates(Generic[_Rate]):
     busy_threads: _Rate
 
 
-RATES = Rates(*(var(each.name, F64) for each in fields(Rates)))
+RATES = Rates(*(standing(var(each.name, F64)) for each in fields(Rates)))
 RATE_NAMES: tuple[Var, ...] = tuple(vars(RATES).values())
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property, reduce
 from itertools import combinations_with_replacement, product
+from weakref import WeakKeyDictionary
 
 import islpy as isl
 
@@ -11,7 +12,7 @@ from pglc.ir.expr import Array, Element, Expr, Index, Load, Var, ordered
 from pglc.ir.places import Access, Place, mutable_accesses, placed
 from pglc.ir.stmt import Block, For, Local
 from pglc.passes.legality.facts import Facts
-from pglc.passes.legality.formulas import Formula, joined, names
+from pglc.passes.legality.formulas import Formula, Notation, joined, names
 
 IN, OUT = isl.dim_type.in_, isl.dim_type.out
 
@@ -20,6 +21,21 @@ def array_of(access: Access) -> Array:
     """Any other address belongs to an invariant load."""
     assert isinstance(access.address, Element)
     return access.address.array
+
+
+class _Known:
+    """What isl has worked out for one region, whose planning asks the same of many copies of its loops.
+
+    Each key is the identities of two maps that last as long as the region does.
+    """
+
+    def __init__(self) -> None:
+        self.relations: dict[tuple[int, int], isl.Map] = {}
+        self.conflicts: dict[tuple[int, int], isl.Map | None] = {}
+        self.distances: dict[tuple[int, int], frozenset[Var]] = {}
+
+
+_KNOWN: WeakKeyDictionary[Notation, _Known] = WeakKeyDictionary()
 
 
 class Dependences:
@@ -38,8 +54,8 @@ class Dependences:
         self.inside = Place().within(loop)
         self._local_depth = {s.target: len(p.indices) for s, p in placed((loop,)) if isinstance(s, Local)}
         self._relations: dict[tuple[Expr, int, Place], isl.Map] = {}
-        self._conflicts: dict[tuple[int, int], isl.Map | None] = {}
-        self._distances: dict[tuple[int, int], frozenset[Var]] = {}
+        self._domains: dict[Place, isl.Map] = {}
+        self._known = _KNOWN.setdefault(facts.notation, _Known())
 
     def is_stable(self, symbol: Expr) -> bool:
         return self.loop.assigns.isdisjoint(symbol.variables) and all(load.invariant for load in symbol.loads)
@@ -61,6 +77,9 @@ class Dependences:
     def text(self, place: Place, head: str, *extra: Formula) -> str:
         """isl's notation for `head`, for the iterations at a place."""
         parts = [*self.context, *self.facts.constraints(place, self.is_stable)[0], *extra]
+        return self._text(place, head, parts)
+
+    def _text(self, place: Place, head: str, parts: Iterable[Formula]) -> str:
         whole = self.facts.notation.closed(
             parts, lambda symbol: symbol in place.indices or self.is_stable(symbol)
         )
@@ -81,8 +100,18 @@ class Dependences:
                 joined(f"0 <= o{len(outer)} - ({{}}) < {access.bytes // array.unit_bytes}", value(last))
             )
             head = f"[{names(indices)}] -> [{', '.join(f'o{at}' for at in range(len(parts)))}]"
-            self._relations[key] = self.facts.map(self.text(access.place, head, *parts))
+            domain = self._domain(access.place)
+            elements = self.facts.map(self._text(access.place, head, parts))
+            if (pair := (id(domain), id(elements))) not in self._known.relations:
+                self._known.relations[pair] = elements.intersect_domain(domain.domain()).coalesce()
+            self._relations[key] = self._known.relations[pair]
         return self._relations[key]
+
+    def _domain(self, place: Place) -> isl.Map:
+        """isl takes longer to read the conditions of a place than to do anything with them."""
+        if place not in self._domains:
+            self._domains[place] = self.facts.map(self.text(place, f"[{names(place.indices)}] -> []"))
+        return self._domains[place]
 
     def conflict(self, a: Access, b: Access) -> isl.Map | None:
         """The pairs of executions that touch one element, if either access writes and there are any."""
@@ -90,28 +119,28 @@ class Dependences:
             return None
         first, second = self.relation(a), self.relation(b)
         key = (id(first), id(second))
-        if key not in self._conflicts:
+        if key not in self._known.conflicts:
             pairs = first.apply_range(second.reverse())
-            self._conflicts[key] = None if pairs.is_empty() else pairs
-        return self._conflicts[key]
+            self._known.conflicts[key] = None if pairs.is_empty() else pairs
+        return self._known.conflicts[key]
 
     def _crossed_by_pair(self, a: Access, b: Access) -> frozenset[Var]:
         pairs = self.conflict(a, b)
         if pairs is None:
             return frozenset()
         key = (id(self.relation(a)), id(self.relation(b)))
-        if key not in self._distances:
+        if key not in self._known.distances:
             common = (
                 at for at, (x, y) in enumerate(zip(a.place.indices, b.place.indices, strict=False)) if x is y
             )
-            self._distances[key] = frozenset(
+            self._known.distances[key] = frozenset(
                 a.place.indices[at]
                 for at in common
                 if not (
                     pairs.order_lt(IN, at, OUT, at).is_empty() and pairs.order_gt(IN, at, OUT, at).is_empty()
                 )
             )
-        return self._distances[key]
+        return self._known.distances[key]
 
     def crossings(self, group: Iterable[Access]) -> Iterator[tuple[Access, Access, frozenset[Var]]]:
         """Each conflict within a group, with the loops whose index may differ between its two ends."""

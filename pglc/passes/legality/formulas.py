@@ -32,7 +32,7 @@ class Formula:
 
 
 def name(symbol: Expr) -> str:
-    return f"v{symbol.serial}"
+    return f"v{symbol.number}"
 
 
 def names(symbols: Iterable[Expr]) -> str:

@@ -76,6 +76,11 @@ enum { PGLC_MINIMUM_CYCLES = 4000 };
 int32_t pglc_enter(pglc_region *region, void *frame, pglc_call *call);
 void pglc_leave(pglc_region *region, pglc_call *call);
 
+/* A search in the host may read ahead within a page of so many bytes. Zero forbids it. One that computes in
+ * floating point calls the function. */
+extern int32_t pglc_search_page_bytes;
+int32_t pglc_float_search_page_bytes(void);
+
 /* The rest is called by region code, between the start and the end of one pglc_enter. */
 
 /* Runs [0, count) in disjoint ranges, in any order. `cycles` is the modelled total on one thread; a

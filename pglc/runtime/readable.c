@@ -1,7 +1,11 @@
-/* pglc_readable. The kernel touches the memory, so a bad address is an error code and not a signal. */
+/* What may be read before the program itself would read it.
+ *
+ * For pglc_readable the kernel touches the memory, so a bad address is an error code and not a signal. */
+#include "float_state.h"
 #include "system.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/uio.h>
 
 enum { LEAST_PAGE_BYTES = 4096, ADVICE_POPULATE_READ = 22, PAGES_WORTH_ONE_CALL = 8 };
@@ -24,6 +28,22 @@ static bool is_under_valgrind(void)
             : "r"(arguments));
 #endif
     return answer;
+}
+
+int32_t pglc_search_page_bytes;
+
+/* Valgrind would report each read past an object's end. */
+PGLC_AT_LOAD static void allow_searches(void)
+{
+    const char *device = getenv("PGLC_DEVICE");
+    if (!is_under_valgrind() && !(device && !strcmp(device, "original")))
+        pglc_search_page_bytes = LEAST_PAGE_BYTES;
+}
+
+int32_t pglc_float_search_page_bytes(void)
+{
+    const pglc_region search = { .flags = PGLC_REGION_FLOATS };
+    return pglc_floats_need_original(&search) ? 0 : pglc_search_page_bytes;
 }
 
 /* rt_sigprocmask copies in the new mask before it looks at `how`, so an invalid `how` changes nothing. Valgrind

@@ -3,7 +3,7 @@
 
 #pragma GCC visibility push(hidden)
 
-int32_t pglc_enter_always;
+int32_t pglc_enter_always, pglc_search_page_bytes;
 
 /* ENTRIES lists the runtime's functions. Zero is PGLC_RUN_ORIGINAL. */
 #define DECLINE(name) int32_t name(void) { return 0; }

@@ -83,6 +83,8 @@ def _promising(
             placement.observer.after_text(
                 COARSEN, f"; line {loop.location.line} is passed over: {refusal.reason}\n"
             )
+            if refusal.obstacle is not Obstacle.UNPROFITABLE:
+                placement.outcome_of(loop).coarse_refusal = refusal
         else:
             if not _holds_fast_nest(loop, summary, placement):
                 yield loop, summary, next(placement.symbols)

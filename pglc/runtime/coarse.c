@@ -55,13 +55,22 @@ static int64_t run_forced(pglc_round *round, int64_t left, int64_t *ran)
     return PGLC_NEVER;
 }
 
+/* For PGLC_STATS. A conflict counts only once a finer inspection cannot clear it. */
+static void count_round(const pglc_round *round, int64_t iterations, pglc_result result, int64_t detail)
+{
+    const bool has_passed = result.has_ended || 2 * result.committed >= iterations;
+    const bool has_failed = result.has_conflict ? detail == PGLC_FINEST_INSPECTION : result.stopping;
+    if (pglc_state_of(round->call)->settings.stats && (has_passed || has_failed))
+        pglc_count_check(&round->loop->region, has_passed ? PGLC_PASSED : result.has_conflict ? PGLC_FAILED : PGLC_STOPPED);
+}
+
 static int64_t run_paced(pglc_round *round, int64_t left, int64_t *ran)
 {
     pglc_loop *loop = round->loop;
     pglc_loop_frame *frame = round->frame;
     pglc_pacer *pacer = loop->pacer;
     if (!frame->pace)
-        frame->pace = pglc_pace_for(pacer, left, pglc_measure_iteration(round));
+        frame->pace = pglc_pace_for(pacer, left, left ? pglc_measure_iteration(round) : 0);
     pglc_pace *pace = frame->pace;
     pacer->spare_ns -= OFFER_NS;
     for (bool is_first = frame->offers == 1;; is_first = false) {
@@ -82,6 +91,7 @@ static int64_t run_paced(pglc_round *round, int64_t left, int64_t *ran)
         /* The loop has run for long enough to repay starting the threads. */
         int64_t cycles = pglc_max(step.ns * CYCLES_PER_NS, pace->losses || *ran ? 0 : 1 << 20);
         pglc_result result = pglc_run_round(round, step.iterations, step.chunks, cycles, pace->detail);
+        count_round(round, step.iterations, result, pace->detail);
         int64_t saved_ns = pglc_round_ran(pace, step, result, pglc_now_ns() - started_ns);
         pacer->spare_ns = pglc_min(pacer->spare_ns + pglc_max(saved_ns, 0) / 8, PATIENCE_NS);
         *ran += result.committed;
@@ -91,6 +101,14 @@ static int64_t run_paced(pglc_round *round, int64_t left, int64_t *ran)
         if (result.stopping)
             return result.stopping;
     }
+}
+
+static bool is_still_trusted(const pglc_loop *loop, const int64_t *values)
+{
+    bool is_same = loop->pacer->has_trusted && loop->steering >= 0;
+    for (int i = 0; is_same && loop->steering >> i; i++)
+        is_same = !(loop->steering >> i & 1) || values[i] == loop->pacer->trusted[i];
+    return is_same;
 }
 
 static int64_t take_offer(pglc_loop *loop, pglc_loop_frame *frame, pglc_settings settings)
@@ -107,11 +125,20 @@ static int64_t take_offer(pglc_loop *loop, pglc_loop_frame *frame, pglc_settings
     int64_t started_ns = settings.stats ? pglc_now_ns() : 0, ran = 0, own_errno;
 
     pglc_clear_footprint(&round->footprint);
+    memset(round->values, 0, sizeof loop->pacer->trusted); /* a narrow value fills only part of its slot */
     int64_t left = loop->prepare(frame->given, round->values, &round->footprint);
     if (loop->flags & PGLC_LOOP_SETS_ERRNO) /* the loop may have a pointer to it */
         pglc_fetch(&round->footprint, &errno, sizeof errno, &own_errno, PGLC_OWNED, true);
+    const bool was_trusted = round->is_trusted = is_still_trusted(loop, round->values);
     int64_t iterations = (settings.device == PGLC_DEVICE_CPU ? run_forced : run_paced)(round, left, &ran);
 
+    if (round->is_trusted && !was_trusted) {
+        loop->pacer->has_trusted = false;
+        atomic_signal_fence(memory_order_seq_cst);
+        memcpy(loop->pacer->trusted, round->values, sizeof loop->pacer->trusted);
+        atomic_signal_fence(memory_order_seq_cst);
+        loop->pacer->has_trusted = true;
+    }
     memcpy(frame->given, round->values, 8 * (size_t)loop->phi_slots);
     if (pglc_state_of(&call)->has_pool)
         pglc_end_call(&call);

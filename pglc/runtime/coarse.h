@@ -14,6 +14,7 @@ enum {
     PGLC_MOST_STATE = 96,    /* values that an iteration passes to the next */
     PGLC_MOST_VALUES = 512,  /* those, and then the ones that stay fixed */
     PGLC_MOST_PRIVATES = 16, /* scratch arrays */
+    PGLC_STEERING_SLOTS = 63,
     PGLC_MOST_CHUNKS = 256,
 };
 
@@ -24,6 +25,9 @@ enum pglc_loop_flags {
     PGLC_LOOP_SETS_ERRNO = 2,
     PGLC_LOOP_LOGS_EVENTS = 4,
     PGLC_LOOP_DRAWS = 8, /* see coarse_draws.h */
+    /* Every iteration reads and writes the same bytes of its scratch arrays, in the same order. Once one has passed
+     * its checks, the others are trusted, and only the last one's scratch need be kept. */
+    PGLC_LOOP_STEADY_SCRATCH = 16,
 };
 
 /* What a loop does with some bytes. Kinds from PGLC_PRIVATE on are the writes to each scratch array. */
@@ -63,6 +67,7 @@ typedef struct pglc_chunk {
     pglc_log undo;   /* old bytes, padded to words, then a count of them if it is over 8, then a tagged address */
     pglc_log events; /* what must happen in order, for `commit` */
     char *locals;    /* the iteration's large variables */
+    int64_t is_trusted;
     int64_t state[PGLC_MOST_STATE];
     pglc_private privates[PGLC_MOST_PRIVATES];
 
@@ -74,11 +79,21 @@ typedef struct pglc_chunk {
     jmp_buf recovery;
 } pglc_chunk;
 
-_Static_assert(offsetof(pglc_chunk, state) == 80, "the compiler lays a chunk out so");
+_Static_assert(offsetof(pglc_chunk, state) == 88, "the compiler lays a chunk out so");
 
 typedef struct pglc_span {
     uintptr_t first, end;
 } pglc_span;
+
+typedef struct pglc_range {
+    uintptr_t first, end;
+    int32_t owner, kinds; /* a chunk's number, or less than 0; and a bit for each pglc_touch */
+} pglc_range;
+
+/* A read of `bytes` bytes at array + index * stride. */
+typedef struct pglc_gather {
+    int64_t index_bytes, is_unsigned, stride, bytes;
+} pglc_gather;
 
 typedef struct pglc_footprint pglc_footprint;
 
@@ -86,7 +101,9 @@ typedef struct pglc_loop {
     /* The runtime's. The host skips this many runs of its loop, unless one gets past `patience` iterations. */
     int64_t skips, patience;
     int64_t flags, phi_slots, state_slots, local_bytes;
-    /* Sets the `values`, some of which it loads from memory. Returns the iterations left, if it can tell. */
+    int64_t steering; /* a bit for each value that a steady use of scratch depends on; less than 0 if they do not fit */
+    /* Sets the `values`, some of which it loads from memory. Returns the iterations left, if it can tell,
+     * or 0 if they are all for the host. */
     int64_t (*prepare)(const int64_t *given, int64_t *values, pglc_footprint *footprint);
     /* Notes what some iterations will touch, and moves the part of `state` that steers them past those. Returns
      * fewer if the loop ends first, or -1 if it cannot tell. Ranges with gaps of up to `slack` bytes are merged.
@@ -109,12 +126,16 @@ int64_t pglc_advance(pglc_loop *loop, pglc_loop_frame *frame);
 /* For `prepare`. Memory that cannot be read gives 0, since the loop itself will not get as far as reading it. */
 void pglc_fetch(pglc_footprint *footprint, void *address, int64_t bytes, int64_t *slot, int32_t kind, int32_t exists);
 
-/* For `inspect`. */
-void pglc_note(pglc_footprint *footprint, uintptr_t first, uintptr_t end, int32_t kind);
+/* For `inspect`. Each place in it has a range, which starts as zeros and grows while notes come within `slack`. */
+void pglc_note(pglc_footprint *footprint, pglc_range *growing, uintptr_t first, int64_t bytes, int64_t slack, int32_t kind);
+void pglc_end_notes(pglc_footprint *footprint, const pglc_range *ranges, int64_t count);
 int32_t pglc_may_load(pglc_footprint *footprint, uintptr_t address, int64_t bytes);
 
 /* For `execute`. Each gives 0, or an empty span, if the chunk must stop. */
 pglc_span pglc_find_window(pglc_chunk *chunk, uintptr_t address, int64_t bytes); /* around them, that it may read */
+/* From `first` on, indices that no chunk writes and that the chunk may use. The last answer ended at `checked_end`. */
+pglc_span pglc_find_indices(pglc_chunk *chunk, const pglc_gather *gather, uintptr_t array, uintptr_t first, int64_t bytes,
+                            uintptr_t checked_end);
 int32_t pglc_grow(pglc_log *log, int64_t bytes);
 int32_t pglc_save(pglc_chunk *chunk, const void *address, int64_t bytes);
 void *pglc_in_private(pglc_private *array, uintptr_t address, int64_t bytes, int32_t writes);

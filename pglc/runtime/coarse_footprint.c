@@ -4,10 +4,9 @@
 enum {
     PAGE_BYTES = 4096,
     FIRST_LOG_BYTES = 1 << 16,
-    ALWAYS_ALLOWED_LOG_BYTES = 1 << 22,
+    ALWAYS_ALLOWED_LOG_BYTES = 1 << 21,
     MOST_LOG_BYTES = 1 << 26,
     MOST_RANGES = 1 << 17,
-    NOBODY = -1, /* owns what no chunk may read */
 };
 
 typedef struct cell {
@@ -26,12 +25,13 @@ int32_t pglc_grow(pglc_log *log, int64_t bytes)
         return 0;
     while (size < used + bytes)
         size *= 2;
-    char *larger = pglc_map((size_t)size);
-    if (!larger)
+    pglc_log old = *log;
+    *log = (pglc_log){ NULL }; /* a signal handler may leave before the new place is known */
+    char *larger = old.start ? pglc_remap(old.start, (size_t)(old.limit - old.start), (size_t)size) : pglc_map((size_t)size);
+    if (!larger) {
+        *log = old;
         return 0;
-    if (used)
-        memcpy(larger, log->start, (size_t)used);
-    pglc_free_log(log);
+    }
     *log = (pglc_log){ larger + used, larger + size, larger };
     return 1;
 }
@@ -101,7 +101,7 @@ void pglc_fetch(pglc_footprint *it, void *address, int64_t bytes, int64_t *slot,
     *slot = 0;
     if (exists || pglc_may_load(it, (uintptr_t)address, bytes)) {
         memcpy(slot, address, (size_t)bytes);
-        add(it, &it->lasting, (pglc_range){ (uintptr_t)address, (uintptr_t)address + (uintptr_t)bytes, NOBODY, 1 << kind });
+        add(it, &it->lasting, (pglc_range){ (uintptr_t)address, (uintptr_t)address + (uintptr_t)bytes, PGLC_NOBODY, 1 << kind });
     }
     cell *entry = kind == PGLC_OWNED ? pglc_append(&it->cells, sizeof *entry) : NULL;
     if (entry)
@@ -127,18 +127,40 @@ void pglc_store_cells(const pglc_footprint *it)
         }
 }
 
-void pglc_note(pglc_footprint *it, uintptr_t first, uintptr_t end, int32_t kind)
+static void take(pglc_footprint *it, const pglc_range *range)
 {
+    const uintptr_t first = range->first, end = range->end;
+    const int kind = __builtin_ctz((unsigned)range->kinds);
     if (first >= end)
         return;
     if (kind < PGLC_PRIVATE) {
         it->bytes += (int64_t)((end - first) & 0xffffffffff);
-        add_touch(it, (pglc_range){ first, end, kind == PGLC_FIXED ? NOBODY : (int32_t)it->chunk, 1 << kind });
+        add_touch(it, (pglc_range){ first, end, kind == PGLC_FIXED ? PGLC_NOBODY : (int32_t)it->chunk, 1 << kind });
         return;
     }
     pglc_span *hull = &it->privates[kind - PGLC_PRIVATE];
     hull->first = hull->end && hull->first < first ? hull->first : first;
     hull->end = hull->end > end ? hull->end : end;
+}
+
+void pglc_note(pglc_footprint *it, pglc_range *growing, uintptr_t first, int64_t bytes, int64_t slack, int32_t kind)
+{
+    const uintptr_t end = first + (uintptr_t)bytes;
+    if (growing->kinds && (int64_t)(first - growing->end) <= slack && (int64_t)(growing->first - end) <= slack) {
+        growing->first = (uintptr_t)pglc_min((int64_t)first, (int64_t)growing->first);
+        growing->end = (uintptr_t)pglc_max((int64_t)end, (int64_t)growing->end);
+        return;
+    }
+    if (growing->kinds)
+        take(it, growing);
+    *growing = (pglc_range){ first, end, 0, 1 << kind };
+}
+
+void pglc_end_notes(pglc_footprint *it, const pglc_range *ranges, int64_t count)
+{
+    for (const pglc_range *each = ranges; each < ranges + count; each++)
+        if (each->kinds)
+            take(it, each);
 }
 
 /* A merge sort, since qsort may call malloc. */
@@ -185,7 +207,7 @@ static bool merge_writes(pglc_footprint *it)
     it->writes.next = (char *)(ranges + kept + 1);
     for (int64_t i = 0; it->defers_updates && i <= kept; i++) {
         if (ranges[i].kinds == updated)
-            ranges[i].owner = NOBODY;
+            ranges[i].owner = PGLC_NOBODY;
         else if (ranges[i].kinds & updated)
             return false;
     }
@@ -204,7 +226,7 @@ pglc_span pglc_readable_span(const pglc_footprint *it, int64_t chunk, uintptr_t 
             high = middle;
     }
     for (; high < count && writes[high].first < end; high++)
-        if (chunk == NOBODY || writes[high].owner != chunk)
+        if (chunk == PGLC_NOBODY || writes[high].owner != chunk)
             return (pglc_span){ 0, 0 };
     return (pglc_span){ low ? writes[low - 1].end : 0, high < count ? writes[high].first : UINTPTR_MAX };
 }
@@ -213,7 +235,7 @@ bool pglc_chunks_are_independent(pglc_footprint *it)
 {
     for (const pglc_span *each = it->privates; each < it->privates + PGLC_MOST_PRIVATES; each++)
         if (each->end)
-            add_touch(it, (pglc_range){ each->first, each->end, NOBODY, 1 << PGLC_OWNED });
+            add_touch(it, (pglc_range){ each->first, each->end, PGLC_NOBODY, 1 << PGLC_OWNED });
     if (it->has_overflowed || !merge_writes(it))
         return false;
     for (const pglc_range *read = ranges_in(&it->reads); read != (pglc_range *)it->reads.next; read++)

@@ -4,12 +4,10 @@
 
 #include "coarse.h"
 
-typedef struct pglc_range {
-    uintptr_t first, end;
-    int32_t owner, kinds; /* a chunk's number, or less than 0; and a bit for each pglc_touch */
-} pglc_range;
-
-enum { PGLC_KNOWN_PAGES = 64 };
+enum {
+    PGLC_KNOWN_PAGES = 64,
+    PGLC_NOBODY = -1, /* owns what no chunk may read */
+};
 
 struct pglc_footprint {
     pglc_log reads, writes, spare; /* of ranges */

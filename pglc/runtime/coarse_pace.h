@@ -1,7 +1,8 @@
 /* Decides who runs the next iterations of a coarse loop, from measured times. It reads no clock.
  *
  * The host's own loop is timed in slices. Rounds then run on credit, which grows by what they save. When it runs
- * out, the host's loop runs for long enough that the loss is a small share of the time. */
+ * out, the host's loop runs for long enough that the loss is a small share of the time. A program may have
+ * hundreds of such loops, so what any of them has lost also delays the others. */
 #ifndef PGLC_COARSE_PACE_H
 #define PGLC_COARSE_PACE_H
 
@@ -13,14 +14,20 @@ enum { PGLC_PACE_SHIFT = 8, PGLC_PACES = 32 };
 typedef struct pglc_pace {
     int64_t size;          /* which tells it from the others; 0 if it is not in use */
     int64_t cost;          /* of an iteration of the host's loop, in units of 2^-PGLC_PACE_SHIFT ns; 0 if unknown */
-    int64_t samples_due, least_sampled, sample_iterations;
+    int64_t samples_due, sample_iterations;
+    int64_t least_sampled, second_least_sampled;
     int64_t until_sample_ns, between_samples_ns;
     int64_t rest_ns, credit_ns, losses;
-    int64_t round_ns, most_chunk_iterations, detail;
+    bool is_trying;
+    int64_t rounds, warming_ns; /* that have committed since the last rest; and what the first few of them lost */
+    int64_t round_ns, detail;
+    int64_t log_bytes, own_bytes; /* for an iteration, rounded up; and for a chunk */
 } pglc_pace;
 
 typedef struct pglc_pacer {
     int64_t spare_ns; /* that offers which gain nothing may still cost */
+    bool has_trusted;
+    int64_t trusted[PGLC_STEERING_SLOTS]; /* the values with which its steady scratch was last checked */
     pglc_pace paces[PGLC_PACES];
 } pglc_pacer;
 

@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-enum { TAG_SHIFT = 56, FAULT_COUNT = 3, CYCLES_PER_LOG_BYTE = 8 };
+enum { TAG_SHIFT = 56, FAULT_COUNT = 3, CYCLES_PER_LOG_BYTE = 32, MOST_OWN_BYTES = 1 << 26 };
 
 static int64_t padded(int64_t bytes) { return (bytes + 7) & -8; }
 
@@ -60,28 +60,43 @@ void *pglc_in_private(pglc_private *array, uintptr_t address, int64_t bytes, int
     return writes || !memchr(array->copy + size + offset, 0, (size_t)bytes) ? array->copy + offset : NULL;
 }
 
-/* A copy lies within its cache line as the array does, so that it is as well aligned. */
-static bool make_private_copies(pglc_chunk *chunk)
+/* Whether a chunk's own memory is needed after it has run. If not, each thread uses that of one chunk for all. */
+static bool keeps_copies(const pglc_round *round)
 {
-    const pglc_span *spans = chunk->round->footprint.privates;
-    int64_t total = chunk->round->loop->local_bytes, starts[PGLC_MOST_PRIVATES];
+    return !round->is_trusted && round->own_bytes > ((round->loop->local_bytes + 63) & -64);
+}
+
+/* A copy lies within its cache line as the array does, so that it is as well aligned. */
+static bool reserve_own_memory(pglc_round *round, int64_t threads)
+{
+    const pglc_span *spans = round->footprint.privates;
+    round->own_bytes = (round->loop->local_bytes + 63) & -64;
     for (int i = 0; i < PGLC_MOST_PRIVATES; i++) {
-        if ((spans[i].end - spans[i].first) >> 32)
+        if (spans[i].end - spans[i].first > MOST_OWN_BYTES)
             return false;
-        chunk->privates[i] = (pglc_private){ spans[i].first, (int64_t)(spans[i].end - spans[i].first), NULL };
-        starts[i] = total + (int64_t)(spans[i].first % 64);
-        total = (starts[i] + 2 * chunk->privates[i].bytes + 63) & -64;
+        round->private_starts[i] = round->own_bytes + (int64_t)(spans[i].first % 64);
+        round->own_bytes = (round->private_starts[i] + 2 * (int64_t)(spans[i].end - spans[i].first) + 63) & -64;
     }
-    if (total && !(chunk->locals = pglc_append(&chunk->copies, total)))
-        return false;
-    for (int i = 0; i < PGLC_MOST_PRIVATES; i++) {
-        pglc_private *each = &chunk->privates[i];
-        if (each->bytes) {
-            each->copy = chunk->locals + starts[i];
-            memset(each->copy + each->bytes, 0, (size_t)each->bytes);
-        }
+    for (int64_t i = 0; round->own_bytes && i < (keeps_copies(round) ? round->chunk_count : threads); i++) {
+        round->chunks[i].copies.next = round->chunks[i].copies.start;
+        if (!pglc_append(&round->chunks[i].copies, round->own_bytes))
+            return false;
     }
     return true;
+}
+
+static void give_own_memory(const pglc_round *round, pglc_chunk *chunk, int64_t worker)
+{
+    chunk->locals = round->chunks[keeps_copies(round) ? chunk->number : worker].copies.start;
+    chunk->is_trusted = round->is_trusted;
+    for (int i = 0; i < PGLC_MOST_PRIVATES; i++) {
+        pglc_span span = round->footprint.privates[i];
+        bool uses_original = round->is_trusted && chunk->number == round->chunk_count - 1;
+        char *copy = uses_original || !span.end ? (char *)span.first : chunk->locals + round->private_starts[i];
+        chunk->privates[i] = (pglc_private){ span.first, (int64_t)(span.end - span.first), copy };
+        if (span.end && !round->is_trusted)
+            memset(copy + chunk->privates[i].bytes, 0, (size_t)chunk->privates[i].bytes);
+    }
 }
 
 static const int faults[FAULT_COUNT] = { SIGSEGV, SIGBUS, SIGFPE };
@@ -160,12 +175,13 @@ __attribute__((noinline)) static bool survives(pglc_round *round, pglc_chunk *ch
     return round->loop->execute[round->footprint.defers_updates](round->values, chunk);
 }
 
-static void run_chunk(pglc_round *round, pglc_chunk *chunk)
+static void run_chunk(pglc_round *round, pglc_chunk *chunk, int64_t worker)
 {
     if (atomic_load_explicit(&chunk->is_cancelled, memory_order_relaxed))
         return;
     errno = 0;
-    bool has_succeeded = make_private_copies(chunk) && survives(round, chunk);
+    give_own_memory(round, chunk, worker);
+    bool has_succeeded = survives(round, chunk);
     atomic_store_explicit(&chunk->thread, 0, memory_order_relaxed);
     chunk->error = errno;
     atomic_store_explicit(&chunk->has_succeeded, has_succeeded, memory_order_release);
@@ -193,7 +209,7 @@ static void commit_finished_chunks(pglc_round *round)
         pglc_chunk *chunk = &round->chunks[round->committed];
         if (!atomic_load_explicit(&chunk->has_succeeded, memory_order_acquire))
             return;
-        for (int i = 0; i < PGLC_MOST_PRIVATES; i++)
+        for (int i = 0; keeps_copies(round) && i < PGLC_MOST_PRIVATES; i++)
             commit_private(&chunk->privates[i]);
         errno = (int)round->error;
         round->loop->commit(round->values, chunk);
@@ -206,7 +222,7 @@ static void run_chunks(void *argument, int64_t begin, int64_t end, int64_t worke
 {
     pglc_round *round = argument;
     for (int64_t i = begin; i < end; i++) {
-        run_chunk(round, &round->chunks[round->is_in_order ? atomic_fetch_add(&round->claimed, 1) : i]);
+        run_chunk(round, &round->chunks[round->is_in_order ? atomic_fetch_add(&round->claimed, 1) : i], worker);
         if (round->is_in_order && worker == 0)
             commit_finished_chunks(round);
     }
@@ -252,13 +268,12 @@ static bool cut_into_chunks(pglc_round *round, int64_t iterations, int64_t chunk
         atomic_store_explicit(&chunk->has_succeeded, false, memory_order_relaxed);
         chunk->undo.next = chunk->undo.start;
         chunk->events.next = chunk->events.start;
-        chunk->copies.next = chunk->copies.start;
         round->chunk_count += chunk->iterations > 0;
     }
     return !drawn || pglc_seal_draws(state[drawn - round->values]);
 }
 
-pglc_result pglc_run_round(pglc_round *round, int64_t iterations, int64_t chunks, int64_t cycles, int64_t detail)
+static pglc_result run_round(pglc_round *round, int64_t iterations, int64_t chunks, int64_t cycles, int64_t detail)
 {
     const pglc_loop *loop = round->loop;
     const bool may_stop = loop->flags & PGLC_LOOP_MAY_STOP;
@@ -276,6 +291,8 @@ pglc_result pglc_run_round(pglc_round *round, int64_t iterations, int64_t chunks
     bool is_forced = pglc_state_of(round->call)->settings.device == PGLC_DEVICE_CPU;
     if (pglc_hire_team(round->call, round->chunk_count, cycles).size < 2 && !is_forced)
         return (pglc_result){ .has_ended = result.has_ended && round->chunk_count < 2 };
+    if (!reserve_own_memory(round, pglc_min(round->call->threads, round->chunk_count)))
+        return (pglc_result){ 0 };
     if (may_stop)
         catch_faults(round);
     round->is_in_order = loop->flags & (PGLC_LOOP_LOGS_EVENTS | PGLC_LOOP_MAY_STOP) || round->footprint.defers_updates;
@@ -288,18 +305,19 @@ pglc_result pglc_run_round(pglc_round *round, int64_t iterations, int64_t chunks
     commit_finished_chunks(round);
     for (int64_t i = 0; i < round->chunk_count; i++) {
         const pglc_chunk *chunk = &round->chunks[i];
-        int64_t log_bytes = (chunk->undo.next - chunk->undo.start) + (chunk->events.next - chunk->events.start);
-        result.log_bytes = pglc_max(result.log_bytes, log_bytes);
+        result.log_bytes += (chunk->undo.next - chunk->undo.start) + (chunk->events.next - chunk->events.start);
         if (i < round->committed)
             result.committed += chunk->iterations;
         else
             undo(chunk);
     }
+    result.own_bytes = keeps_copies(round) ? round->own_bytes : 0;
+    round->is_trusted |= loop->flags & PGLC_LOOP_STEADY_SCRATCH && round->committed;
     int64_t drawn_before = pglc_drawn;
     pglc_store_cells(&round->footprint);
     if (pglc_drawn != drawn_before) {
         pglc_commit_draws();
-        result.log_bytes = pglc_max(result.log_bytes, (pglc_drawn - drawn_before) / round->chunk_count * 4);
+        result.log_bytes += (pglc_drawn - drawn_before) * 4;
     }
     if (round->committed < round->chunk_count) {
         result.stopping = round->chunks[round->committed].finished + 1;
@@ -307,6 +325,19 @@ pglc_result pglc_run_round(pglc_round *round, int64_t iterations, int64_t chunks
         result.has_ended = false;
     }
     return result;
+}
+
+pglc_result pglc_run_round(pglc_round *round, int64_t iterations, int64_t chunks, int64_t cycles, int64_t detail)
+{
+    int64_t checked = pglc_min(round->call->threads, chunks);
+    if (!(round->loop->flags & PGLC_LOOP_STEADY_SCRATCH) || round->is_trusted || iterations < 2 * checked)
+        return run_round(round, iterations, chunks, cycles, detail);
+    pglc_result first = run_round(round, checked, checked, cycles, detail);
+    if (first.committed < checked)
+        return first;
+    pglc_result rest = run_round(round, iterations - checked, pglc_min(chunks, iterations - checked), cycles, detail);
+    rest.committed += checked;
+    return rest;
 }
 
 void pglc_free_round(pglc_round *round)

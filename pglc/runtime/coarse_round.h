@@ -16,7 +16,8 @@ typedef struct pglc_round {
     int64_t error; /* errno, as the committed iterations leave it */
     pglc_chunk *chunks;
     int64_t chunk_count, committed;
-    bool is_in_order;
+    int64_t own_bytes, private_starts[PGLC_MOST_PRIVATES]; /* the layout of a chunk's own memory */
+    bool is_in_order, is_trusted;
     _Alignas(128) _Atomic int64_t claimed;
     _Atomic bool has_met_write;
 } pglc_round;
@@ -24,7 +25,8 @@ typedef struct pglc_round {
 typedef struct pglc_result {
     int64_t committed; /* iterations */
     int64_t stopping;  /* how many more reach to the end of the one that stopped, or 0 if none did */
-    int64_t log_bytes; /* the most that a chunk used */
+    int64_t log_bytes; /* of all chunks */
+    int64_t own_bytes; /* that each chunk keeps until it is committed */
     bool has_conflict, has_ended;
 } pglc_result;
 

@@ -11,7 +11,7 @@
 enum { LEAST_PAGE_BYTES = 4096, ADVICE_POPULATE_READ = 22, PAGES_WORTH_ONE_CALL = 8 };
 
 /* Valgrind's client request RUNNING_ON_VALGRIND. On a real processor the instructions do nothing. */
-static bool is_under_valgrind(void)
+bool pglc_is_under_valgrind(void)
 {
     static const uint64_t request[6] = { 0x1001 };
 #if defined(__x86_64__)
@@ -50,7 +50,7 @@ int32_t pglc_float_search_page_bytes(void)
  * objects to that, but not to reading a process from outside, which is several times slower. */
 static bool page_is_readable(uintptr_t page)
 {
-    if (!is_under_valgrind())
+    if (!pglc_is_under_valgrind())
         return pglc_syscall(SYS_rt_sigprocmask, -1, (long)page, 0, sizeof(uint64_t)) == -EINVAL;
     char copy;
     struct iovec from = { (void *)page, 1 }, to = { &copy, 1 };

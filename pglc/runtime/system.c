@@ -21,6 +21,12 @@ void *pglc_map(size_t bytes)
     return pages < 0 ? NULL : (void *)pages;
 }
 
+void *pglc_remap(void *pages, size_t bytes, size_t new_bytes)
+{
+    long moved = pglc_syscall(SYS_mremap, (long)pages, (long)bytes, (long)new_bytes, MREMAP_MAYMOVE);
+    return moved < 0 ? NULL : (void *)moved;
+}
+
 void pglc_unmap(void *pages, size_t bytes)
 {
     pglc_syscall(SYS_munmap, (long)pages, (long)bytes, 0, 0);

@@ -42,6 +42,7 @@ PGLC_HIDDEN int64_t pglc_now_ns(void);
 
 /* Zeroed pages, or null. */
 PGLC_HIDDEN void *pglc_map(size_t bytes);
+PGLC_HIDDEN void *pglc_remap(void *pages, size_t bytes, size_t new_bytes);
 PGLC_HIDDEN void pglc_unmap(void *pages, size_t bytes);
 
 /* A whole file as a string, in pages of its own. `text` is null if the file cannot be read. */
@@ -55,6 +56,8 @@ PGLC_HIDDEN void pglc_free_text(pglc_text file);
 
 /* The start of a file as a string, which is empty if the file cannot be read. */
 PGLC_HIDDEN void pglc_read_text(const char *path, char *text, size_t capacity);
+
+PGLC_HIDDEN bool pglc_is_under_valgrind(void);
 
 #define PGLC_WORKER_NAME "pglc worker"
 

@@ -125,6 +125,108 @@ KEEP void temporaries(double *out, int n, int m)
     }
 }
 
+// The indices are checked ahead, several rows at a time.
+KEEP void rows(double *out, const double *x, int *const *column, const int *length, int n)
+{
+    for (int i = 0; i < n; i++) { // runs: threads
+        double sum = 0;
+        for (int k = 0; k < length[i]; k++) sum += x[column[i][k]] * (k + 1) + x[2 * column[i][k] + 1];
+        heavy(sum / 99, &out[i]);
+    }
+}
+
+KEEP void wide_rows(double *out, const double *const *x, const long *column, int length, int n)
+{
+    for (int i = 0; i < n; i++) { // runs: threads
+        double sum = 0;
+        for (int part = 0; part < length; part++)
+            for (int k = 0; k < length; k++) sum += x[i % 2][column[i * length + k]] * part;
+        heavy(sum / 99, &out[i]);
+    }
+}
+
+// Each trip reads another array, or skips an index that leads nowhere.
+KEEP void some_of_a_row(double *out, double *const *x, const int *column, int length, int n)
+{
+    for (int i = 0; i < n; i++) { // runs: threads
+        double sum = 0;
+        const double *own = x[i % 2];
+        for (int k = 0; k < length; k++)
+            if (column[i + k] < 1 << 20) sum += own[column[i + k]];
+        heavy(sum / 9, &out[i]);
+    }
+}
+
+// Every iteration uses its scratch in one way, which a second call with other sizes must check again.
+KEEP void steady(double *grid, double *work, int n, int written, int read)
+{
+    for (int i = 0; i < n; i++) { // runs: private copies
+        for (int k = 0; k < written; k++) heavy(grid[i * 12 + k], &work[k]);
+        work[11] = i;
+        for (int k = 0; k < read; k++) work[k] *= 1.5;
+        for (int k = 1; k < read; k++) work[k] += work[k - 1] / 3;
+        for (int k = 0; k < read; k++) grid[i * 12 + k] += work[read - 1 - k] / 9;
+    }
+}
+
+KEEP static int neighbours(int cell, int count, int reach, int *found)
+{
+    int used = 0;
+    for (int step = -reach; step <= reach; step++)
+        if ((cell + step) % 7 != 3) found[used++] = (cell + step + count) % count;
+    return used;
+}
+
+// Where it writes comes from a list that each iteration makes, in a variable of its own or of the loop's.
+KEEP void listed(double *out, const double *in, int n, int reach, int extra)
+{
+    int kept[9] = { 0 };
+    for (int i = 0; i < n; i++) { // runs: threads
+        int own[9], count = neighbours(i, n, reach, own);
+        for (int k = 0; k < count; k++)
+            for (int j = 0; j < 8 * reach; j++) out[own[k] * 8 + j % 8] += weigh(in[i] + j);
+    }
+    for (int i = 0; i < n; i++) { // runs: private copies
+        kept[8] = i;
+        int count = neighbours(i, n, reach, kept);
+        for (int k = 0; k < count + extra; k++)
+            for (int j = 0; j < 8 * reach; j++) out[kept[k] * 8 + j % 8] += weigh(in[i] + j);
+    }
+}
+
+// A test of an argument is made before the loop.
+KEEP void guarded(double *out, const double *const *table, int n, int mode)
+{
+    for (int i = 0; i < n; i++) { // runs: threads
+        switch (mode) {
+        case 3: case 7: case 12: if (!getenv("PATH")) puts("no path"); continue;
+        }
+        heavy(table[i][0], &out[i]);
+    }
+}
+
+static void indices(double *a, double *b, int n)
+{
+    int *all = malloc(n * 90 * sizeof *all), **column = malloc(n * sizeof *column), *length = malloc(n * sizeof *length);
+    long *wide = malloc(n * 90 * sizeof *wide);
+    for (int clash = 0; clash < 5; clash++) {
+        for (volatile int i = 0; i < n * 90; i++) wide[i] = all[i] = i * 13 % 700 - 100;
+        for (volatile int i = 0; i < n; i++) column[i] = all + (clash == 4 ? i * 37 % n : i) * 90, length[i] = 90 - i % 5 * 22;
+        if (clash) wide[clash * 40 * 9 + 3] = column[clash * 40][clash == 2 ? 89 : 0] = clash == 3 ? -900 : 2020;
+        column[1][89] = 1 << 30;
+        rows(a + 3000, a + 1000, column, length, n), rows(a, a + 1000, column, length, n), show("rows", a, 8 * 4000);
+        wide_rows(a + 3000, (const double *[]){ b + 1000, a + 1000 }, wide, 9, n), show("wide_rows", a, 8 * 4000);
+        all[clash * 30] = 1 << 30, all[150] = clash ? 2020 : 0;
+        some_of_a_row(a + 3000, (double *[]){ b + 1000, a + 1000 }, all, 9, n), show("some_of_a_row", a, 8 * 4000);
+    }
+    for (int read = 5; read < 9; read++)
+        for (int again = 0; again < 2; again++) steady(a, b, n, 7, read), show("steady", a, 8 * 12 * n), show("steady", b, 8 * 12);
+    listed(a, b, n, 2, 0), listed(a, b, n, 2, 1), show("listed", a, 64 * n);
+    const double **table = malloc(n * sizeof *table);
+    for (volatile int i = 0; i < n; i++) table[i] = b + i;
+    guarded(a, table, n, 0), guarded(a, NULL, n, 7), show("guarded", a, 8 * n);
+}
+
 volatile int size = 200;
 
 int main(void)
@@ -177,4 +279,5 @@ int main(void)
     for (volatile int i = 0; i < n; i++) ((float *)buffer)[i] = i;
     widen(a, buffer, n), widen(buffer, buffer, n), show("widen", buffer, 8 * n);
     temporaries(a, n, size / 25), show("temporaries", a, 8 * n);
+    indices(filled(5000, 3), filled(5000, 4), n);
 }

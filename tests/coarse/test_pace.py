@@ -17,8 +17,9 @@ def paced(tmp_path_factory):
     program = tmp_path_factory.mktemp("pace") / "simulate"
     pglc("-fno-pglc", f"-I{RUNTIME}", HERE / "pace" / "simulate.c", RUNTIME / "coarse_pace.c", "-o", program)
 
-    def run(size, round_percent, busy_percent=0):
-        words = subprocess.check_output([program, *map(str, (*size, round_percent, busy_percent))]).split()
+    def run(size, round_percent, busy_percent=0, loops=1, cold_ns=0):
+        numbers = (*size, round_percent, busy_percent, loops, cold_ns)
+        words = subprocess.check_output([program, *map(str, numbers)]).split()
         return float(words[0]), int(words[1])
 
     return run
@@ -43,3 +44,12 @@ def test_a_loop_whose_regions_keep_the_threads_busy_gets_no_round(paced, size):
 
 def test_a_short_loop_starts_no_thread(paced):
     assert paced((5000, 100), 50)[1] == 0
+
+
+def test_many_loops_that_each_lose_cost_little_together(paced):
+    share, rounds = paced((50_000, 100), 200, loops=100)
+    assert rounds and share < 1.01
+
+
+def test_a_slow_first_round_does_not_hide_a_gain(paced):
+    assert paced((1_000_000, 100), 50, cold_ns=2_000_000)[0] < 0.6

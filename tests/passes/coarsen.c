@@ -112,22 +112,8 @@ define internal i64 @loop.1.inspect(ptr %pglc.values, ptr %pglc.footprint, ptr %
 pglc.start:
   %pglc.0 = alloca i64
   store i64 67108864, ptr %pglc.0
-  %pglc.6 = alloca i64
-  store i64 4611686018427387904, ptr %pglc.6
-  %pglc.7 = alloca i64
-  store i64 0, ptr %pglc.7
-  %pglc.27 = alloca i64
-  store i64 4611686018427387904, ptr %pglc.27
-  %pglc.28 = alloca i64
-  store i64 0, ptr %pglc.28
-  %pglc.50 = alloca i64
-  store i64 4611686018427387904, ptr %pglc.50
-  %pglc.51 = alloca i64
-  store i64 0, ptr %pglc.51
-  %pglc.73 = alloca i64
-  store i64 4611686018427387904, ptr %pglc.73
-  %pglc.74 = alloca i64
-  store i64 0, ptr %pglc.74
+  %pglc.ranges = alloca [96 x i8], align 8
+  store [96 x i8] zeroinitializer, ptr %pglc.ranges
   %pglc.1 = getelementptr i8, ptr %pglc.values, i64 8
   %n = load i64, ptr %pglc.1
   %pglc.2 = getelementptr i8, ptr %pglc.values, i64 16
@@ -148,31 +134,7 @@ iteration.entry.end:
 for.cond1.preheader:
   %arrayidx = getelementptr %struct.item, ptr %items, i64 %i.0
   %pglc.5 = ptrtoint ptr %arrayidx to i64
-  %pglc.8 = add i64 %pglc.5, 8
-  %pglc.9 = load i64, ptr %pglc.6
-  %pglc.10 = load i64, ptr %pglc.7
-  %pglc.11 = sub i64 %pglc.5, %pglc.10
-  %pglc.12 = sub i64 %pglc.9, %pglc.8
-  %pglc.13 = icmp sgt i64 %pglc.11, %pglc.12
-  %pglc.14 = select i1 %pglc.13, i64 %pglc.11, i64 %pglc.12
-  %pglc.15 = icmp sle i64 %pglc.14, %pglc.slack
-  br i1 %pglc.15, label %pglc.17, label %pglc.16, !prof !{!"branch_weights", i32 2000, i32 1}
-pglc.16:
-  %pglc.18 = load i64, ptr %pglc.6
-  %pglc.19 = load i64, ptr %pglc.7
-  call void @pglc_note(ptr %pglc.footprint, i64 %pglc.18, i64 %pglc.19, i32 1)
-  store i64 %pglc.5, ptr %pglc.6
-  store i64 %pglc.8, ptr %pglc.7
-  br label %pglc.17
-pglc.17:
-  %pglc.20 = load i64, ptr %pglc.6
-  %pglc.21 = icmp slt i64 %pglc.5, %pglc.20
-  %pglc.22 = select i1 %pglc.21, i64 %pglc.5, i64 %pglc.20
-  store i64 %pglc.22, ptr %pglc.6
-  %pglc.23 = load i64, ptr %pglc.7
-  %pglc.24 = icmp sgt i64 %pglc.8, %pglc.23
-  %pglc.25 = select i1 %pglc.24, i64 %pglc.8, i64 %pglc.23
-  store i64 %pglc.25, ptr %pglc.7
+  call void @pglc_note(ptr %pglc.footprint, ptr %pglc.ranges, i64 %pglc.5, i64 8, i64 %pglc.slack, i32 1)
   %i = load i64, ptr %arrayidx, align 8
   %cmp21 = icmp sgt i64 %i, 0
   br label %for.cond1.preheader.end
@@ -180,98 +142,29 @@ for.cond1.preheader.end:
   br i1 %cmp21, label %for.body4.lr.ph, label %for.cond1.preheader.for.cond.cleanup3_crit_edge
 for.body4.lr.ph:
   %values = getelementptr i8, ptr %arrayidx, i64 8
-  %pglc.26 = ptrtoint ptr %values to i64
-  %pglc.29 = add i64 %pglc.26, 8
-  %pglc.30 = load i64, ptr %pglc.27
-  %pglc.31 = load i64, ptr %pglc.28
-  %pglc.32 = sub i64 %pglc.26, %pglc.31
-  %pglc.33 = sub i64 %pglc.30, %pglc.29
-  %pglc.34 = icmp sgt i64 %pglc.32, %pglc.33
-  %pglc.35 = select i1 %pglc.34, i64 %pglc.32, i64 %pglc.33
-  %pglc.36 = icmp sle i64 %pglc.35, %pglc.slack
-  br i1 %pglc.36, label %pglc.38, label %pglc.37, !prof !{!"branch_weights", i32 2000, i32 1}
-pglc.37:
-  %pglc.39 = load i64, ptr %pglc.27
-  %pglc.40 = load i64, ptr %pglc.28
-  call void @pglc_note(ptr %pglc.footprint, i64 %pglc.39, i64 %pglc.40, i32 1)
-  store i64 %pglc.26, ptr %pglc.27
-  store i64 %pglc.29, ptr %pglc.28
-  br label %pglc.38
-pglc.38:
-  %pglc.41 = load i64, ptr %pglc.27
-  %pglc.42 = icmp slt i64 %pglc.26, %pglc.41
-  %pglc.43 = select i1 %pglc.42, i64 %pglc.26, i64 %pglc.41
-  store i64 %pglc.43, ptr %pglc.27
-  %pglc.44 = load i64, ptr %pglc.28
-  %pglc.45 = icmp sgt i64 %pglc.29, %pglc.44
-  %pglc.46 = select i1 %pglc.45, i64 %pglc.29, i64 %pglc.44
-  store i64 %pglc.46, ptr %pglc.28
+  %pglc.6 = ptrtoint ptr %values to i64
+  %pglc.7 = getelementptr i8, ptr %pglc.ranges, i64 24
+  call void @pglc_note(ptr %pglc.footprint, ptr %pglc.7, i64 %pglc.6, i64 8, i64 %pglc.slack, i32 1)
   %i1 = load ptr, ptr %values, align 8
   br label %for.body4.lr.ph.end
 for.body4.lr.ph.end:
   br label %for.body4
 for.body4:
-  %k.02 = phi i64 [ 0, %for.body4.lr.ph.end ], [ %pglc.47, %for.body4.for.body4_crit_edge.end ]
+  %k.02 = phi i64 [ 0, %for.body4.lr.ph.end ], [ %pglc.8, %for.body4.for.body4_crit_edge.end ]
   %pglc.first3 = phi i1 [ true, %for.body4.lr.ph.end ], [ %pglc.first3.again, %for.body4.for.body4_crit_edge.end ]
   %arrayidx.6 = getelementptr float, ptr %i1, i64 %k.02
   %inc = add i64 %k.02, 1
   %exitcond.not = icmp eq i64 %inc, %i
-  %pglc.48 = ptrtoint ptr %arrayidx.6 to i64
-  %pglc.49 = add i64 0, 4
-  %pglc.52 = add i64 %pglc.48, %pglc.49
-  %pglc.53 = load i64, ptr %pglc.50
-  %pglc.54 = load i64, ptr %pglc.51
-  %pglc.55 = sub i64 %pglc.48, %pglc.54
-  %pglc.56 = sub i64 %pglc.53, %pglc.52
-  %pglc.57 = icmp sgt i64 %pglc.55, %pglc.56
-  %pglc.58 = select i1 %pglc.57, i64 %pglc.55, i64 %pglc.56
-  %pglc.59 = icmp sle i64 %pglc.58, %pglc.slack
-  %pglc.60 = select i1 %pglc.first3, i1 %pglc.59, i1 true
-  br i1 %pglc.60, label %pglc.62, label %pglc.61, !prof !{!"branch_weights", i32 2000, i32 1}
-pglc.61:
-  %pglc.63 = load i64, ptr %pglc.50
-  %pglc.64 = load i64, ptr %pglc.51
-  call void @pglc_note(ptr %pglc.footprint, i64 %pglc.63, i64 %pglc.64, i32 2)
-  store i64 %pglc.48, ptr %pglc.50
-  store i64 %pglc.52, ptr %pglc.51
-  br label %pglc.62
-pglc.62:
-  %pglc.65 = load i64, ptr %pglc.50
-  %pglc.66 = icmp slt i64 %pglc.48, %pglc.65
-  %pglc.67 = select i1 %pglc.66, i64 %pglc.48, i64 %pglc.65
-  store i64 %pglc.67, ptr %pglc.50
-  %pglc.68 = load i64, ptr %pglc.51
-  %pglc.69 = icmp sgt i64 %pglc.52, %pglc.68
-  %pglc.70 = select i1 %pglc.69, i64 %pglc.52, i64 %pglc.68
-  store i64 %pglc.70, ptr %pglc.51
-  %pglc.71 = ptrtoint ptr %arrayidx.6 to i64
-  %pglc.72 = add i64 0, 4
-  %pglc.75 = add i64 %pglc.71, %pglc.72
-  %pglc.76 = load i64, ptr %pglc.73
-  %pglc.77 = load i64, ptr %pglc.74
-  %pglc.78 = sub i64 %pglc.71, %pglc.77
-  %pglc.79 = sub i64 %pglc.76, %pglc.75
-  %pglc.80 = icmp sgt i64 %pglc.78, %pglc.79
-  %pglc.81 = select i1 %pglc.80, i64 %pglc.78, i64 %pglc.79
-  %pglc.82 = icmp sle i64 %pglc.81, %pglc.slack
-  %pglc.83 = select i1 %pglc.first3, i1 %pglc.82, i1 true
-  br i1 %pglc.83, label %pglc.85, label %pglc.84, !prof !{!"branch_weights", i32 2000, i32 1}
-pglc.84:
-  %pglc.86 = load i64, ptr %pglc.73
-  %pglc.87 = load i64, ptr %pglc.74
-  call void @pglc_note(ptr %pglc.footprint, i64 %pglc.86, i64 %pglc.87, i32 0)
-  store i64 %pglc.71, ptr %pglc.73
-  store i64 %pglc.75, ptr %pglc.74
-  br label %pglc.85
-pglc.85:
-  %pglc.88 = load i64, ptr %pglc.73
-  %pglc.89 = icmp slt i64 %pglc.71, %pglc.88
-  %pglc.90 = select i1 %pglc.89, i64 %pglc.71, i64 %pglc.88
-  store i64 %pglc.90, ptr %pglc.73
-  %pglc.91 = load i64, ptr %pglc.74
-  %pglc.92 = icmp sgt i64 %pglc.75, %pglc.91
-  %pglc.93 = select i1 %pglc.92, i64 %pglc.75, i64 %pglc.91
-  store i64 %pglc.93, ptr %pglc.74
+  %pglc.9 = ptrtoint ptr %arrayidx.6 to i64
+  %pglc.10 = add i64 0, 4
+  %pglc.11 = select i1 %pglc.first3, i64 %pglc.slack, i64 9223372036854775807
+  %pglc.12 = getelementptr i8, ptr %pglc.ranges, i64 48
+  call void @pglc_note(ptr %pglc.footprint, ptr %pglc.12, i64 %pglc.9, i64 %pglc.10, i64 %pglc.11, i32 2)
+  %pglc.13 = ptrtoint ptr %arrayidx.6 to i64
+  %pglc.14 = add i64 0, 4
+  %pglc.15 = select i1 %pglc.first3, i64 %pglc.slack, i64 9223372036854775807
+  %pglc.16 = getelementptr i8, ptr %pglc.ranges, i64 72
+  call void @pglc_note(ptr %pglc.footprint, ptr %pglc.16, i64 %pglc.13, i64 %pglc.14, i64 %pglc.15, i32 0)
   br label %for.body4.end
 for.body4.end:
   br i1 %exitcond.not, label %for.cond.cleanup3.loopexit, label %for.body4.for.body4_crit_edge
@@ -280,27 +173,27 @@ for.cond.cleanup3.loopexit:
 for.cond.cleanup3.loopexit.end:
   br label %for.cond.cleanup3
 for.body4.for.body4_crit_edge:
-  %pglc.94 = load i64, ptr %pglc.0
-  %pglc.95 = sub i64 %pglc.94, 1
-  store i64 %pglc.95, ptr %pglc.0
-  %pglc.96 = icmp sgt i64 %pglc.95, 0
-  br i1 %pglc.96, label %pglc.97, label %pglc.fail, !prof !{!"branch_weights", i32 2000, i32 1}
-pglc.97:
-  br i1 %pglc.first3, label %pglc.98, label %pglc.fail, !prof !{!"branch_weights", i32 2000, i32 1}
-pglc.98:
+  %pglc.17 = load i64, ptr %pglc.0
+  %pglc.18 = sub i64 %pglc.17, 1
+  store i64 %pglc.18, ptr %pglc.0
+  %pglc.19 = icmp sgt i64 %pglc.18, 0
+  br i1 %pglc.19, label %pglc.20, label %pglc.fail, !prof !{!"branch_weights", i32 2000, i32 1}
+pglc.20:
+  br i1 %pglc.first3, label %pglc.21, label %pglc.fail, !prof !{!"branch_weights", i32 2000, i32 1}
+pglc.21:
   %pglc.first3.again = and i1 %pglc.is_thorough, false
-  %pglc.99 = icmp ne i64 %inc, %i
-  %pglc.100 = sub i64 %i, %inc
-  %pglc.101 = udiv i64 %pglc.100, 1
-  %pglc.102 = select i1 %pglc.99, i64 %pglc.101, i64 0
-  %pglc.103 = select i1 %pglc.first3.again, i64 1, i64 %pglc.102
-  %pglc.105 = sub i64 %inc, %k.02
-  %pglc.106 = sext i64 %pglc.105 to i128
-  %pglc.107 = zext i64 %pglc.103 to i128
-  %pglc.108 = mul i128 %pglc.106, %pglc.107
-  %pglc.109 = sext i64 %k.02 to i128
-  %pglc.110 = add i128 %pglc.108, %pglc.109
-  %pglc.47 = trunc i128 %pglc.110 to i64
+  %pglc.22 = icmp ne i64 %inc, %i
+  %pglc.23 = sub i64 %i, %inc
+  %pglc.24 = udiv i64 %pglc.23, 1
+  %pglc.25 = select i1 %pglc.22, i64 %pglc.24, i64 0
+  %pglc.26 = select i1 %pglc.first3.again, i64 1, i64 %pglc.25
+  %pglc.28 = sub i64 %inc, %k.02
+  %pglc.29 = sext i64 %pglc.28 to i128
+  %pglc.30 = zext i64 %pglc.26 to i128
+  %pglc.31 = mul i128 %pglc.29, %pglc.30
+  %pglc.32 = sext i64 %k.02 to i128
+  %pglc.33 = add i128 %pglc.31, %pglc.32
+  %pglc.8 = trunc i128 %pglc.33 to i64
   br label %for.body4.for.body4_crit_edge.end
 for.body4.for.body4_crit_edge.end:
   br label %for.body4
@@ -314,14 +207,14 @@ for.cond.cleanup3:
 for.cond.cleanup3.end:
   br label %pglc.next
 pglc.next:
-  %pglc.111 = add i64 %pglc.done, 1
-  %pglc.112 = icmp eq i64 %pglc.111, %pglc.count
-  br i1 %pglc.112, label %pglc.all, label %pglc.more
+  %pglc.34 = add i64 %pglc.done, 1
+  %pglc.35 = icmp eq i64 %pglc.34, %pglc.count
+  br i1 %pglc.35, label %pglc.all, label %pglc.more
 pglc.more:
   %pglc.steps = or i1 %pglc.is_thorough, true
-  %pglc.113 = sub i64 %pglc.count, 1
-  %pglc.later = select i1 %pglc.steps, i64 %pglc.111, i64 %pglc.113
-  %pglc.114 = sub i64 %pglc.later, %pglc.done
+  %pglc.36 = sub i64 %pglc.count, 1
+  %pglc.later = select i1 %pglc.steps, i64 %pglc.34, i64 %pglc.36
+  %pglc.37 = sub i64 %pglc.later, %pglc.done
   %pglc.4 = freeze i64 %inc8
   br label %pglc.again
 pglc.again:
@@ -332,20 +225,9 @@ pglc.all:
 pglc.exit:
   br i1 %pglc.first0, label %pglc.finish, label %pglc.fail, !prof !{!"branch_weights", i32 2000, i32 1}
 pglc.finish:
-  %pglc.116 = phi i64 [ %pglc.count, %pglc.all ], [ %pglc.done, %pglc.exit ]
-  %pglc.117 = load i64, ptr %pglc.6
-  %pglc.118 = load i64, ptr %pglc.7
-  call void @pglc_note(ptr %pglc.footprint, i64 %pglc.117, i64 %pglc.118, i32 1)
-  %pglc.119 = load i64, ptr %pglc.27
-  %pglc.120 = load i64, ptr %pglc.28
-  call void @pglc_note(ptr %pglc.footprint, i64 %pglc.119, i64 %pglc.120, i32 1)
-  %pglc.121 = load i64, ptr %pglc.50
-  %pglc.122 = load i64, ptr %pglc.51
-  call void @pglc_note(ptr %pglc.footprint, i64 %pglc.121, i64 %pglc.122, i32 2)
-  %pglc.123 = load i64, ptr %pglc.73
-  %pglc.124 = load i64, ptr %pglc.74
-  call void @pglc_note(ptr %pglc.footprint, i64 %pglc.123, i64 %pglc.124, i32 0)
-  ret i64 %pglc.116
+  %pglc.39 = phi i64 [ %pglc.count, %pglc.all ], [ %pglc.done, %pglc.exit ]
+  call void @pglc_end_notes(ptr %pglc.footprint, ptr %pglc.ranges, i64 4)
+  ret i64 %pglc.39
 pglc.fail:
   ret i64 -1
 }
@@ -355,13 +237,18 @@ pglc.start:
   %n = load i64, ptr %pglc.0
   %pglc.1 = getelementptr i8, ptr %pglc.values, i64 16
   %items = load ptr, ptr %pglc.1
-  %pglc.2 = getelementptr i8, ptr %pglc.chunk, i64 80
+  %pglc.2 = getelementptr i8, ptr %pglc.chunk, i64 88
   %pglc.3 = load i64, ptr %pglc.2
   %pglc.4 = load i64, ptr %pglc.chunk
+  %pglc.5 = getelementptr i8, ptr %pglc.chunk, i64 80
+  %pglc.6 = load i64, ptr %pglc.5
+  %pglc.is_trusted = icmp ne i64 %pglc.6, 0
   br label %pglc.loop
 pglc.loop:
   %i.0 = phi i64 [ %pglc.3, %pglc.start ], [ %inc8, %pglc.again ]
-  %pglc.5 = phi i64 [ 0, %pglc.start ], [ %pglc.later, %pglc.again ]
+  %pglc.7 = phi i64 [ 0, %pglc.start ], [ %pglc.later, %pglc.again ]
+  %pglc.8 = icmp ne i64 %pglc.7, 0
+  %pglc.is_repeat = or i1 %pglc.8, %pglc.is_trusted
   br label %iteration.entry
 iteration.entry:
   %cmp = icmp slt i64 %i.0, %n
@@ -410,14 +297,14 @@ for.cond.cleanup3:
 for.cond.cleanup3.end:
   br label %pglc.next
 pglc.next:
-  %pglc.later = add i64 %pglc.5, 1
+  %pglc.later = add i64 %pglc.7, 1
   br label %pglc.again
 pglc.again:
-  %pglc.6 = icmp eq i64 %pglc.later, %pglc.4
-  br i1 %pglc.6, label %pglc.finish, label %pglc.loop
+  %pglc.9 = icmp eq i64 %pglc.later, %pglc.4
+  br i1 %pglc.9, label %pglc.finish, label %pglc.loop
 pglc.finish:
-  %pglc.7 = getelementptr i8, ptr %pglc.chunk, i64 80
-  store i64 %inc8, ptr %pglc.7
+  %pglc.10 = getelementptr i8, ptr %pglc.chunk, i64 88
+  store i64 %inc8, ptr %pglc.10
   ret i32 1
 pglc.fail:
   ret i32 0
@@ -443,7 +330,7 @@ pglc.event:
   %pglc.9 = load i64, ptr %pglc.7
   switch i64 %pglc.9, label %pglc.fail [  ]
 pglc.finish:
-  %pglc.10 = getelementptr i8, ptr %pglc.chunk, i64 80
+  %pglc.10 = getelementptr i8, ptr %pglc.chunk, i64 88
   %pglc.11 = load i64, ptr %pglc.10
   store i64 %pglc.11, ptr %pglc.values
   ret void

@@ -17,6 +17,7 @@ from pglc.passes.coarse.body import Body
 
 FROM_ZERO = ("add", "xor")  # a chunk's partial result starts there. The others can count a value twice.
 _COMBINERS = (*FROM_ZERO, "or", "and", "smin", "smax", "umin", "umax")
+_LEAST_CHANCE = 0.25  # that a test passes, as a cut-off seldom does. The runtime finds out if it is worse.
 
 
 class Carried:
@@ -169,8 +170,11 @@ class Events:
     @property
     def cost(self) -> float:
         """Of replaying them, for one iteration. Output takes as long in the loop itself."""
-        body = self.body
-        own = (each for each in self.delayed if each not in self.carried.outputs)
-        return body.cost(own) + sum(
-            body.frequencies[each.label] * (2 + len(each.inputs)) for each in self.events
-        )
+        return sum(map(self._cost, self.events))
+
+    def _cost(self, event: Event) -> float:
+        body, label = self.body, event.label
+        own = (each for each in event.instructions if each not in self.carried.outputs)
+        cycles = body.cost(own) + body.frequencies[label] * (2 + len(event.inputs))
+        is_sure = body.flow.dominates(label, body.loops_around(label)[-1].latches[0])
+        return cycles if is_sure else cycles * _LEAST_CHANCE

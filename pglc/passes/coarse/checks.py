@@ -5,7 +5,7 @@ checks, before it reads, that the address lies in a *window* that no other chunk
 a value that the original loop would not, unless an earlier iteration stops.
 """
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from functools import cached_property, partial
 from itertools import filterfalse
 
@@ -20,6 +20,7 @@ from pglc.passes.coarse.carried import Carried, Events
 from pglc.passes.coarse.evolution import LINEAR, Count
 from pglc.passes.coarse.memory import Access, Kind, Memory, is_local
 from pglc.passes.coarse.slicing import Slice, Slicer, Unsliceable
+from pglc.passes.coarse.steady import Steady
 
 MOST_PRIVATES = 16
 _MOST_INSPECTION = 0.3  # of an iteration's cycles
@@ -38,7 +39,8 @@ class Checks:
         self.updated_wholes: dict[str, int] = {}
         self.memory = memory = Memory(body, promotes=False)
         self.carried = Carried(body)
-        self.slicer = Slicer(memory)
+        self.slicer = Slicer(memory, sizes)
+        self.steady = Steady(body)
         self.cycles = body.cost(body.instructions)
         self.writes = [each for each in memory.of_kind(Kind.SHARED) if each.writes]
         private = memory.of_kind(Kind.PRIVATE)
@@ -47,8 +49,11 @@ class Checks:
             *cell_roots,
             *(root for each in (*self.writes, *private) for root in body.roots(each.address)),
         }
-        self.exit, self.count = self._exit()
-        self.has_stops = any(body.stops_at(each) for each in body.labels if each != self.exit)
+        stops = [each for each in body.labels if body.stops_at(each)]
+        self.guards = [each for each in stops if self._is_guard(each)]
+        stops = [each for each in stops if each not in self.guards]
+        self.exit, self.count = self._exit(stops)
+        self.has_stops = len(stops) > 1
         self.may_stop = self.has_stops or bool(body.callees)
         self._check_locals()
         self._check_privates()
@@ -80,7 +85,20 @@ class Checks:
 
     @cached_property
     def may_undo(self) -> bool:
-        return bool(self.may_stop or self.windowed or self.privates or self.events.events or self.deferring)
+        return bool(self.privates) or self.may_fail_if_trusted
+
+    @cached_property
+    def may_fail_if_trusted(self) -> bool:
+        """Whether a chunk can fail even where steady scratch arrays have been checked already."""
+        has_logs = self.events.events or self.deferring
+        return bool(
+            self.may_stop or self.windowed or has_logs or (self.privates and not self.has_steady_scratch)
+        )
+
+    @cached_property
+    def has_steady_scratch(self) -> bool:
+        accesses = self.memory.of_kind(Kind.PRIVATE)
+        return bool(accesses) and not self.may_stop and all(map(self.steady.holds_for, accesses))
 
     @property
     def suspects(self) -> tuple[Note, ...]:
@@ -89,6 +107,9 @@ class Checks:
 
     def is_update(self, access: Access) -> bool:
         return bool(self.deferring) and access.instruction in self._updates
+
+    def is_written_through(self, address: str) -> bool:
+        return not self._written_roots.isdisjoint(self.body.roots(address))
 
     def may_meet_write(self, read: Access) -> bool:
         roots = self.body.roots(read.address)
@@ -101,15 +122,18 @@ class Checks:
         are_objects = (roots | self._written_roots) <= self.objects
         return bool(self._written_roots) and not (are_objects and roots.isdisjoint(self._written_roots))
 
-    def _exit(self) -> tuple[str, Count | None]:
+    def _is_guard(self, label: str) -> bool:
+        """Whether it is known before the loop if this block stops, as when it only checks an argument."""
+        branch = self.body.block(label)[-1]
+        return bool(branch.values) and self.steady.is_parameter_function(branch.values[0])
+
+    def _exit(self, stops: Sequence[str]) -> tuple[str, Count | None]:
         """The exit that the inspector tests. Any other is a stop."""
         body = self.body
         exits = [
             label
-            for label in body.labels
-            if body.stops_at(label)
-            and len(body.loops_around(label)) == 1
-            and body.flow.dominates(label, body.end)
+            for label in stops
+            if len(body.loops_around(label)) == 1 and body.flow.dominates(label, body.end)
             if body.block(label)[-1].opcode == "br"
         ]
         counts = {label: self.memory.evolution.count_at(label, body.whole) for label in exits}
@@ -182,11 +206,9 @@ class Checks:
     def _deferring(self) -> Events | None:
         """The events of a second version, for updates that may meet another iteration's."""
         body, degree = self.body, self.memory.evolution.degree
-        if all(
-            degree(each.address, body.whole) == LINEAR
-            for each in self.writes
-            if each.instruction in self._updates
-        ):
+        addresses = {each.address for each in self.writes if each.instruction in self._updates}
+        is_one_each = len(set(map(body.roots, addresses))) == len(addresses)
+        if is_one_each and all(degree(each, body.whole) == LINEAR for each in addresses):
             return None
         events = Events(self.carried, self._updates)
         return events if events.cost <= _MOST_REPLAY * self.cycles and self._fit_the_log(events) else None
@@ -268,8 +290,11 @@ class Checks:
         stores = [
             each for each in self.memory.accesses if each.writes and self.memory.kinds[each] is not Kind.LOCAL
         ]
-        may_be_stale = any(
-            self.may_meet_write(a) and not tags_disjoint(a.tag, b.tag) for a in loads for b in stores
+        kinds = self.memory.kinds
+        may_be_stale = any(kinds[each] is Kind.PRIVATE for each in loads) or any(
+            kinds[a] is Kind.SHARED and self.may_meet_write(a) and not tags_disjoint(a.tag, b.tag)
+            for a in loads
+            for b in stores
         )
         return self.may_stop or may_be_stale or any(each.opcode == "load" for each in self.slice.speculated)
 

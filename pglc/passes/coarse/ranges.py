@@ -1,7 +1,10 @@
 """Accesses whose whole range in an inner loop is known before that loop starts."""
 
+from typing import NamedTuple
+
 from pglc.ir.llvm.cfg import Loop
-from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.instruction import Instruction, integer_of
+from pglc.passes.coarse.body import Body
 from pglc.passes.coarse.evolution import LINEAR, is_sum
 from pglc.passes.coarse.memory import Access, Memory
 from pglc.passes.coarse.slicing import DIVISIONS
@@ -26,6 +29,64 @@ def step_in_loop(memory: Memory, access: Access) -> int | None:
     )
 
 
+def step_in_chunk(memory: Memory, access: Access) -> int | None:
+    """The bytes from one iteration's address to the next's, if each makes the access just once."""
+    body, evolution, whole = memory.body, memory.evolution, memory.body.whole
+    is_once = body.loops_around(access.label) == [whole] and body.flow.dominates(access.label, body.end)
+    is_linear = is_once and evolution.degree(access.address, whole) == LINEAR
+    return (
+        evolution.step(access.address, whole)
+        if is_linear and _is_plain(memory, whole, access.address, True)
+        else None
+    )
+
+
+class Indexed(NamedTuple):
+    """The address `array + subscript * stride + offset`."""
+
+    array: str
+    subscript: str
+    stride: int
+    offset: int
+
+
+class LoadedIndex(NamedTuple):
+    """Likewise, where the subscript is what a `load` gives."""
+
+    load: Instruction
+    is_unsigned: bool
+    stride: int
+    offset: int
+
+
+def loaded_index(body: Body, address: Indexed) -> LoadedIndex | None:
+    _, value, stride, offset = address
+    is_unsigned = False
+    while source := body.definitions.get(value):
+        value, amount = (source.values[0], integer_of(source.values[-1])) if source.values else ("", None)
+        if source.opcode == "load":
+            fits = source.type in ("i32", "i64") and 0 < stride < 1 << 20
+            return LoadedIndex(source, is_unsigned, stride, offset) if fits else None
+        if source.opcode == "zext" and body.function.defined_by(value, "load"):
+            is_unsigned = True
+        elif source.opcode in ("add", "mul", "shl") and "nsw" in source.flags and amount is not None:
+            offset += stride * amount * (source.opcode == "add")
+            stride *= {"add": 1, "mul": amount, "shl": 1 << amount % 64}[source.opcode]
+        elif source.opcode != "sext":
+            return None
+    return None
+
+
+def indexed(body: Body, address: str) -> Indexed | None:
+    source = body.definitions.get(address)
+    terms = list(body.layout.strides(source)) if source and source.opcode == "getelementptr" else []
+    varying = [(index, stride) for index, stride in terms if integer_of(index.value) is None]
+    if not source or len(varying) != 1 or varying[0][0].type != "i64" or varying[0][1] <= 0:
+        return None
+    offset = sum((integer_of(index.value) or 0) * stride for index, stride in terms)
+    return Indexed(source.values[0], varying[0][0].value, varying[0][1], offset)
+
+
 def is_dense(memory: Memory, access: Access, bytes: int) -> bool:
     """Whether the loop around it is sure to touch every byte of its range, at so many bytes a trip."""
     body, step = memory.body, step_in_loop(memory, access)
@@ -35,14 +96,14 @@ def is_dense(memory: Memory, access: Access, bytes: int) -> bool:
 
 def _is_plain(memory: Memory, loop: Loop, value: str, trusts_flags: bool, is_narrow: bool = False) -> bool:
     """Whether it can be computed before the loop, and nothing in it wraps around before it is widened."""
-    source = memory.body.definitions.get(value)
-    if not source or source.block.label not in loop.blocks:
-        return True
-    if source.opcode == "phi":
-        following = memory.body.definitions.get(memory.evolution.carried(loop).get(value, ""))
+    if value in (carried := memory.evolution.carried(loop)):
+        following = memory.body.definitions.get(carried[value])
         return following is not None and (
             not is_narrow or (value in following.values and "nsw" in following.flags)
         )
+    source = memory.body.definitions.get(value)
+    if not source or source.block.label not in loop.blocks:
+        return True
     if not memory.body.is_pure(source) or source.opcode in DIVISIONS:
         return False
     if value in memory.evolution.varying(loop):

@@ -1,11 +1,13 @@
 """Finds the part of an iteration that the inspector runs: what addresses and producers are computed from.
 
 A loop in which all of that is affine is *summarised*: only its first and last trips are run, since the ends
-of every range lie there. Any other is *iterated*.
+of every range lie there. Any other is *iterated*. The inspector has its own copy of any small array that an
+iteration fills with indices, such as a list of neighbours.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 from pglc.frontend.outline import Use
 from pglc.ir.llvm.cfg import Loop
@@ -14,6 +16,7 @@ from pglc.passes.coarse.evolution import LINEAR
 from pglc.passes.coarse.memory import Access, Kind, Memory
 
 DIVISIONS = ("sdiv", "udiv", "srem", "urem")
+_LARGEST_COPIED_BYTES = 1024
 
 
 class Unsliceable(Exception):
@@ -43,11 +46,37 @@ class Slice:
 class Slicer:
     """Each method gives what `slice` lacks for one more need, so that the caller can weigh it first."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, sizes: Mapping[str, int]) -> None:
+        self.sizes, self.copied_bytes = sizes, cache(self._copied_bytes)
         self.memory, self.body, self.evolution = memory, memory.body, memory.evolution
         self.slice = Slice()
         self.loads = {each.instruction: each for each in memory.accesses if each.instruction.opcode == "load"}
         self._written = {each.address for each in memory.accesses if each.writes}
+        self.arrays = {each.instruction: root for each in memory.accesses if (root := self._own_array(each))}
+
+    def _own_array(self, access: Access) -> str | None:
+        """The one variable or scratch array that a load or a store is in."""
+        kind, roots = self.memory.kinds[access], self.body.roots(access.address)
+        if access.instruction.callee or kind is Kind.SHARED or len(roots) > 1:
+            return None
+        return min(roots) if kind is Kind.PRIVATE or min(roots) in self.body.definitions else None
+
+    def _copied_bytes(self, root: str) -> int:
+        """The size of an array that the inspector can keep a copy of, or else 0."""
+        body, source = self.body, self.body.definitions.get(root)
+        is_variable = source and source.opcode == "alloca" and not source.operands
+        size = body.layout.size(source.element_type) if source and is_variable else self.sizes.get(root, 0)
+        accesses = (each for each in self.memory.accesses if root in body.roots(each.address))
+        if size > _LARGEST_COPIED_BYTES or any(each.instruction not in self.arrays for each in accesses):
+            return 0
+        pointers = body.reached_from([root], lambda each: each.opcode == "getelementptr")
+        escapes = (
+            user.opcode not in ("getelementptr", "load", "store")
+            or (user.opcode == "store" and user.values[0] in pointers)
+            for each in pointers
+            for user in body.users.get(each, ())
+        )
+        return 0 if any(escapes) else size
 
     def for_values(self, values: Iterable[str], label: str | None = None) -> Slice:
         more = Slice()
@@ -141,11 +170,24 @@ class Slicer:
                     self._iterate(more, loop)
             elif self._can_load(source):
                 self._check_ends(more, label, self.loads[source])
+            elif source in self.arrays and self.copied_bytes(self.arrays[source]):
+                self._need_stores(more, self.arrays[source], values, labels)
+            elif source.opcode == "alloca" and self.copied_bytes(value):
+                pass
             elif not body.is_pure(source) and body.use(source) is not Use.ARITHMETIC:
                 raise Unsliceable
             more.instructions.add(source)
             values += source.values
             labels.append(label)
+
+    def _need_stores(self, more: Slice, root: str, values: list[str], labels: list[str]) -> None:
+        for each, array in self.arrays.items():
+            is_new = each not in more.instructions and each not in self.slice.instructions
+            if array == root and each.opcode == "store" and is_new:
+                more.instructions.add(each)
+                values += each.values
+                labels.append(each.block.label)
+                self._iterate(more, self.body.loops_around(each.block.label)[-1])
 
     def _need_block(self, more: Slice, label: str, labels: list[str]) -> list[str]:
         """Keeps the branches that decide whether a block runs, and returns their conditions."""

@@ -1,11 +1,13 @@
 """Writes the function that runs one chunk of a coarse loop."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from pglc.backends.cpu.coarse import abi
 from pglc.backends.cpu.coarse.callees import FRAMES_BYTES, WINDOWS_BYTES, checked_call
-from pglc.backends.cpu.coarse.writer import CHUNK, FAIL, BodyWriter, Group, Header, grouped
+from pglc.backends.cpu.coarse.reads import Reads
+from pglc.backends.cpu.coarse.writer import CHUNK, FAIL, ChunkWriter, Group, Header, grouped
 from pglc.frontend.outline import Use
 from pglc.ir.llvm.excerpt import unpromising, with_address
 from pglc.ir.llvm.instruction import Instruction
@@ -14,11 +16,11 @@ from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.carried import FROM_ZERO, Event, Events
 from pglc.passes.coarse.checks import Checks
 from pglc.passes.coarse.memory import Access, Kind
-from pglc.passes.coarse.ranges import is_dense, step_in_loop
+from pglc.passes.coarse.ranges import is_dense, step_in_chunk
 
 _LARGEST_ON_STACK = 2048  # bytes. The host's frame has these variables too, and its stack may be small.
-
-Span = Callable[[str, str], None]  # takes the first address as an integer, and the bytes
+_IS_TRUSTED = "%pglc.is_trusted"  # see PGLC_LOOP_STEADY_SCRATCH
+_IS_REPEAT = "%pglc.is_repeat"  # whether an earlier iteration has had its scratch arrays checked
 
 
 def large_locals(checks: Checks) -> tuple[dict[str, int], int]:
@@ -37,18 +39,15 @@ def large_locals(checks: Checks) -> tuple[dict[str, int], int]:
     return offsets, end + FRAMES_BYTES * bool(body.callees)
 
 
-class Executor(BodyWriter):
+class Executor(ChunkWriter):
     """The iteration in a loop, with its checks. `events` are logged under tags from `first_tag` on."""
 
     def __init__(self, checks: Checks, events: Events, first_tag: int, symbol: str) -> None:
-        super().__init__(checks.body)
-        self.checks, self.memory, self.events = checks, checks.memory, events
+        super().__init__(checks)
+        self.events = events
         self.tags = {each.label: (tag, each) for tag, each in enumerate(events.events, first_tag)}
         self.large, self.local_bytes = large_locals(checks)
         self.symbol = symbol
-        self.before: dict[
-            Instruction | str, list[Callable[[], None]]
-        ] = {}  # an instruction, or a block's end
         self.moved: dict[Instruction, Instruction] = {}
         self.private: list[tuple[str, str, str, str]] = []
 
@@ -72,13 +71,15 @@ class Executor(BodyWriter):
             for at, each in state
         ]
         count = self.load("i64", CHUNK, abi.ITERATIONS)
+        self.compare("ne", self.load("i64", CHUNK, abi.IS_TRUSTED), 0, name=_IS_TRUSTED)
+        self._plan_checks(count, {each.value: start for start, (_, each) in zip(starts, state, strict=True)})
+        entry = self.label
         self.enter("pglc.loop")
         for start, (_, each) in zip(starts, state, strict=True):
-            following = carried.nexts[each.value]
-            self.phi(each.type, (start, "pglc.start"), (following, "pglc.again"), name=each.value)
-        done = self.phi("i64", (0, "pglc.start"), ("%pglc.later", "pglc.again"))
+            self.phi(each.type, (start, entry), (carried.nexts[each.value], "pglc.again"), name=each.value)
+        done = self.phi("i64", (0, entry), ("%pglc.later", "pglc.again"))
+        self.binary("or", self.compare("ne", done, 0), _IS_TRUSTED, "i1", _IS_REPEAT)
         self.go(body.labels[0])
-        self._plan_checks()
         for label in body.labels:
             self._block(label)
         later = self.binary("add", done, 1, name="%pglc.later")
@@ -141,63 +142,27 @@ class Executor(BodyWriter):
             return each.name in self.large
         return "lifetime" not in each.callee or each.values[-1] in self.large
 
-    def _plan_checks(self) -> None:
+    def _plan_checks(self, count: str, starts: dict[str, str]) -> None:
+        """Those for the whole chunk, of `count` iterations from `starts`, are written at once."""
         checks, body = self.checks, self.body
-        for group in grouped(body, checks.windowed, lambda each: each.label):
-            is_range = self._step(group) is not None or group.bytes != "0"
-            low, room = self.variable("i64", 0), self.variable("i64", 0)
-            self._check(group, partial(self.check_window, low, room, is_range))
+        Reads(self).plan()
         for group in grouped(body, checks.writes if checks.may_undo else (), lambda each: each.label):
             direct = [each for each in group.accesses if each.instruction not in self.events.delayed]
-            if direct == group.accesses and is_dense(self.memory, group.accesses[0], group.end - group.first):
-                self._check(group, self._save_range)
-                continue
-            for each in direct:
-                self.before.setdefault(each.instruction, []).append(partial(self._save, each))
-        private = self.memory.of_kind(Kind.PRIVATE)
-        for each in private:
-            self._plan_private(each, private)
+            size = group.end - group.first if direct == group.accesses else 0
+            step = None if checks.may_stop else step_in_chunk(self.memory, group.accesses[0])
+            if step and abs(step) <= size:
+                self.span(group, starts, self.binary("sub", count, 1), step, self._save_range)
+            elif is_dense(self.memory, group.accesses[0], size):
+                self.check(group, self._save_range)
+            else:
+                for each in direct:
+                    self.before.setdefault(each.instruction, []).append(partial(self._save, each))
+        for root in checks.privates:
+            self._plan_private(root)
         local = (each for each in self.memory.of_kind(Kind.LOCAL) if each.writes and checks.may_stop)
         for group in grouped(body, local, lambda each: each.label):
             if group.base not in body.roots(group.base) or group.bytes != "0":
-                self._check(group, partial(self._bound, body.roots(group.base)), is_exact=True)
-
-    def _step(self, group: Group) -> int | None:
-        return step_in_loop(self.memory, group.accesses[0]) if group.bytes == "0" else None
-
-    def _check(self, group: Group, span: Span, is_exact: bool = False) -> None:
-        """Once before the loop around the group, where its range is known there, or else each time."""
-        body, first = (
-            self.body,
-            min(group.accesses, key=lambda each: each.instruction.block.instructions.index(each.instruction)),
-        )
-        loop, step = body.loops_around(first.label)[-1], self._step(group)
-        size = group.end - group.first
-
-        def each_time() -> None:
-            span(self.integer(group.base, group.first), group.bytes if group.bytes != "0" else str(size))
-
-        def at_once() -> None:
-            count = self.memory.evolution.count(loop)
-            assert count and step is not None
-            names = {
-                name: name for name, each in body.definitions.items() if each.block.label not in loop.blocks
-            }
-            names |= {
-                each.name or "": each.incoming[body.preheader(loop)].value
-                for each in body.function.blocks[loop.header].phis
-            }
-            trips = self.trips(
-                count, *(self.recomputed(each, names) for each in (count.counter.value, count.bound))
-            )
-            reach = self.binary("mul", trips, abs(step))
-            start = self.integer(self.recomputed(group.base, names), group.first)
-            span(start if step >= 0 else self.binary("sub", start, reach), self.binary("add", reach, size))
-
-        if step is None or (is_exact and not body.flow.dominates(first.label, loop.latches[0])):
-            self.before.setdefault(first.instruction, []).insert(0, each_time)
-        else:
-            self.before.setdefault(body.preheader(loop), []).append(at_once)
+                self.check(group, partial(self._bound, body.roots(group.base)), is_exact=True)
 
     def _bound(self, roots: frozenset[str], first: str, bytes: str) -> None:
         """Past the loop's end an index can be anything, and a wild store could not be undone."""
@@ -217,60 +182,84 @@ class Executor(BodyWriter):
             self.require_call("@pglc_grow", ptr(end), i64(8 * words))
         return self.load("ptr", end)
 
+    def _when_undone(self) -> AbstractContextManager[None]:
+        """A chunk that can fail only by its scratch arrays needs no undoing once those are trusted."""
+        return nullcontext() if self.checks.may_fail_if_trusted else self.unless(_IS_TRUSTED)
+
     def _save_range(self, first: str, bytes: str) -> None:
-        self.require_call("@pglc_save", ptr(CHUNK), ptr(self.cast("inttoptr", i64(first), "ptr")), i64(bytes))
+        with self._when_undone():
+            address = ptr(self.cast("inttoptr", i64(first), "ptr"))
+            self.require_call("@pglc_save", ptr(CHUNK), address, i64(bytes))
 
     def _save(self, store: Access) -> None:
         if store.size not in (1, 2, 4, 8):
             self._save_range(self.integer(store.address), store.bytes)
             return
-        entry, type = self._reserve(abi.UNDO, 2), f"i{8 * (store.size or 0)}"
-        self.store(type, self.load(type, store.address, how=UNALIGNED), entry)
-        tagged = self.binary("or", self.integer(store.address), (store.size or 0) << abi.TAG_SHIFT)
-        self.store("i64", tagged, entry, 8)
-        if self.checks.may_stop:  # the log is read after a fault
-            self.signal_fence()
-        self.store("ptr", self.at(entry, 16), CHUNK, abi.UNDO)
-        if self.checks.may_stop:
-            self.signal_fence()
+        with self._when_undone():
+            entry, type = self._reserve(abi.UNDO, 2), f"i{8 * (store.size or 0)}"
+            self.store(type, self.load(type, store.address, how=UNALIGNED), entry)
+            tagged = self.binary("or", self.integer(store.address), (store.size or 0) << abi.TAG_SHIFT)
+            self.store("i64", tagged, entry, 8)
+            if self.checks.may_stop:  # the log is read after a fault
+                self.signal_fence()
+            self.store("ptr", self.at(entry, 16), CHUNK, abi.UNDO)
+            if self.checks.may_stop:
+                self.signal_fence()
 
-    def _plan_private(self, access: Access, private: Sequence[Access]) -> None:
-        """It goes to the chunk's copy, where only what the chunk has written may be read."""
-        root, loop = self.memory.root(access), self.body.loops_around(access.label)[-1]
+    def _plan_private(self, root: str | None) -> None:
+        """Accesses go to the chunk's copy, where only what the chunk has written may be read."""
+        body, memory = self.body, self.memory
+        accesses = [each for each in memory.of_kind(Kind.PRIVATE) if memory.root(each) == root]
         array, first, size, copy = self.private[self.checks.privates.index(root)]
-        is_mixed = any(
-            each.writes != access.writes and each.label in loop.blocks and self.memory.root(each) == root
-            for each in private
+        when_due = (
+            partial(self.unless, _IS_REPEAT)
+            if all(map(self.checks.steady.holds_for, accesses))
+            else nullcontext
         )
-        is_covered = not is_mixed and is_dense(self.memory, access, access.size or 0)
 
-        def in_runtime(start: str, bytes: str) -> None:
-            arguments = ptr(array), i64(start), i64(bytes), i32(int(access.writes))
-            self.require_call("@pglc_in_private", *arguments, type="ptr")
+        def in_runtime(writes: bool, start: str, bytes: str) -> None:
+            with when_due():
+                arguments = ptr(array), i64(start), i64(bytes), i32(int(writes))
+                self.require_call("@pglc_in_private", *arguments, type="ptr")
 
-        def move() -> None:
+        def move(access: Access) -> None:
             offset = self.binary("sub", self.integer(access.address), first)
-            address = self.at(copy, offset)
-            instruction = access.instruction
-            self.moved[instruction] = with_address(
-                self.moved.get(instruction, instruction), address, access.number
-            )
-            if is_covered:
+            address, old = self.at(copy, offset), access.instruction
+            self.moved[old] = with_address(self.moved.get(old, old), address, access.number)
+            if access in covered:
                 return
             if not access.size or access.size > 16:
-                in_runtime(self.integer(access.address), access.bytes)
+                in_runtime(access.writes, self.integer(access.address), access.bytes)
                 return
-            self.require(self.compare("ult", offset, size))
-            self.require(self.compare("ule", self.binary("add", offset, access.size), size))
-            type, marks = f"i{8 * access.size}", self.at(address, size)
-            if access.writes:
-                self.store(type, -1, marks, how=UNALIGNED)
-            else:
-                self.require(self.compare("eq", self.load(type, marks, how=UNALIGNED), -1, type))
+            with when_due():
+                self.require_within(offset, str(access.size), size)
+                type, marks = f"i{8 * access.size}", self.at(address, size)
+                if access.writes:
+                    self.store(type, -1, marks, how=UNALIGNED)
+                else:
+                    self.require(self.compare("eq", self.load(type, marks, how=UNALIGNED), -1, type))
 
-        if is_covered:
-            self._check(grouped(self.body, [access], id)[0], in_runtime)
-        self.before.setdefault(access.instruction, []).append(move)
+        groups = grouped(body, accesses, lambda each: (each.label, each.writes), gap=0)
+        covered: set[Access] = set()
+        for group in sorted(groups, key=lambda each: each.accesses[0].writes):
+            if self._is_checked_ahead(group, groups):
+                covered.update(group.accesses)
+                self.check(group, partial(in_runtime, group.accesses[0].writes))
+        for each in accesses:
+            self.before.setdefault(each.instruction, []).append(partial(move, each))
+
+    def _is_checked_ahead(self, group: Group, groups: Sequence[Group]) -> bool:
+        """Whether a scratch array's marks can be read or set before the loop, for all of its trips.
+
+        In a loop that both reads and writes the array, that holds only if each trip updates its own elements.
+        """
+        loop = self.body.loops_around(group.accesses[0].label)[-1]
+        inside = [each for each in groups if each.accesses[0].label in loop.blocks]
+        is_mixed = len({each.accesses[0].writes for each in inside}) > 1
+        is_update = len({(each.base, each.first, each.end, each.accesses[0].label) for each in inside}) == 1
+        return (is_update or not is_mixed) and is_dense(
+            self.memory, group.accesses[0], group.end - group.first
+        )
 
     def _log(self, tag: int, event: Event) -> None:
         words = [i64(tag), *map(self.body.operand, event.inputs)]

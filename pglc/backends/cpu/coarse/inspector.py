@@ -5,9 +5,9 @@ from collections.abc import Sequence, Set
 from pglc.backends.cpu.coarse import abi
 from pglc.backends.cpu.coarse.writer import FAIL, LIKELY, BodyWriter, Group, Header, grouped
 from pglc.ir.llvm.cfg import Loop
-from pglc.ir.llvm.excerpt import unpromising
+from pglc.ir.llvm.excerpt import substituted, unpromising, with_address
 from pglc.ir.llvm.instruction import Instruction, Operand
-from pglc.ir.llvm.writer import i32, i64, ptr
+from pglc.ir.llvm.writer import array_type, i32, i64, ptr
 from pglc.passes.coarse.checks import Checks
 from pglc.passes.coarse.evolution import LINEAR, is_sum, may_wrap
 from pglc.passes.coarse.flattening import Fetched, Promotion
@@ -16,6 +16,7 @@ from pglc.passes.coarse.memory import Access, Kind
 _MOST_TRIPS = 1 << 26  # of inner loops in one chunk, in case it is steered by values that are not yet written
 _PAGE_BYTES = 4096
 _DENSE_BYTES = 64
+_RANGES = "%pglc.ranges"
 _VALUES, _FOOTPRINT = ptr("%pglc.values"), ptr("%pglc.footprint")
 
 
@@ -44,9 +45,17 @@ def prepare(checks: Checks, promotion: Promotion, existing: Set[str], header: He
         fetch(fixed, abi.FIXED)
     for cell in promotion.cells:
         fetch(cell, abi.OWNED)
-    left = str(abi.NEVER)
+    left, writer.body, names = str(abi.NEVER), body, {}
+    for label in checks.guards:
+        tested = body.block(label)[-1].operands[0]
+        value, following = (
+            writer.freeze(Operand(tested.type, writer.recomputed(tested.value, names))),
+            writer.fresh(),
+        )
+        places = {f"%{each}": f"%{following}" for each in body.successors(label)}
+        writer.lines.append(substituted(writer.terminator(label), {**places, tested.value: value}))
+        writer.start(following)
     if count := checks.count:
-        writer.body, names = body, {}
         trips = writer.trips(
             count, *(writer.recomputed(each, names) for each in (count.counter.value, count.bound))
         )
@@ -63,7 +72,9 @@ class Inspector(BodyWriter):
     def __init__(self, checks: Checks) -> None:
         super().__init__(checks.body)
         self.checks, self.slice, self.evolution = checks, checks.slice, checks.memory.evolution
-        self.ranges: list[tuple[str, str, int]] = []
+        self.places = 0
+        self._exacts: dict[tuple[str, str], str] = {}
+        self._copies: dict[str, str] = {}
         self._aheads: dict[str, str] = {}
         self.budget = self.variable("i64", _MOST_TRIPS)
         self.state = [(at, each) for at, each in enumerate(self.body.state) if each.value in self.slice.state]
@@ -73,8 +84,7 @@ class Inspector(BodyWriter):
         self.load_fixed("%pglc.values")
         self.compare("ne", "%pglc.thorough", 0, name="%pglc.is_thorough")
         for name, size in self.checks.updated_wholes.items():
-            span = i64(self.integer(name)), i64(self.integer(name, size))
-            self.call("void", "@pglc_note", _FOOTPRINT, *span, i32(abi.UPDATE))
+            self._note(body.labels[0], self.integer(name), str(size), abi.UPDATE, "0")
         starts = [self.load(each.type, "%pglc.state", 8 * at) for at, each in self.state]
         self.enter("pglc.loop")
         for start, (_, each) in zip(starts, self.state, strict=True):
@@ -115,6 +125,7 @@ class Inspector(BodyWriter):
         body, loop = self.body, self.body.loops_around(label)[-1]
         is_inner = loop is not body.whole and loop in self.slice.loops
         self.start(label)
+        self._exacts.clear()
         own = [each for each in body.block(label) if each in self.slice.instructions]
         jumps = is_inner and loop not in self.slice.iterated
         for each in (each for each in own if each.opcode == "phi"):
@@ -128,7 +139,12 @@ class Inspector(BodyWriter):
             first, before, latch = self._is_first(loop), body.preheader(loop), loop.latches[0]
             self.phi("i1", ("true", f"{before}.end"), (f"{first}.again", f"{latch}.end"), name=first)
         for each in (each for each in own if each.opcode != "phi"):
-            self._compute(each, label, {}, each.name)
+            if each.opcode == "alloca":
+                self.variables.append(each.text)
+            elif each in self.checks.slicer.arrays:
+                self._use_copy(each)
+            else:
+                self._compute(each, label, {}, each.name)
         names: dict[str, str] = {}
         for group, kind in notes:
             base, bytes = (self._speculated(each, label, names) for each in (group.base, group.bytes))
@@ -138,6 +154,15 @@ class Inspector(BodyWriter):
             self._go_round(loop, jumps)
         self.enter(f"{label}.end")
         self._branch(label)
+
+    def _use_copy(self, access: Instruction) -> None:
+        slicer = self.checks.slicer
+        size = slicer.copied_bytes(root := slicer.arrays[access])
+        if root not in self._copies:
+            self._copies[root] = self.variable(array_type(size, "i8"), "zeroinitializer", align=64)
+        offset = self.binary("sub", self.integer(access.address.value), self.integer(root))
+        self.require_within(offset, str(self.body.layout.stored_size(access.type)), str(size))
+        self.lines.append(with_address(access, self.at(self._copies[root], offset)).text)
 
     def _branch(self, label: str) -> None:
         body = self.body
@@ -187,6 +212,12 @@ class Inspector(BodyWriter):
 
     def _exact(self, operand: Operand, loops: Sequence[Loop], names: dict[str, str]) -> str:
         """A value as if nothing had wrapped around. If it is right at both ends, it is right between."""
+        key = operand.value, names.get(operand.value, "")
+        if key not in self._exacts:
+            self._exacts[key] = self._widened(operand, loops, names)
+        return self._exacts[key]
+
+    def _widened(self, operand: Operand, loops: Sequence[Loop], names: dict[str, str]) -> str:
         source = self.body.definitions.get(operand.value)
         if source and any(operand.value in self.evolution.varying(each) for each in loops):
             if source.opcode in ("trunc", "freeze"):
@@ -203,29 +234,15 @@ class Inspector(BodyWriter):
             self.require_call("@pglc_may_load", _FOOTPRINT, i64(address), i64(bytes))
             self.store("i64", self.binary("and", address, -_PAGE_BYTES), page)
 
-    def _note(self, label: str, first: str, bytes: str, kind: int) -> None:
-        """Each place has a range that grows. One that is too far from the next is handed to the runtime."""
-        low, high = self.variable("i64", 2**62), self.variable("i64", 0)
-        self.ranges.append((low, high, kind))
-        end, old_low, old_high = (
-            self.binary("add", first, bytes),
-            self.load("i64", low),
-            self.load("i64", high),
-        )
-        gap = self.extreme("sgt", self.binary("sub", first, old_high), self.binary("sub", old_low, end))
-        is_near = self.compare("sle", gap, "%pglc.slack")
-        for loop in self._summarised_around(label):
-            is_near = self.select(self._is_first(loop), is_near, "true", "i1")
-        with self.unless(is_near):
-            self._flush(low, high, kind)
-            self.store("i64", first, low)
-            self.store("i64", end, high)
-        self.store("i64", self.extreme("slt", first, self.load("i64", low)), low)
-        self.store("i64", self.extreme("sgt", end, self.load("i64", high)), high)
-
-    def _flush(self, low: str, high: str, kind: int) -> None:
-        ends = i64(self.load("i64", low)), i64(self.load("i64", high))
-        self.call("void", "@pglc_note", _FOOTPRINT, *ends, i32(kind))
+    def _note(self, label: str, first: str, bytes: str, kind: int, slack: str | None = None) -> None:
+        """Each place has a range that grows. The two ends of a summarised loop always share theirs."""
+        if not slack:
+            slack = "%pglc.slack"
+            for loop in self._summarised_around(label):
+                slack = self.select(self._is_first(loop), slack, abi.NEVER)
+        growing = ptr(self.at(_RANGES, self.places * abi.RANGE_BYTES))
+        self.call("void", "@pglc_note", _FOOTPRINT, growing, i64(first), i64(bytes), i64(slack), i32(kind))
+        self.places += 1
 
     def _ahead(self, name: str) -> str:
         """The value of an induction variable in the next trip that is run."""
@@ -292,6 +309,6 @@ class Inspector(BodyWriter):
         self.branch(self._is_first(body.whole), "pglc.finish", FAIL, LIKELY)
         self.start("pglc.finish")
         finished = self.phi("i64", ("%pglc.count", "pglc.all"), ("%pglc.done", "pglc.exit"))
-        for each_range in self.ranges:
-            self._flush(*each_range)
+        self.variable(array_type(self.places * abi.RANGE_BYTES, "i8"), "zeroinitializer", 8, _RANGES)
+        self.call("void", "@pglc_end_notes", _FOOTPRINT, ptr(_RANGES), i64(self.places))
         self.ret(i64(finished))

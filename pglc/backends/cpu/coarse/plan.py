@@ -23,6 +23,7 @@ from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.body import Body
 from pglc.passes.coarse.checks import Checks
 from pglc.passes.coarse.flattening import Promotion, flattened
+from pglc.passes.coarse.memory import Kind
 
 # Guessed cycles of an iteration. A loop that runs once must be heavier, as most such loops only set up.
 _LEAST_CYCLES, _LEAST_CYCLES_ONCE = 60, 600
@@ -110,10 +111,11 @@ def _planned(
         | abi.SETS_ERRNO * checks.sets_errno
         | abi.LOGS_EVENTS * bool(checks.events.events)
         | abi.DRAWS * bool(draws)
+        | abi.STEADY_SCRATCH * checks.has_steady_scratch
     )
     arithmetic = region_abi.FLOATS if summary.has_floats else region_abi.INTEGERS
     fields = struct(
-        *map(i64, (0, 1, flags, len(outline.phis), len(body.state), local_bytes)),
+        *map(i64, (0, 1, flags, len(outline.phis), len(body.state), local_bytes, _steering(checks))),
         *(address_of(f"{symbol}.{each}") for each in ("prepare", "inspect", "execute0")),
         address_of(f"{symbol}.execute1" if checks.deferring else None),
         address_of(f"{symbol}.commit"),
@@ -125,8 +127,15 @@ def _planned(
         global_variable(symbol, "internal global", fields),
     ])  # fmt: skip
     guards = ("no iteration touches what another writes",)
-    applied = Applied(tuple(_decisions(checks, summary, bool(draws))), guards)
+    applied = Applied(tuple(_decisions(checks, summary, bool(draws))), guards, suspects=checks.suspects)
     return CoarseLoop(loop, applied, symbol, outline, body, "\n".join(functions), descriptor)
+
+
+def _steering(checks: Checks) -> int:
+    """The field of that name in a pglc_loop."""
+    body, values = checks.body, checks.steady.steering(checks.memory.of_kind(Kind.PRIVATE))
+    slots = [at for at, each in enumerate((*body.state, *body.fixed)) if each.value in values]
+    return sum(1 << each for each in slots) if max(slots, default=0) < abi.STEERING_SLOTS else -1
 
 
 def _objects(outline: Outline, flat: Body) -> tuple[dict[str, int], set[str]]:

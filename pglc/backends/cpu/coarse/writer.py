@@ -10,14 +10,18 @@ from pglc.ir.llvm.excerpt import substituted, unpromising
 from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.writer import Manner, Value, Writer, definition, i64, ptr
 from pglc.passes.coarse.body import Body, Values
+from pglc.passes.coarse.checks import Checks
 from pglc.passes.coarse.evolution import Count
 from pglc.passes.coarse.memory import Access
+from pglc.passes.coarse.ranges import step_in_loop
 from pglc.passes.coarse.slicing import DIVISIONS
 
 FAIL, CHUNK = "pglc.fail", "%pglc.chunk"
 LIKELY, UNLIKELY = (2000, 1), (1, 2000)
 _NEAR_BYTES = 64
+SPAN = "{ i64, i64 }"  # a pglc_span
 
+Span = Callable[[str, str], None]  # takes the first address as an integer, and the bytes
 Header = Callable[[str, str, Sequence[Operand]], str]  # from a function's type, short name and parameters
 
 
@@ -55,7 +59,15 @@ class CheckingWriter(Writer):
         flag = self.load("i64", CHUNK, abi.IS_CANCELLED, how=Manner(align=8, order="monotonic"))
         self.require(self.compare("eq", flag, 0))
 
-    def check_window(self, low: str, room: str, is_range: bool, first: str, bytes: str) -> None:
+    def check_window(
+        self,
+        low: str,
+        room: str,
+        is_range: bool,
+        first: str,
+        bytes: str,
+        find: Callable[[str, str], Operand] | None = None,
+    ) -> None:
         """That the chunk may read some bytes. `low` and `room` point to the last window found for them."""
         offset, width = self.binary("sub", first, self.load("i64", low)), self.load("i64", room)
         is_inside = self.compare("ult", offset, width)
@@ -63,17 +75,21 @@ class CheckingWriter(Writer):
             fits = self.compare("ule", bytes, self.binary("sub", width, offset))
             is_inside = self.binary("and", is_inside, fits, "i1")
         with self.unless(is_inside):
-            pair = "{ i64, i64 }"
-            span = Operand(pair, self.call(pair, "@pglc_find_window", ptr(CHUNK), i64(first), i64(bytes)))
+            span = (find or self._find_window)(first, bytes)
             start, end = self.member(span, 0), self.member(span, 1)
             self.require(self.compare("ne", end, 0))
             width = self.binary("sub", end, start)
             self.store("i64", start, low)
             self.store("i64", width if is_range else self.binary("sub", width, int(bytes) - 1), room)
 
-    def variable(self, type: str, initial: Value | None = None) -> str:
+    def _find_window(self, first: str, bytes: str) -> Operand:
+        return Operand(SPAN, self.call(SPAN, "@pglc_find_window", ptr(CHUNK), i64(first), i64(bytes)))
+
+    def variable(
+        self, type: str, initial: Value | None = None, align: int | None = None, name: str | None = None
+    ) -> str:
         here, self.lines = self.lines, self.variables
-        name = self.alloca(type)
+        name = self.alloca(type, align, name)
         if initial is not None:
             self.store(type, initial, name)
         self.lines = here
@@ -149,9 +165,17 @@ class Group:
     end: int
     bytes: str = "0"
 
+    @property
+    def earliest(self) -> Access:
+        return min(
+            self.accesses, key=lambda each: each.instruction.block.instructions.index(each.instruction)
+        )
 
-def grouped(body: Values, accesses: Iterable[Access], key: Callable[[Access], object]) -> Sequence[Group]:
-    """Those with equal keys may share a group."""
+
+def grouped(
+    body: Values, accesses: Iterable[Access], key: Callable[[Access], object], gap: int = _NEAR_BYTES
+) -> Sequence[Group]:
+    """Those with equal keys may share a group. Reads in one may be up to `gap` bytes apart."""
     groups: list[Group] = []
     open_groups: dict[object, Group] = {}
     for (base, offset), each in sorted(
@@ -160,10 +184,58 @@ def grouped(body: Values, accesses: Iterable[Access], key: Callable[[Access], ob
         group = open_groups.get((base, key(each)))
         if each.size is None:
             groups.append(Group([each], base, offset, offset, each.bytes))
-        elif group and offset <= group.end + (0 if each.writes else _NEAR_BYTES):
+        elif group and offset <= group.end + (0 if each.writes else gap):
             group.accesses.append(each)
             group.end = max(group.end, offset + each.size)
         else:
             groups.append(Group([each], base, offset, offset + each.size))
             open_groups[base, key(each)] = groups[-1]
     return groups
+
+
+class ChunkWriter(BodyWriter):
+    """`before` has the checks to write ahead of an instruction, or at the end of a block."""
+
+    def __init__(self, checks: Checks) -> None:
+        super().__init__(checks.body)
+        self.checks, self.memory = checks, checks.memory
+        self.before: dict[Instruction | str, list[Callable[[], None]]] = {}
+
+    def span(self, group: Group, names: dict[str, str], trips: str, step: int, span: Span) -> None:
+        """Of the group now and in so many more trips. `names` has the values that it starts from."""
+        reach = self.binary("mul", trips, abs(step))
+        start = self.integer(self.recomputed(group.base, names), group.first)
+        size = self.binary("add", reach, group.end - group.first)
+        span(start if step >= 0 else self.binary("sub", start, reach), size)
+
+    def step(self, group: Group) -> int | None:
+        return step_in_loop(self.memory, group.accesses[0]) if group.bytes == "0" else None
+
+    def check(self, group: Group, span: Span, is_exact: bool = False) -> None:
+        """Once before the loop around the group, where its range is known there, or else each time."""
+        body, first = self.body, group.earliest
+        loop, step = body.loops_around(first.label)[-1], self.step(group)
+        size = group.end - group.first
+
+        def each_time() -> None:
+            span(self.integer(group.base, group.first), group.bytes if group.bytes != "0" else str(size))
+
+        def at_once() -> None:
+            count = self.memory.evolution.count(loop)
+            assert count and step is not None
+            names = {
+                name: name for name, each in body.definitions.items() if each.block.label not in loop.blocks
+            }
+            names |= {
+                each.name or "": each.incoming[body.preheader(loop)].value
+                for each in body.function.blocks[loop.header].phis
+            }
+            trips = self.trips(
+                count, *(self.recomputed(each, names) for each in (count.counter.value, count.bound))
+            )
+            self.span(group, names, trips, step, span)
+
+        if step is None or (is_exact and not body.flow.dominates(first.label, loop.latches[0])):
+            self.before.setdefault(first.instruction, []).insert(0, each_time)
+        else:
+            self.before.setdefault(body.preheader(loop), []).append(at_once)

@@ -3,7 +3,7 @@
 #include "coarse_round.h"
 #include "system.h"
 
-enum { PAGE_BYTES = 4096, BLOCK_BYTES = 256, NEAR_BYTES = 64, AHEAD_BYTES = 2048 };
+enum { PAGE_BYTES = 4096, BLOCK_BYTES = 256, LINE_BYTES = 64, AHEAD_BYTES = 2048 };
 
 typedef struct bounds {
     int64_t least, most;
@@ -15,6 +15,8 @@ typedef struct bounds {
     {                                                                                                        \
         typedef type __attribute__((aligned(1), may_alias)) index;                                           \
         for (; end - at >= BLOCK_BYTES; at += BLOCK_BYTES) {                                                 \
+            for (uintptr_t line = 0; line < BLOCK_BYTES; line += LINE_BYTES)                                 \
+                __builtin_prefetch((const char *)at + line + AHEAD_BYTES);                                   \
             type low = least, high = most;                                                                   \
             for (size_t i = 0; i < BLOCK_BYTES / sizeof(type); i++) {                                        \
                 type each = ((const index *)at)[i];                                                          \
@@ -77,7 +79,7 @@ pglc_span pglc_find_indices(pglc_chunk *chunk, const pglc_gather *gather, uintpt
     if (!unwritten.end || !find_bounds(chunk, gather, array, first, &within))
         return none;
     uintptr_t ahead = end;
-    if (checked_end + NEAR_BYTES - first <= (uintptr_t)bytes + NEAR_BYTES && !pglc_is_under_valgrind()) {
+    if (checked_end + LINE_BYTES - first <= (uintptr_t)bytes + LINE_BYTES && !pglc_is_under_valgrind()) {
         uintptr_t mapped_end = ((end - 1) | (PAGE_BYTES - 1)) + 1;
         ahead = first + ((uintptr_t)bytes + AHEAD_BYTES) / BLOCK_BYTES * BLOCK_BYTES;
         ahead = ahead < mapped_end ? ahead : mapped_end;

@@ -36,7 +36,7 @@ int32_t pglc_search_page_bytes;
 PGLC_AT_LOAD static void allow_searches(void)
 {
     const char *device = getenv("PGLC_DEVICE");
-    if (!is_under_valgrind() && !(device && !strcmp(device, "original")))
+    if (!pglc_is_under_valgrind() && !(device && !strcmp(device, "original")))
         pglc_search_page_bytes = LEAST_PAGE_BYTES;
 }
 

@@ -23,7 +23,8 @@ from pglc.toolchain.cache import digest, file_parts
 ROOT = Path(__file__).parents[1]
 _SOURCES = """examples/*/*.c examples/*/*.cl tests/transforms/*.c tests/traps/*.c tests/graph/*.c
     tests/gpu/kernels.c tests/gpu/contest.c tests/gpu/faults.c tests/gpu/*.cl tests/mapper/kernels.*
-    tests/cgra/kernels.*""".split()
+    tests/cgra/kernels.* tests/coarse/*.c""".split()
+_NEEDS_HEADER = ROOT / "examples/opencl/main.c"  # which compiling its kernel writes
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,9 @@ def command(
 ) -> None:
     other, *files = others if others and not Path(others[0]).is_file() else ("", *others)
     sources = [Path(file).absolute() for file in files]
-    sources = sources or sorted(path for pattern in _SOURCES for path in ROOT.glob(pattern))
+    sources = sources or sorted(
+        {path for pattern in _SOURCES for path in ROOT.glob(pattern)} - {_NEEDS_HEADER}
+    )
     if sample:
         sources = sorted(random.Random(seed).sample(sources, min(sample, len(sources))))
     cases = [case_of(source, flags.split()) for source in sources]

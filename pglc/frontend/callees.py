@@ -2,6 +2,7 @@
 
 from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.module import Function, Module
+from pglc.ir.llvm.stand_ins import GENERATORS
 
 _MATH = """acos acosh asin asinh atan atan2 atanh cbrt cos cosh erf erfc exp exp10 exp2 expm1 fdim fmod
 hypot ilogb ldexp llrint llround log log10 log1p log2 logb lrint lround nextafter pow remainder scalbn
@@ -10,8 +11,7 @@ sin sinh sqrt tan tanh tgamma""".split()
 # They depend on nothing but their arguments and the rounding mode, and change nothing but errno.
 MATH_FUNCTIONS = frozenset(_MATH) | {f"{name}f" for name in _MATH}
 
-# They share one generator, which the runtime can run ahead.
-DRAWS = {"rand": "i32", "random": "i64"}
+DRAWS = dict.fromkeys(GENERATORS)
 
 # Intrinsics whose result is exactly defined and has the type of their operands, by a region's opcode.
 EXACT_INTRINSICS = {

@@ -6,29 +6,30 @@
 The iteration *stops* wherever it would leave the loop or do what only the host can. The host then runs it.
 """
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 
-from pglc.frontend.callees import DRAWS, intrinsic_name, is_known
+from pglc.frontend.callees import intrinsic_name, is_known
 from pglc.frontend.folding import UNSURE
 from pglc.frontend.instructions import source_name
 from pglc.frontend.library import library_function
+from pglc.ir.llvm import stand_ins
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.excerpt import excerpt, personality_of, substituted, type_of
 from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.metadata import line_of, machine_of
 from pglc.ir.llvm.module import Function, Module
+from pglc.ir.llvm.stand_ins import DELETE, DRAW, GENERATORS, NEW, SIGNATURES, STOP
 from pglc.ir.llvm.writer import Writer, definition, function_header
 from pglc.ir.remarks import Obstacle, Refusal
 
-NEXT, STOP = "@pglc.next", "@pglc.stop"
-DRAW, DRAWN = "@pglc_draw", "@pglc_drawn"  # see runtime/coarse_draws.h
+NEXT = "@pglc.next"
 WRITE_WORD = "@pglc_write_word"  # fwrite, with the bytes themselves in place of their address
 STOPPING = f"  call void {STOP}()"
 MOST_INSTRUCTIONS = 12_000  # with its calls inlined, before they are simplified
-SLOT_TYPES = frozenset(("i1", "i8", "i16", "i32", "i64", "ptr", "float", "double", "<2 x float>"))
+SLOT_TYPES = frozenset(("i1", "i8", "i16", "i32", "i48", "i64", "ptr", "float", "double", "<2 x float>"))
 
 _MOST_TARGETS = 6
 _MARKERS = (
@@ -54,7 +55,7 @@ class Use(Enum):
     OUTPUT = auto()
     ALLOCATE = auto()
     FREE = auto()
-    DRAW = auto()  # of a random number, which becomes arithmetic on a count of them
+    DRAW = auto()  # of a random number, which its stand-in makes arithmetic
     RECURSIVE = auto()  # of a function that came along with the iteration, and was not inlined
     UNKNOWN = auto()
 
@@ -63,9 +64,9 @@ _USES = {
     **dict.fromkeys(("@llvm.stacksave.p0", "@llvm.stackrestore.p0"), Use.STACK),
     **dict.fromkeys("@sprintf @snprintf @strlen @strcmp @strncmp @memcmp @bcmp".split(), Use.STRING),
     **{f"@{name}": Use.OUTPUT for name in (*_WRITERS, "fwrite")},
-    **dict.fromkeys(("@malloc", "@calloc"), Use.ALLOCATE),
-    "@free": Use.FREE,
-    **{f"@{name}": Use.DRAW for name in DRAWS},
+    **dict.fromkeys(("@malloc", "@calloc", "@_Znwm", "@_Znam", NEW), Use.ALLOCATE),
+    **dict.fromkeys(("@free", "@_ZdlPv", "@_ZdaPv", "@_ZdlPvm", "@_ZdaPvm", DELETE), Use.FREE),
+    **{f"@{name}": Use.DRAW for name in GENERATORS},
     DRAW: Use.ARITHMETIC,
     WRITE_WORD: Use.OUTPUT,
 }
@@ -78,8 +79,8 @@ def use_of(module: Module, call: Instruction) -> Use:
     if callee not in module.declarations:
         return Use.UNKNOWN
     attributes = module.attributes_of(call.call, module.declared(callee))
-    if _USES.get(callee) is Use.DRAW and (call.operands or call.type != DRAWS[callee[1:]]):
-        return Use.UNKNOWN
+    if callee in SIGNATURES:  # the runtime makes sure that it is the library's
+        return _USES[callee] if type_of(call.call) == SIGNATURES[callee] else Use.UNKNOWN
     if callee in _USES:
         return Use.UNKNOWN if "nobuiltin" in attributes else _USES[callee]
     if callee.startswith(_HINTS):
@@ -108,6 +109,7 @@ class Summary:
     has_floats: bool = False
     has_library_calls: bool = False
     may_stop: bool = False
+    uses: set[Use] = field(default_factory=set)
     inlined: dict[Function, None] = field(default_factory=dict)
     certain_stop: str | None = None  # why every run of it stops
     obstacle: str | None = None
@@ -119,6 +121,7 @@ class Summary:
         self.has_floats |= inner.has_floats
         self.has_library_calls |= inner.has_library_calls
         self.may_stop |= inner.may_stop
+        self.uses |= inner.uses
         self.inlined |= {callee: None, **inner.inlined}
         self.pointed_to |= inner.pointed_to
         self.obstacle = self.obstacle or inner.obstacle
@@ -183,9 +186,11 @@ class Outliner:
         elif not _LOOSE_ARITHMETIC.isdisjoint(each.flags):
             summary.obstacle = "its arithmetic may be reordered, so a copy of it could give other results"
         if not needs_host(module, each):
-            is_arithmetic = each.opcode == "call" and use_of(module, each) is Use.ARITHMETIC
-            summary.has_floats |= is_arithmetic and each.type in ("float", "double")
-            summary.has_library_calls |= each.opcode == "call" and use_of(module, each) is Use.DRAW
+            use = use_of(module, each) if each.opcode in ("call", "invoke") else None
+            is_arithmetic = use is Use.ARITHMETIC
+            summary.uses |= {use} if use else set()
+            summary.has_floats |= use in (Use.ARITHMETIC, Use.DRAW) and each.type in ("float", "double")
+            summary.has_library_calls |= use is Use.DRAW
             summary.has_library_calls |= is_arithmetic and not each.callee.startswith("@llvm.")
             return None
         name = each.call.callee if each.opcode in ("call", "invoke") else ""
@@ -350,17 +355,12 @@ def settings_of(module: Module, function: Function) -> set[str]:
 
 def iterations_module(module: Module, outlines: Sequence[Outline]) -> str:
     inlined = dict.fromkeys(each for outline in outlines for each in outline.inlined)
-    texts = [_MARKERS, *(each.text() for each in outlines), *_generators(module)]
+    called = {
+        it.call.callee
+        for each in (*inlined, *(each.flow.function for each in outlines))
+        for it in each.instructions
+        if it.opcode in ("call", "invoke")
+    }
+    called &= module.declarations.keys()
+    texts = [_MARKERS, *(each.text() for each in outlines), *stand_ins.definitions(called)]
     return excerpt(module, texts, inlined)
-
-
-def _generators(module: Module) -> Iterator[str]:
-    yield f"{DRAWN} = external hidden global i64, align 8"
-    yield f"declare hidden i32 {DRAW}(i64) nounwind willreturn memory(none)"
-    for name, type in DRAWS.items():
-        yield from [
-            f"define internal {type} @{name}() alwaysinline {{\n"
-            f"entry:\n  %count = load i64, ptr {DRAWN}\n"
-            f"  %more = add nsw i64 %count, 1\n  store i64 %more, ptr {DRAWN}\n"
-            f"  %i32 = call i32 {DRAW}(i64 %count)\n  %i64 = zext i32 %i32 to i64\n  ret {type} %{type}\n}}"
-        ] * (f"@{name}" in module.declarations)

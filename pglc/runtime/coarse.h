@@ -130,6 +130,13 @@ void pglc_fetch(pglc_footprint *footprint, void *address, int64_t bytes, int64_t
 void pglc_note(pglc_footprint *footprint, pglc_range *growing, uintptr_t first, int64_t bytes, int64_t slack, int32_t kind);
 void pglc_end_notes(pglc_footprint *footprint, const pglc_range *ranges, int64_t count);
 int32_t pglc_may_load(pglc_footprint *footprint, uintptr_t address, int64_t bytes);
+uint64_t pglc_leap(uint64_t state, uint64_t factor, uint64_t addend, uint64_t steps); /* of a linear generator */
+
+/* For the stand-ins in pglc/ir/llvm/stand_ins.py. */
+extern int32_t pglc_has_plain_heap;
+extern void *pglc_generator48;
+void *pglc_new(size_t bytes);
+void pglc_delete(void *memory);
 
 /* For `execute`. Each gives 0, or an empty span, if the chunk must stop. */
 pglc_span pglc_find_window(pglc_chunk *chunk, uintptr_t address, int64_t bytes); /* around them, that it may read */

@@ -1,14 +1,14 @@
 #include "coarse_draws.h"
+#include "coarse.h"
+#include "loaded.h"
 #include "system.h"
 
-#include <link.h>
 #include <stdlib.h>
 
 /* These must not make the linker take an archive's member that the program does not ask for. */
 #pragma weak rand
 #pragma weak random
 #pragma weak setstate
-#pragma weak dl_iterate_phdr
 
 /* glibc's default generator is x[n] = x[n - 31] + x[n - 3]. Its state is a ring of 31 words, after one that
  * setstate() leaves as KINDS * (the place of x[n - 3]) + the kind. */
@@ -21,15 +21,18 @@ static int64_t first;
 static uint64_t made;
 static bool is_sealed, has_overflowed;
 
-static int holds_all(struct dl_phdr_info *object, size_t size, void *unused)
+uint64_t pglc_leap(uint64_t state, uint64_t factor, uint64_t addend, uint64_t steps)
 {
-    (void)size, (void)unused;
-    const uintptr_t functions[] = { (uintptr_t)rand, (uintptr_t)random, (uintptr_t)setstate };
-    int found = 0;
-    for (const ElfW(Phdr) *each = object->dlpi_phdr; each < object->dlpi_phdr + object->dlpi_phnum; each++)
-        for (int i = 0; i < 3; i++)
-            found += each->p_type == PT_LOAD && functions[i] - object->dlpi_addr - each->p_vaddr < each->p_memsz;
-    return found == 3 && strstr(object->dlpi_name, "libc.so.6");
+    for (; steps; steps /= 2, addend *= factor + 1, factor *= factor)
+        state = steps % 2 ? state * factor + addend : state;
+    return state;
+}
+
+static bool is_glibcs(void)
+{
+    const char *library = "libc.so.6\0";
+    return pglc_is_in_library((uintptr_t)rand, library) && pglc_is_in_library((uintptr_t)random, library) &&
+           pglc_is_in_library((uintptr_t)setstate, library);
 }
 
 static uint32_t *borrow_state(void)
@@ -40,7 +43,7 @@ static uint32_t *borrow_state(void)
 
 bool pglc_start_draws(void)
 {
-    if (!table && !(dl_iterate_phdr && dl_iterate_phdr(holds_all, NULL) && (table = pglc_map(TABLE_BYTES))))
+    if (!table && !(is_glibcs() && (table = pglc_map(TABLE_BYTES))))
         return false;
     if (!pglc_caller_is_alone())
         return false;

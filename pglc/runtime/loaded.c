@@ -86,3 +86,23 @@ bool pglc_loaded_imports(pglc_loaded it, const char *names)
         }
     return false;
 }
+
+typedef struct search {
+    uintptr_t address;
+    const char *prefixes;
+} search;
+
+static int is_sought(struct dl_phdr_info *module, size_t size, void *argument)
+{
+    (void)size;
+    const search *sought = argument;
+    const char *name = without_directory(module->dlpi_name), *prefix = sought->prefixes;
+    while (*prefix && strncmp(name, prefix, strlen(prefix)))
+        prefix += strlen(prefix) + 1;
+    return *prefix && pglc_loaded_holds(module, sought->address);
+}
+
+bool pglc_is_in_library(uintptr_t address, const char *prefixes)
+{
+    return dl_iterate_phdr(is_sought, &(search){ address, prefixes });
+}

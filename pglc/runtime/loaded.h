@@ -31,4 +31,7 @@ PGLC_HIDDEN bool pglc_loaded_needs(pglc_loaded it, const char *library);
  * Weak references, such as the runtime's own, do not count. */
 PGLC_HIDDEN bool pglc_loaded_imports(pglc_loaded it, const char *names);
 
+/* Whether an address lies in a shared library whose name starts with one of `prefixes`, which is such a list. */
+PGLC_HIDDEN bool pglc_is_in_library(uintptr_t address, const char *prefixes);
+
 #endif

@@ -72,6 +72,58 @@ KEEP static double long_iterations(int n, int draws)
     return sum;
 }
 
+KEEP static long darts48(long n)
+{
+    long hits = 0;
+    for (long i = 0; i < n; i++) { // runs: its generator run ahead
+        double x = drand48(), y = drand48();
+        hits += x * x + y * y <= 1;
+    }
+    return hits;
+}
+
+KEEP static void every_kind(unsigned short own[3], unsigned *seed, int n)
+{
+    for (int i = 0; i < n; i++) { // runs: its generator run ahead
+        double x = lrand48() * 0x1p-31;
+        x += mrand48() * 0x1p-32, x += erand48(own), x += nrand48(own) * 0x1p-31;
+        x += jrand48(own) * 0x1p-33, x += rand_r(seed) * 0x1p-31;
+        out[i] = weigh(x > 2 ? x + drand48() : x);
+    }
+}
+
+// Only the first three are linear, and so leap ahead. The last keeps bits that its mask has not reached.
+KEEP static void congruences(unsigned long *wide, unsigned *narrow, unsigned long factor, int n)
+{
+    unsigned long masked = *wide, shifted = *wide, late = *wide;
+    for (int i = 0; i < n; i++) { // runs: its generator run ahead
+        *wide = *wide * factor + 3, *narrow = *narrow * 69069 - 5 + (*narrow << 7), masked = (masked * factor + 1) & 0xfffffffff;
+        out[i] = weigh((*wide >> 60) * 0.1 + (*narrow >> 28) * 0.01 + (masked >> 30) * 0.001);
+    }
+    for (int i = 0; i < n; i++) { // runs: its generator run ahead
+        shifted = shifted * factor + (shifted >> 9);
+        out[i] += weigh((shifted >> 60) * 0.1);
+    }
+    for (int i = 0; i < n; i++) { // runs: its generator run ahead
+        late = (late & 0xffffff) * factor + 1;
+        out[i] += weigh((late >> 60) * 0.1);
+    }
+    printf("%lx %x %lx %lx %lx\n", *wide, *narrow, masked, shifted, late);
+}
+
+static void others(void)
+{
+    unsigned short own[3] = { 1, 2, 3 };
+    unsigned seed = 9;
+    unsigned long wide = -7;
+    printf("%ld\n", darts48(20000)), printf("%a\n", drand48());
+    srand48(77), every_kind(own, &seed, N), show("kinds", out, sizeof out);
+    lcong48((unsigned short[]){ 9, 8, 7, 0x4321, 0x8765, 0xfedc, 5 });
+    every_kind(own, &seed, N), show("kinds", out, sizeof out), printf("%ld\n", darts48(999));
+    printf("%ld %x %x\n", lrand48(), own[2], seed);
+    congruences(&wide, &seed, 6364136223846793005, N), show("congruences", out, sizeof out);
+}
+
 static void all(void)
 {
     printf("%ld %d\n", darts(20000), rand());
@@ -89,6 +141,7 @@ static void *count_draws(void *hits)
 
 int main(void)
 {
+    others();
     all();
     printf("%a %d\n", long_iterations(3, 1 << 21), rand());
 

@@ -36,6 +36,17 @@ __attribute__((noinline)) double looked_up(const std::vector<double> &table, con
     return total;
 }
 
+__attribute__((noinline)) void with_temporaries(std::vector<double> &out, int width)
+{
+    for (std::size_t i = 0; i < out.size(); i++) { // runs: threads
+        std::vector<double> row(width + i % 3);
+        double *other = new double[width];
+        for (int k = 0; k < width; k++) other[k] = std::sin(i + k), row[k / 2] += other[k / 3];
+        out[i] = row[i % width] + other[i * 7 % width];
+        delete[] other;
+    }
+}
+
 volatile int size = 200;
 
 int main()
@@ -47,6 +58,7 @@ int main()
     relax_all(cells, 0.5), relax_all(cells, 0.25);
     for (Cell &each : cells) table.push_back(each.energy);
     std::printf("%a\n", looked_up(table, keys, out));
+    with_temporaries(out, size / 9), std::printf("%a %a\n", out[7], out[199]);
     keys[130] = 1000, table[5] = 3, out.assign(size, 1);
     try {
         looked_up(table, keys, out);

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-from pglc.frontend.outline import DRAW, NEXT, Use, use_of
+from pglc.frontend.outline import NEXT, Use, use_of
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.layout import Layout
 from pglc.ir.llvm.module import Function, Module
+from pglc.ir.llvm.stand_ins import DRAW
 from pglc.ir.remarks import Obstacle, Refusal
 
 ASSUMED_TRIPS = 16

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pglc.frontend.callees import intrinsic_name
-from pglc.frontend.outline import DRAW, Use
+from pglc.frontend.outline import Use
 from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.stand_ins import DRAW
 from pglc.ir.remarks import Obstacle, Refusal
-from pglc.passes.coarse.body import Body
+from pglc.passes.coarse.steady import Steady
 
 FROM_ZERO = ("add", "xor")  # a chunk's partial result starts there. The others can count a value twice.
 _COMBINERS = (*FROM_ZERO, "or", "and", "smin", "smax", "umin", "umax")
@@ -21,13 +22,17 @@ _LEAST_CHANCE = 0.25  # that a test passes, as a cut-off seldom does. The runtim
 
 
 class Carried:
-    def __init__(self, body: Body) -> None:
-        self.body = body
+    def __init__(self, steady: Steady) -> None:
+        self.body = body = steady.body
         self.nexts = {each.value: value for each, value in zip(body.state, body.nexts, strict=True)}
         self._reached = {name: body.reached_from([name]) for name in self.nexts}
         self.outputs = [each for each in body.instructions if body.use(each) is Use.OUTPUT]
         producers = {
-            name for name, following in self.nexts.items() if self._steers(name) or name == following
+            name
+            for name, following in self.nexts.items()
+            if self._steers(name)
+            or name == following
+            or (steady.follows_from(name, following) and not self._combiner(name))
         }
         while feeding := {
             name

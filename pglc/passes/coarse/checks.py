@@ -17,6 +17,7 @@ from pglc.ir.remarks import Note, Obstacle, Refusal
 from pglc.passes.coarse.blame import notes_on, notes_on_carried, notes_on_conflicts
 from pglc.passes.coarse.body import Body
 from pglc.passes.coarse.carried import Carried, Events
+from pglc.passes.coarse.congruence import modulus_bits
 from pglc.passes.coarse.evolution import LINEAR, Count
 from pglc.passes.coarse.memory import Access, Kind, Memory, is_local
 from pglc.passes.coarse.slicing import Slice, Slicer, Unsliceable
@@ -32,16 +33,32 @@ class Checks:
     """`objects` are the parameters and globals that each lead to an object of their own.
 
     `cell_roots` lead to the state that lives in memory. `sizes` are those of the objects that are variables.
+    The original iteration takes `saved_cycles` more, in the library's functions.
     """
 
-    def __init__(self, body: Body, objects: Set[str], cell_roots: Set[str], sizes: Mapping[str, int]) -> None:
+    def __init__(
+        self,
+        body: Body,
+        objects: Set[str],
+        cell_roots: Set[str],
+        sizes: Mapping[str, int],
+        saved_cycles: float,
+    ) -> None:
         self.body, self.objects, self.sizes = body, objects, sizes
         self.updated_wholes: dict[str, int] = {}
         self.memory = memory = Memory(body, promotes=False)
-        self.carried = Carried(body)
-        self.slicer = Slicer(memory, sizes)
         self.steady = Steady(body)
-        self.cycles = body.cost(body.instructions)
+        self.carried = Carried(self.steady)
+        generators = (
+            each for each in self.carried.producers if not memory.evolution.is_induction(each, body.whole)
+        )
+        self.leaping = {
+            each: bits
+            for each in generators
+            if (bits := modulus_bits(self.steady, each, self.carried.nexts[each]))
+        }
+        self.slicer = Slicer(memory, sizes, self.leaping)
+        self.cycles = body.cost(body.instructions) + saved_cycles
         self.writes = [each for each in memory.of_kind(Kind.SHARED) if each.writes]
         private = memory.of_kind(Kind.PRIVATE)
         self.privates = list(dict.fromkeys(map(memory.root, private)))

@@ -7,7 +7,7 @@ What is written at a fixed address joins the iteration's state. What is only rea
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from pglc.frontend.outline import (
@@ -176,7 +176,8 @@ def _cells(
             place[1:]: each.instruction.type for each, place in group.items() if not each.instruction.callee
         }
         entry.alloca(array_type(cuts[-1] - start, "i8"), 64, copy)
-        for first, end in (piece for cut in pairwise(cuts) for piece in _words(*cut)):
+        pieces = ([cut] if types.get(cut) == "i48" else _words(*cut) for cut in pairwise(cuts))
+        for first, end in chain.from_iterable(pieces):
             type = types.get((first, end), "")
             type = type if type in SLOT_TYPES - {"i1"} else f"i{8 * (end - first)}"
             name, address = f"{copy}.{first - start}", f"{copy}.at{first - start}"

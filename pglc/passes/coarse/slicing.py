@@ -5,7 +5,7 @@ of every range lie there. Any other is *iterated*. The inspector has its own cop
 iteration fills with indices, such as a list of neighbours.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -44,9 +44,13 @@ class Slice:
 
 
 class Slicer:
-    """Each method gives what `slice` lacks for one more need, so that the caller can weigh it first."""
+    """Each method gives what `slice` lacks for one more need, so that the caller can weigh it first.
 
-    def __init__(self, memory: Memory, sizes: Mapping[str, int]) -> None:
+    `sizes` are those of the program's variables. The `leaping` generators can skip iterations.
+    """
+
+    def __init__(self, memory: Memory, sizes: Mapping[str, int], leaping: Container[str]) -> None:
+        self.leaping = leaping
         self.sizes, self.copied_bytes = sizes, cache(self._copied_bytes)
         self.memory, self.body, self.evolution = memory, memory.body, memory.evolution
         self.slice = Slice()
@@ -157,7 +161,7 @@ class Slicer:
             ):
                 more.state.add(value)
                 values.append(evolution.carried(body.whole)[value])
-                if not evolution.is_induction(value, body.whole):
+                if not evolution.is_induction(value, body.whole) and value not in self.leaping:
                     self._iterate(more, body.whole)
             source = body.definitions.get(value)
             if not source or source in known.instructions or source in more.instructions:

@@ -40,6 +40,19 @@ class Steady:
         """Whether every iteration makes it equally often, and at the same addresses."""
         return access.label not in self._blocks and self._values.isdisjoint((access.address, access.bytes))
 
+    def follows_from(self, state: str, following: str) -> bool:
+        """Whether the next value of some state needs nothing unsteady but the state itself."""
+        found = {state}
+        for name in (pending := [following]):
+            if name not in found and name in self._values:
+                found.add(name)
+                source = self.body.definitions.get(name)
+                is_phi = source and source.opcode == "phi" and self._blocks.isdisjoint(source.incoming)
+                if not source or not (is_phi or self.body.is_pure(source)):
+                    return False
+                pending += source.values
+        return True
+
     def steering(self, accesses: Iterable[Access]) -> set[str]:
         """All the values that decide when and where some accesses are made."""
         body = self.body

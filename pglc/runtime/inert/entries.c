@@ -3,7 +3,9 @@
 
 #pragma GCC visibility push(hidden)
 
-int32_t pglc_enter_always, pglc_search_page_bytes;
+int32_t pglc_enter_always, pglc_search_page_bytes, pglc_has_plain_heap;
+int64_t pglc_drawn;
+void *pglc_generator48;
 
 /* ENTRIES lists the runtime's functions. Zero is PGLC_RUN_ORIGINAL. */
 #define DECLINE(name) int32_t name(void) { return 0; }

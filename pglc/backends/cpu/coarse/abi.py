@@ -28,5 +28,8 @@ DECLARATIONS = {
     "@pglc_abandon": "declare void @pglc_abandon(ptr) cold noreturn nounwind",
     "@pglc_close_windows": "declare void @pglc_close_windows(ptr, i64) nounwind",
     "@pglc_drawn": "@pglc_drawn = external hidden global i64, align 8",
+    "@pglc_has_plain_heap": "@pglc_has_plain_heap = external hidden global i32, align 4",
+    "@pglc_generator48": "@pglc_generator48 = external hidden global ptr, align 8",
+    "@pglc_leap": "declare i64 @pglc_leap(i64, i64, i64, i64) nounwind",
     "@__errno_location": "declare ptr @__errno_location() nounwind memory(none)",
 }

@@ -11,9 +11,10 @@ from itertools import count
 
 from pglc.backends.cpu.coarse import abi
 from pglc.backends.cpu.coarse.writer import CHUNK, FAIL, CheckingWriter, Group, grouped
-from pglc.frontend.outline import STOP, Use
+from pglc.frontend.outline import Use
 from pglc.ir.llvm.excerpt import with_leading_arguments
 from pglc.ir.llvm.instruction import Instruction, Operand
+from pglc.ir.llvm.stand_ins import STOP
 from pglc.ir.llvm.writer import function_header, i64, ptr
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.body import Body, Values

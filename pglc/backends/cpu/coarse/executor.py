@@ -6,6 +6,7 @@ from functools import partial
 
 from pglc.backends.cpu.coarse import abi
 from pglc.backends.cpu.coarse.callees import FRAMES_BYTES, WINDOWS_BYTES, checked_call
+from pglc.backends.cpu.coarse.hoisting import early
 from pglc.backends.cpu.coarse.reads import Reads
 from pglc.backends.cpu.coarse.writer import CHUNK, FAIL, ChunkWriter, Group, Header, grouped
 from pglc.frontend.outline import Use
@@ -49,6 +50,7 @@ class Executor(ChunkWriter):
         self.large, self.local_bytes = large_locals(checks)
         self.symbol = symbol
         self.moved: dict[Instruction, Instruction] = {}
+        self.extents: dict[Instruction, tuple[str, str]] = {}  # variables, for what is allocated on the way
         self.private: list[tuple[str, str, str, str]] = []
 
     def function(self, header: Header, name: str) -> str:
@@ -101,24 +103,20 @@ class Executor(ChunkWriter):
     def _block(self, label: str) -> None:
         body = self.body
         self.start(label)
-        for each in body.block(label)[:-1]:
-            if each in self.events.delayed or each is body.marker or self._is_dropped(each):
-                continue
-            for check in self.before.get(each, ()):
+        kept = (
+            each
+            for each in body.block(label)[:-1]
+            if each not in self.events.delayed and each is not body.marker
+        )
+        instructions = dict.fromkeys(each for each in kept if not self._is_dropped(each))
+        phis = [(each, True) for each in instructions if each.opcode == "phi"]
+        hoisted = list(early(self.memory, list(instructions), self.before))
+        for each, is_written in (*phis, *hoisted, *((each, True) for each in instructions)):
+            for check in self.before.pop(each, ()):
                 check()
-            is_partial = each.name in self.checks.carried.partial_values
-            text = f"  {each.name} = {unpromising(each)}" if is_partial else self.moved.get(each, each).text
-            if each.opcode == "phi":
-                self.copy_phi(each, text)
-            elif body.use(each) is Use.RECURSIVE:
-                frame = str(self.local_bytes - FRAMES_BYTES)
-                self.lines.append(checked_call(self.moved.get(each, each), self.symbol, frame))
-            else:
-                (
-                    self.variables
-                    if label == body.labels[0] and each.opcode == "alloca" and not each.operands
-                    else self.lines
-                ).append(text)
+            if is_written and each in instructions:
+                del instructions[each]
+                self._write(each)
         if label in self.tags:
             self._log(*self.tags[label])
         for check in self.before.get(label, ()):
@@ -137,6 +135,25 @@ class Executor(ChunkWriter):
         if label == body.labels[-1]:
             self.start("pglc.next")
 
+    def _write(self, each: Instruction) -> None:
+        body, moved = self.body, self.moved.get(each, each)
+        text = (
+            f"  {each.name} = {unpromising(each)}"
+            if each.name in self.checks.carried.partial_values
+            else moved.text
+        )
+        if each.opcode == "phi":
+            self.copy_phi(each, text)
+        elif body.use(each) is Use.RECURSIVE:
+            self.lines.append(checked_call(moved, self.symbol, str(self.local_bytes - FRAMES_BYTES)))
+        elif each.block.label == body.labels[0] and each.opcode == "alloca" and not each.operands:
+            self.variables.append(text)
+        else:
+            self.lines.append(text)
+        if each in self.extents:
+            for value, variable in zip(self._extent(each), self.extents[each], strict=True):
+                self.store("i64", value, variable)
+
     def _is_dropped(self, each: Instruction) -> bool:
         if self.body.use(each) is not Use.HINT:
             return each.name in self.large
@@ -149,7 +166,7 @@ class Executor(ChunkWriter):
         for group in grouped(body, checks.writes if checks.may_undo else (), lambda each: each.label):
             direct = [each for each in group.accesses if each.instruction not in self.events.delayed]
             size = group.end - group.first if direct == group.accesses else 0
-            step = None if checks.may_stop else step_in_chunk(self.memory, group.accesses[0])
+            step = step_in_chunk(self.memory, group.accesses[0])
             if step and abs(step) <= size:
                 self.span(group, starts, self.binary("sub", count, 1), step, self._save_range)
             elif is_dense(self.memory, group.accesses[0], size):
@@ -162,17 +179,39 @@ class Executor(ChunkWriter):
         local = (each for each in self.memory.of_kind(Kind.LOCAL) if each.writes and checks.may_stop)
         for group in grouped(body, local, lambda each: each.label):
             if group.base not in body.roots(group.base) or group.bytes != "0":
-                self.check(group, partial(self._bound, body.roots(group.base)), is_exact=True)
+                self._plan_bound(group)
 
-    def _bound(self, roots: frozenset[str], first: str, bytes: str) -> None:
+    def _plan_bound(self, group: Group) -> None:
         """Past the loop's end an index can be anything, and a wild store could not be undone."""
-        if len(roots) > 1:
-            raise Refusal(Obstacle.ALIASING, "one pointer leads to several of an iteration's own arrays")
-        source = self.body.definitions[min(roots)]
+        sources = [self.body.definitions[each] for each in sorted(self.body.roots(group.base))]
+        for each in sources:
+            if each.operands and each not in self.extents:
+                self.extents[each] = self.variable("i64", 0), self.variable("i64", 0)
+
+        def bound(first: str, bytes: str) -> None:
+            fits = "false"
+            for each in sources:
+                start, size = (
+                    (self.load("i64", it) for it in self.extents[each])
+                    if each.operands
+                    else self._extent(each)
+                )
+                offset = self.binary("sub", first, start)
+                starts, ends = (
+                    self.compare("ule", offset, size),
+                    self.compare("ule", bytes, self.binary("sub", size, offset)),
+                )
+                fits = self.binary("or", fits, self.binary("and", starts, ends, "i1"), "i1")
+            self.require(fits)
+
+        self.check(group, bound, is_exact=True)
+
+    def _extent(self, source: Instruction) -> tuple[str, str]:
+        """The start and the size of a variable or an allocation."""
         size = str(self.body.layout.size(source.element_type)) if source.opcode == "alloca" else "1"
         for each in source.operands:
             size = self.binary("mul", size, self.cast("zext", each, "i64"))
-        self.require_within(self.binary("sub", first, self.integer(min(roots))), bytes, size)
+        return self.integer(source.name or ""), size
 
     def _reserve(self, log: int, words: int) -> str:
         """Room at the end of a log. The caller moves that end past it."""

@@ -7,6 +7,7 @@ from pglc.backends.cpu.coarse.writer import FAIL, LIKELY, BodyWriter, Group, Hea
 from pglc.ir.llvm.cfg import Loop
 from pglc.ir.llvm.excerpt import substituted, unpromising, with_address
 from pglc.ir.llvm.instruction import Instruction, Operand
+from pglc.ir.llvm.stand_ins import HAS_PLAIN_HEAP
 from pglc.ir.llvm.writer import array_type, i32, i64, ptr
 from pglc.passes.coarse.checks import Checks
 from pglc.passes.coarse.evolution import LINEAR, is_sum, may_wrap
@@ -20,7 +21,7 @@ _RANGES = "%pglc.ranges"
 _VALUES, _FOOTPRINT = ptr("%pglc.values"), ptr("%pglc.footprint")
 
 
-def prepare(checks: Checks, promotion: Promotion, existing: Set[str], header: Header) -> str:
+def prepare(checks: Checks, promotion: Promotion, existing: Set[str], allocates: bool, header: Header) -> str:
     """It takes the host's values: those of the loop's phis, and then its inputs. `existing` are sure to."""
     body, before = checks.body, promotion.before
     writer = BodyWriter(before.body)
@@ -46,6 +47,8 @@ def prepare(checks: Checks, promotion: Promotion, existing: Set[str], header: He
     for cell in promotion.cells:
         fetch(cell, abi.OWNED)
     left, writer.body, names = str(abi.NEVER), body, {}
+    if allocates:
+        writer.require(writer.compare("ne", writer.load("i32", HAS_PLAIN_HEAP), 0, "i32"))
     for label in checks.guards:
         tested = body.block(label)[-1].operands[0]
         value, following = (
@@ -284,6 +287,18 @@ class Inspector(BodyWriter):
         if type != "i64":
             self.require(self.compare("eq", exact, self.cast("sext", Operand(type, name), "i128"), "i128"))
 
+    def _leap(self, state: Operand, following: str, trips: str) -> None:
+        """The generator's step from 0 gives its addend, and that from 1 its factor as well."""
+        steps = (self.recomputed(following, {state.value: each}) for each in "01")
+        now, addend, both = (
+            self.cast("zext", Operand(state.type, each), "i64") for each in (state.value, *steps)
+        )
+        far = self.call(
+            "i64", "@pglc_leap", *map(i64, (now, self.binary("sub", both, addend), addend, trips))
+        )
+        kept = self.binary("and", far, self.binary("lshr", -1, 64 - self.checks.leaping[state.value]))
+        self.freeze(Operand(state.type, self.cast("trunc", i64(kept), state.type)), self._ahead(state.value))
+
     def _ending(self) -> None:
         body, nexts = self.body, self.checks.carried.nexts
         self.start("pglc.next")
@@ -297,6 +312,8 @@ class Inspector(BodyWriter):
         for _, each in self.state:
             if is_iterated:
                 self.freeze(Operand(each.type, nexts[each.value]), self._ahead(each.value))
+            elif each.value in self.checks.leaping:
+                self._leap(each, nexts[each.value], trips)
             else:
                 self._advance(each, nexts[each.value], trips)
         self.enter("pglc.again")

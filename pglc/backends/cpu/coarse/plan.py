@@ -12,11 +12,12 @@ from pglc.backends.cpu.coarse.host import insert_offers
 from pglc.backends.cpu.coarse.inspector import Inspector, prepare
 from pglc.backends.target import Coarse
 from pglc.frontend.loops import SourceLoop
-from pglc.frontend.outline import DRAWN, Outline, Summary, settings_of
+from pglc.frontend.outline import Outline, Summary, Use, settings_of
 from pglc.ir.decisions import Applied, Decision, Technique, decided
 from pglc.ir.llvm.excerpt import transplanted
 from pglc.ir.llvm.instruction import Operand
 from pglc.ir.llvm.module import Module
+from pglc.ir.llvm.stand_ins import DRAWN, GENERATOR48
 from pglc.ir.llvm.syntax import string_constant
 from pglc.ir.llvm.writer import Blocks, address_of, function_header, global_variable, i64, struct
 from pglc.ir.remarks import Obstacle, Refusal
@@ -27,6 +28,7 @@ from pglc.passes.coarse.memory import Kind
 
 # Guessed cycles of an iteration. A loop that runs once must be heavier, as most such loops only set up.
 _LEAST_CYCLES, _LEAST_CYCLES_ONCE = 60, 600
+_DRAW_CYCLES = 60
 _FIRST_NODE, _NODES_EACH = 1 << 30, 1 << 17
 _ALLOCATORS = ("@malloc", "@calloc", "@_Znwm", "@_Znam")
 
@@ -77,16 +79,17 @@ def _planned(
         raise Refusal(Obstacle.BUDGET, "too many values cross its iterations")
     runs_once = loop.program.effort.runs_once(loop.flow.function, loop.flow.dominator[loop.loop.header])
     draws = [each.parameter for each in promotion.cells if each.base == DRAWN]
-    # The C library's generator is slow enough by itself.
-    if not draws and body.cost(body.instructions) < (_LEAST_CYCLES_ONCE if runs_once else _LEAST_CYCLES):
+    saved_cycles = _DRAW_CYCLES * (Use.DRAW in summary.uses)
+    # A loop that draws random numbers and stores nothing is no set-up, however light it is.
+    is_light = saved_cycles and not any(each.opcode == "store" for each in body.instructions)
+    least = 0 if is_light else _LEAST_CYCLES_ONCE if runs_once and not saved_cycles else _LEAST_CYCLES
+    if body.cost(body.instructions) + saved_cycles * (not runs_once) < least:
         raise Refusal(Obstacle.UNPROFITABLE, "its iterations do too little work")
     variables, objects = _objects(outline, promotion.before.body)
     cell_roots = {root for each in promotion.cells for root in promotion.before.body.roots(each.base)}
-    checks = Checks(body, objects, cell_roots, variables)
+    checks = Checks(body, objects, cell_roots, variables, saved_cycles)
     if not set(draws) <= set(checks.carried.producers):
         raise Refusal(Obstacle.UNPROFITABLE, "it does nothing with its random numbers")
-    if draws and runs_once and checks.writes and checks.cycles < _LEAST_CYCLES:
-        raise Refusal(Obstacle.UNPROFITABLE, "its iterations do too little work")
     local_bytes = large_locals(checks)[1]
     if local_bytes > abi.MOST_LOCAL_BYTES:
         raise Refusal(Obstacle.BUDGET, "its iterations have very large variables")
@@ -97,7 +100,7 @@ def _planned(
 
     versions = [checks.events, *filter(None, [checks.deferring])]
     functions = [
-        prepare(checks, promotion, variables.keys(), header),
+        prepare(checks, promotion, variables.keys(), Use.ALLOCATE in summary.uses, header),
         Inspector(checks).function(header),
         *(
             Executor(checks, each, at * len(checks.events.events), symbol).function(header, f"execute{at}")
@@ -169,7 +172,7 @@ def _size(flat: Body, type: str) -> int:
 
 def _is_variable(module: Module, name: str) -> bool:
     """Two aliases, or two declarations that the linker makes one, may be the same memory."""
-    return name == DRAWN or (name in module.variables and module.variables[name].is_defined)
+    return name in (DRAWN, GENERATOR48) or (name in module.variables and module.variables[name].is_defined)
 
 
 def _decisions(checks: Checks, summary: Summary, draws: bool) -> Iterator[Decision]:

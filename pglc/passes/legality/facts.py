@@ -168,11 +168,19 @@ class Facts:
     def _range(self, value: Poly, place: Place) -> tuple[Expr, Expr] | None:
         key = (value, place)
         if key not in self._ranges:
-            values = (
-                self._set(place, "[o]", joined("o = {}", self.notation.value(value.expr())))
-                .remove_divs()
-                .coalesce()
+            # The indices go last, and as rationals. Were they quantified, the gaps between rows would become
+            # divisions, and dropping those would widen the range into a neighbouring array.
+            whole = self.notation.closed(
+                [
+                    *self.constraints(place, self.is_constant)[0],
+                    joined("o = {}", self.notation.value(value.expr())),
+                ],
+                lambda symbol: symbol in place.indices or self.is_constant(symbol),
             )
+            indices = [each for each in place.indices if each in whole.symbols]
+            sizes, point = names(ordered(whole.symbols - set(indices))), ", " * bool(indices) + names(indices)
+            values = isl.Set(f"[{sizes}] -> {{ [o{point}] : {whole.text} }}", self.context).remove_divs()
+            values = values.remove_dims(isl.dim_type.set, 1, len(indices)).coalesce()
             if values.is_empty():
                 self._ranges[key] = (wide(0), wide(0))
             elif values.dim_has_lower_bound(isl.dim_type.set, 0) and values.dim_has_upper_bound(

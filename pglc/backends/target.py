@@ -57,7 +57,8 @@ class Plan:
 class Candidate:
     """A normalised loop or sequence of loops, and what the targets asked so far have made of it.
 
-    `enclosing` are the targets that have a version of a loop around it.
+    `enclosing` are the targets that have a version of a loop around it. Unless it `is_guarded`, the loop
+    could not be normalised, and any two of its pointers may overlap.
     """
 
     source: SourceLoop | Chain
@@ -68,6 +69,7 @@ class Candidate:
     enclosing: frozenset[Target[Any]] = frozenset()
     plans: dict[Target[Any], Plan] = field(default_factory=dict)
     refusals: dict[Target[Any], Refusal] = field(default_factory=dict)
+    is_guarded: bool = True
 
     @property
     def main(self) -> Plan | None:
@@ -182,6 +184,7 @@ class Target(Protocol[P]):
     """One is made for each module, so it may keep a budget for the whole file."""
 
     device: Device
+    takes_unguarded: bool = False  # whether it is also offered the loops that cannot be normalised
 
     def plan(self, candidate: Candidate) -> P | None:
         """Raises `Refusal` to tell the user why there is no version. None declines without a word."""

@@ -117,7 +117,7 @@ class CgraProblem:
             "source": self._digest,
             "workload": [asdict(call) for call in self._calls],
             "flags": self._flags,
-            "architecture": asdict(self._array),
+            "architecture": _described(self._array),
             "screened": self._screened or None,
         }
 
@@ -186,6 +186,18 @@ class CgraProblem:
         with WORKER_LOCK:
             mapped = {name: MappedFunction(loops, array) for name, loops in self._loops.items()}
             return [(mapped[call.function].cost(call.values), call.times) for call in self._calls]
+
+
+def _described(array: Architecture) -> dict[str, Any]:
+    """Without the default energies and areas, which belong to the model."""
+    own, defaults = asdict(array), asdict(Architecture(array.grid))
+    for name, section in own.items():
+        for key in (
+            [each for each in section if "_pj" in each or "area" in each] if type(section) is dict else ()
+        ):
+            if section[key] == defaults[name][key]:
+                del section[key]
+    return own | {"bits": None if array.bits == 32 else array.bits}
 
 
 def _least(estimate: Estimate | None) -> float:

@@ -10,6 +10,7 @@ from typing import IO, Any
 from pglc.errors import PglcError
 
 _FORMAT, _VERSION = "pglc study", 1
+_PARTIAL = ("architecture",)  # of which earlier releases stored more
 
 
 class Journal:
@@ -72,7 +73,7 @@ def _resume(path: Path, file: IO[bytes], header: dict[str, Any]) -> list[dict[st
     if stored.get("version") != _VERSION:
         raise PglcError(f"{path} has version {stored.get('version')}, and this pglc reads version {_VERSION}")
     for key, value in header["settings"].items():
-        if stored["settings"].get(key) != value:
+        if not _agrees(stored["settings"].get(key), value, is_partial=key in _PARTIAL):
             raise PglcError(
                 f"the study {path} was started with another {key}, "
                 f"{json.dumps(stored['settings'].get(key))}; repeat its options or name a new study"
@@ -81,6 +82,12 @@ def _resume(path: Path, file: IO[bytes], header: dict[str, Any]) -> list[dict[st
         raise PglcError(f"the study {path} is damaged: a record has no kind")
     file.truncate(len(whole) + 1)  # a kill may have cut the last line short
     return records
+
+
+def _agrees(stored: Any, value: Any, is_partial: bool) -> bool:
+    if is_partial and isinstance(stored, dict) and isinstance(value, dict):
+        return all(_agrees(stored.get(key), each, True) for key, each in value.items())
+    return bool(stored == value)
 
 
 def _record(path: Path, number: int, line: bytes) -> dict[str, Any]:

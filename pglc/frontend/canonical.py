@@ -35,24 +35,35 @@ _MOST_IMPORTED_LOOPS = 40  # copied into one module, where each is analysed agai
 _LARGEST_HELPER = 1500  # instructions, with its own helpers inlined
 
 
-def canonical_module(text: str, flags: Sequence[str] = ()) -> Module:
-    return canonical(text, flags, None)[0]
+def canonical_module(text: str, flags: Sequence[str] = (), opens_leaves: bool = False) -> Module:
+    return canonical(text, flags, None, (), opens_leaves)[0]
 
 
 def canonical(
-    text: str, flags: Sequence[str], profile: Profile | None, imports: Sequence[str] = ()
+    text: str,
+    flags: Sequence[str],
+    profile: Profile | None,
+    imports: Sequence[str] = (),
+    opens_leaves: bool = False,
 ) -> tuple[Module, Arithmetic | None]:
     """In SSA form, with constants propagated and the helpers of likely regions inlined.
 
     `flags` are those of the plain build that bear on clang's passes. If some arithmetic is left to clang, it
     comes too, and the host module must be held against it. `imports` are modules of other files' functions.
+    If it `opens_leaves`, for a device that cannot make calls, `noinline` holds only for functions with loops.
     """
     rough = Module(run_passes("sroa ipsccp instruction_namer", text))
-    has_candidates = imports or _Inliner(rough).finds_candidates() or Outliner(rough).has_candidates()
+    has_candidates = (
+        imports
+        or _Inliner(rough, opens_leaves=opens_leaves).finds_candidates()
+        or Outliner(rough).has_candidates()
+    )
     if not (has_candidates or has_long_neighbours(Program(rough, profile))):
         return rough, None
     plain = Arithmetic(before_inlining(with_source_names(text), flags), flags)
-    inliner = _Inliner(Module(run_passes("ipsccp instruction_namer", plain.pinned())))
+    inliner = _Inliner(
+        Module(run_passes("ipsccp instruction_namer", plain.pinned())), opens_leaves=opens_leaves
+    )
     inliner.finds_candidates()
     module = Module(run_passes(_SIMPLIFY, inliner.marked_text(plain.inlined())))
     if plain.mixed:
@@ -61,7 +72,7 @@ def canonical(
         module = Module(run_passes(_SIMPLIFY, rest.pinned(tagging=False)))
     if imports:  # only now, since the plain build judges the module's own arithmetic without them
         joined = Module(run_passes("instruction_namer", with_imports(module.text, imports)))
-        inliner = _Inliner(joined, _MOST_IMPORTED_LOOPS)
+        inliner = _Inliner(joined, _MOST_IMPORTED_LOOPS, opens_leaves)
         inliner.finds_candidates()
         module = Module(sealed(Module(run_passes(_SIMPLIFY, inliner.marked_text(set())))))
     if plain.mixed or imports:
@@ -91,8 +102,8 @@ def before_inlining(text: str, flags: Sequence[str]) -> Module:
 class _Inliner:
     """Chooses the calls to inline: those in loops that would then call nothing that a region cannot."""
 
-    def __init__(self, module: Module, spare_loops: float = inf) -> None:
-        self.module, self.spare_loops = module, spare_loops
+    def __init__(self, module: Module, spare_loops: float = inf, opens_leaves: bool = False) -> None:
+        self.module, self.spare_loops, self.opens_leaves = module, spare_loops, opens_leaves
         self.effects = Effects(module, ProvenanceAnalysis(module))
         self.sizes: dict[str, int | None] = {}
         self.chosen: set[Instruction] = set()
@@ -138,7 +149,11 @@ class _Inliner:
         if callee is None or callee.is_replaceable or call.opcode != "call":
             return None
         attributes = self.module.attributes_of(callee.signature, call.call)
-        if "noinline" in attributes or machine_of(self.module, callee) != machine_of(self.module, caller):
+        if "noinline" in attributes and (
+            not self.opens_leaves or "optnone" in attributes or Flow(callee).loops
+        ):
+            return None
+        if machine_of(self.module, callee) != machine_of(self.module, caller):
             return None
         if callee.name not in self.sizes:
             self.sizes[callee.name] = None  # which a recursive call will find

@@ -16,40 +16,41 @@ from pglc.ir.llvm.module import Module, Site
 from pglc.ir.remarks import Location, Refusal
 from pglc.ir.types import Type
 from pglc.support.reachability import reachable
-from pglc.toolchain.clang import source_to_llvm
+from pglc.toolchain.clang import source_job, unoptimised_llvm
 
 
 @lru_cache(maxsize=1)
-def _loops(llvm: str) -> tuple[SourceLoop, ...]:
-    return tuple(outermost_loops(canonical_module(llvm)))
+def _loops(llvm: str, flags: tuple[str, ...], opens_leaves: bool) -> tuple[SourceLoop, ...]:
+    return tuple(outermost_loops(canonical_module(llvm, flags, opens_leaves)))
 
 
-def _exporting(file: Path, function: str, flags: Sequence[str]) -> str:
-    """A static function is treated as if it were not, so that it outlives inlining."""
+def _exporting(file: Path, function: str, flags: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+    """The module, and the flags for its passes. A static function is exported, to outlive inlining."""
     if file.suffix == ".cl":
         raise PglcError(f"{file}: OpenCL C has only the analytic model, for the cpu and the gpu")
     source = lowered_file(str(file)) if file.suffix == ".mlir" else file
-    module = Module(source_to_llvm(source, ["-femit-all-decls", *flags]))
+    job = source_job(source, ["-femit-all-decls", *flags])
+    module = Module(unoptimised_llvm(job))
     names = [name[1:] for name in module.functions]
     if function not in names:
         raise PglcError(
             f"{file} does not define {function}(); it has {', '.join(names[:40]) or 'no functions'}"
         )
-    return exported(module, module.functions[f"@{function}"])
+    return exported(module, module.functions[f"@{function}"]), job.optimiser_flags
 
 
 def loop_lengths(file: Path, function: str, flags: Sequence[str]) -> dict[Location, int]:
     """The instructions in each of its loops, as the token model counts them."""
-    outermost = outermost_loops(counted_module(_exporting(file, function, flags)))
+    outermost = outermost_loops(counted_module(_exporting(file, function, flags)[0]))
     own = (each for each in outermost if each.flow.function.name == f"@{function}")
     loops = reachable(own, lambda loop: loop.children)
     return {each.location: len(each.flow.instructions_of(each.loop)) for each in loops}
 
 
-def loops_of(file: Path, function: str, flags: Sequence[str]) -> list[SourceLoop]:
-    """Its outermost loops."""
-    llvm = _exporting(file, function, flags)
-    loops = [each for each in _loops(llvm) if each.flow.function.name == f"@{function}"]
+def loops_of(file: Path, function: str, flags: Sequence[str], for_cgra: bool = True) -> list[SourceLoop]:
+    """Its outermost loops, as a build for that device or else for any other would see them."""
+    everything = _loops(*_exporting(file, function, flags), for_cgra)
+    loops = [each for each in everything if each.flow.function.name == f"@{function}"]
     if not loops:
         raise PglcError(f"{function}() has no loop")
     return loops

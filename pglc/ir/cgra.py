@@ -1,37 +1,53 @@
 """A loop nest as one dataflow graph under hardware counters, and that graph's place on an array.
 
-Every `Expr` here is a constant of one launch, which the host computes. Values are 32 bits wide, and
-narrower integers are kept sign-extended, so true is -1.
+Every `Expr` here is a constant of one launch, which the host computes. Values are as wide as the array,
+and narrower ones are kept sign-extended, so true is -1.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from pglc.ir.cgra_architecture import Architecture
 from pglc.ir.decisions import Decision, Technique, decided
-from pglc.ir.expr import Expr, Var
+from pglc.ir.expr import Const, Expr, Var
 from pglc.ir.operations import class_of
 from pglc.ir.remarks import Location
-from pglc.ir.stmt import Stmt
+from pglc.ir.stmt import Block, For, Stmt
 
 MOST_LEVELS = MOST_DIMENSIONS = 6
 
-# In the order of the simulator's opcodes. `index`, `compare` and `last` read the hardware counters.
+# In the order of the simulator's opcodes. `index`, `compare` and `last` read the hardware counters,
+# and `halt` ends the innermost loop once its operand is false in every lane.
 OPERATIONS = {
     "alu": (
-        "move add sub and or xor shl lshr ashr smin smax umin umax abs select icmp index compare last"
+        "move add sub and or xor shl lshr ashr smin smax umin umax abs select icmp index compare last halt"
     ).split(),
     "mul": "mul sdiv srem udiv urem".split(),
-    "fpu": "fadd fsub fmul fma fdiv sqrt minnum maxnum fcmp sitofp uitofp fptosi fptoui".split(),
+    "fpu": (
+        "fadd fsub fmul fma fdiv sqrt minnum maxnum fcmp sitofp uitofp fptosi fptoui fpext fptrunc"
+    ).split(),
     "lsu": "load store".split(),
 }
 UNIT_OF = {opcode: unit for unit, opcodes in OPERATIONS.items() for opcode in opcodes}
 LESS, EQUAL, GREATER, UNORDERED, UNSIGNED = 1, 2, 4, 8, 16  # a comparison is the outcomes that it accepts
+WIDE = 32  # the mode of an operation whose operands have over 32 bits
+RECORD_BYTES = 16  # of a configuration
 
 Affine = tuple[Expr, ...]  # a 64-bit offset, then a slope for each counter
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Repeat(For):
+    """An innermost loop that runs while `goes_on`. After that its body does nothing, however often it runs.
+
+    It does the work of the loops in `merged`, and goes round whenever one of those would.
+    """
+
+    goes_on: Expr
+    merged: Block
 
 
 @dataclass(frozen=True)
@@ -60,6 +76,11 @@ class Restart(NamedTuple):
 
 
 Operand = Source | Restart
+
+
+def is_wired(source: Source) -> bool:
+    """All zeros and all ones need no immediate."""
+    return isinstance(source, Const) and (source.value in (0, -1) or source.type.bits == 1)
 
 
 class Gate(IntEnum):
@@ -161,6 +182,7 @@ class Dataflow:
     """The counter of `lane_level` steps by the array's lanes. The pipeline drains whenever one of the
     outermost `drained_levels` steps, since memory carries values along them. `orders` are between accesses.
     Each iteration is `unroll` of the source's. Tiles fill `tile_kib` of the scratchpad, or else all of it.
+    `loops` are those that the counters run.
     """
 
     location: Location
@@ -173,6 +195,22 @@ class Dataflow:
     orders: tuple[Edge, ...]
     unroll: int = 1
     tile_kib: int | None = None
+    loops: tuple[For, ...] = field(default=(), compare=False)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the innermost counter runs until it is halted."""
+        return any(each.opcode == "halt" for each in self.nodes)
+
+    @property
+    def values(self) -> int:
+        """The records in which the driver sends a launch's immediates, address generators and states."""
+        count, levels = 2 * len(self.states), len(self.trips)
+        for node in self.nodes:
+            count += sum(isinstance(each, Expr) and not is_wired(each) for each in node.sources)
+            count += (levels + 2) * len(node.affines)
+            count += 0 if not node.port else 1 if node.port.buffer is None else levels + 1
+        return count
 
     @property
     def lane_loop(self) -> int:
@@ -205,7 +243,7 @@ class Dataflow:
         for state in self.states:
             found += [state.initial, state.neutral]
         for node in self.nodes:
-            found += [each for each in node.sources if isinstance(each, Expr)]
+            found += [each for each in node.sources if isinstance(each, Expr) and not is_wired(each)]
             found += [each for affine in node.affines for each in affine]
             found += [node.port.scale] if node.port and node.port.scale else []
         return tuple(dict.fromkeys(found))
@@ -260,6 +298,16 @@ class Mapping:
         return max(self.ii, *(spot.cycle + node.latency(self.architecture) for node, spot in pairs))
 
     @property
+    def stages(self) -> int:
+        return -(-self.length // self.ii)
+
+    @property
+    def overrun(self) -> int:
+        """The idle iterations that an open loop starts before its halt takes effect."""
+        pairs = zip(self.kernel.nodes, self.spots, strict=True)
+        return sum(-(-(spot.cycle + 2) // self.ii) for node, spot in pairs if node.opcode == "halt")
+
+    @property
     def tile_bytes(self) -> int:
         return (self.kernel.tile_kib or self.architecture.scratchpad.kib) * 1024
 
@@ -277,7 +325,7 @@ class Mapping:
 
 @dataclass(frozen=True, eq=False)
 class Launch(Stmt):
-    """Runs a mapped kernel, and leaves the 32-bit states at `states`, MOST_LANES words apart."""
+    """Runs a mapped kernel, and leaves the states at `states`, each as MOST_LANES values of 64 bits."""
 
     VALUES, TARGETS = ("parameters",), ("states",)
     mapping: Mapping

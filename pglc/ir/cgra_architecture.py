@@ -19,12 +19,14 @@ table 3). Registers: Aladdin's 40 nm library (Shao et al., ISCA 2014). The scrat
 cell of 0.346 um2, with no periphery. Latencies, the clock and bandwidths are our own choices.
 """
 
+import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 UNITS = ("alu", "mul", "fpu", "lsu", "rf")
 DIRECTIONS = ((-1, 0), (0, 1), (1, 0), (0, -1))  # north, east, south and west, as in the simulator
 MOST_LANES = 32
+MOST_STAGES = 64  # the iterations that can be in flight
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,10 @@ class External:
 
 @dataclass(frozen=True)
 class Architecture:
-    """Each tile is a SIMD group of `lanes` units. `contexts` is its instruction memory: the highest II."""
+    """Each tile is a SIMD group of `lanes` units. `contexts` is its instruction memory: the highest II.
+
+    `bits` is the width of the units, the mesh and the scratchpad's words.
+    """
 
     grid: tuple[tuple[str, ...], ...]
     clock_mhz: int = 500
@@ -90,6 +95,30 @@ class Architecture:
     scratchpad: Scratchpad = Scratchpad()
     dma: Dma = Dma()
     external: External = External()
+    bits: int = 32
+
+    @property
+    def word_bytes(self) -> int:
+        return self.bits // 8
+
+    @property
+    def beat_bytes(self) -> int:
+        """The most that DMA moves at once: a power of two, and at most a word for each bank."""
+        bus = 1 << self.dma.bytes_per_cycle.bit_length() - 1
+        return max(self.word_bytes, min(bus, self.scratchpad.banks * self.word_bytes))
+
+    @property
+    def answer_cycles(self) -> int:
+        """External memory cannot answer in the cycle in which it is asked."""
+        return max(1, self.external.latency)
+
+    @property
+    def design(self) -> int:
+        """Tells hardware apart. Energies, areas and the clock have no part in it."""
+        units = [(each.latency, each.long_latency, each.registers) for each in map(self.unit, UNITS)]
+        memory = self.scratchpad.kib, self.scratchpad.banks, self.dma.bytes_per_cycle, self.dma.burst_bytes
+        sizes = self.bits, self.lanes, self.contexts, self.mesh.tracks, self.answer_cycles
+        return zlib.crc32(repr((self.grid, units, memory, sizes)).encode()) >> 1
 
     @property
     def rows(self) -> int:

@@ -36,7 +36,9 @@ def analyse(llvm: str, options: Options, targets: Callable[[], Sequence[Target[A
     allow_deep_walks()
     work.start_counting()
     observer = Observer(options.strict, options.print_after)
-    module, arithmetic = canonical(llvm, options.optimiser_flags, options.profile, options.imports)
+    module, arithmetic = canonical(
+        llvm, options.optimiser_flags, options.profile, options.imports, options.target == "cgra"
+    )
     module.lends_positions = options.explains
     observer.after_text(CANONICALISE, module.text)
     prefix = "__pglc." + hashlib.sha256(llvm.encode()).hexdigest()[:16]
@@ -48,7 +50,8 @@ def analyse(llvm: str, options: Options, targets: Callable[[], Sequence[Target[A
             placement.place(loop)
         if options.graph:
             join_neighbours(program, placement)
-        coarse = tuple(coarsen(program, placement))
+        # A coarse loop would run on the CPU what the array was asked to run.
+        coarse = () if options.target == "cgra" else tuple(coarsen(program, placement))
         found = Analysis((), module, tuple(placement.regions), coarse)
         if not (arithmetic and found.changes_code and (disturbed := arithmetic.disturbed(_host(found)))):
             if options.explains:

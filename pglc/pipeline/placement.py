@@ -1,7 +1,7 @@
 """Offers each loop to every target, and the loops inside it unless one of them takes the whole nest."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from itertools import count
 from typing import Any, TypeVar
@@ -39,7 +39,44 @@ class Placement:
     def targets(self) -> Sequence[Target[Any]]:
         return self._make_targets()
 
-    def place(self, loop: SourceLoop, enclosing: frozenset[Target[Any]] = frozenset()) -> None:
+    def place(self, loop: SourceLoop) -> None:
+        self._place(loop, frozenset())
+        if self.options.target == "cgra":  # and otherwise the targets need not be loaded to ask them
+            for target in (each for each in self.targets if each.takes_unguarded):
+                self._place_unguarded(loop, target)
+
+    def _has_plan(self, loop: SourceLoop, target: Target[Any]) -> bool:
+        own = self.candidates.get((loop.flow.function, loop.loop.header))
+        return bool(own and target in own.plans) or any(
+            self._has_plan(each, target) for each in loop.children
+        )
+
+    def _place_unguarded(self, loop: SourceLoop, target: Target[Any]) -> None:
+        """Offers the outermost loops that were not normalised, and within which the target has nothing."""
+        from pglc.passes.legality.facts import MOST_OPERATIONS, isl_budget  # which load isl
+        from pglc.passes.normalise.unguarded import unguarded
+
+        if (loop.flow.function, loop.loop.header) in self.candidates:
+            return
+        if not self._has_plan(loop, target):
+            with suppress(Refusal), self.contained(), isl_budget(MOST_OPERATIONS) as context:
+                raised, site = loop.raised()
+                self.admit(loop, raised.has_floats)
+                region, facts = unguarded(raised, loop.machine, context)
+                check_not_removed(region, loop.module, loop.flow.function)
+                candidate = Candidate(loop, next(self.symbols), region, facts, site, is_guarded=False)
+                if plan := target.plan(candidate):
+                    candidate.plans[target] = plan
+                    self.observer.after_plan(planning_pass(target), target, plan)
+                    self._record(loop, target.device, target.describe(plan))
+                    self.outcome_of(loop).obstacle = None
+                    self.candidates[loop.flow.function, loop.loop.header] = candidate
+                    self.regions.append(candidate)
+                    return
+        for child in loop.children:
+            self._place_unguarded(child, target)
+
+    def _place(self, loop: SourceLoop, enclosing: frozenset[Target[Any]]) -> None:
         outcome = self.outcome_of(loop)
         try:
             with self.contained():
@@ -47,13 +84,13 @@ class Placement:
         except Refusal as refusal:
             outcome.obstacle = refusal
             for child in loop.children:
-                self.place(child, enclosing)
+                self._place(child, enclosing)
             return
         self.candidates[loop.flow.function, loop.loop.header] = candidate
         self._ask_targets(loop, candidate)
         if not candidate.takes_nest:
             for child in loop.children:
-                self.place(child, enclosing.union(candidate.plans))
+                self._place(child, enclosing.union(candidate.plans))
         if candidate.plans:
             self.regions.append(candidate)
 

@@ -324,7 +324,11 @@ def compile_jobs(arguments: Sequence[str]) -> list[Job]:
     return jobs
 
 
+def source_job(source: Path | str, flags: Sequence[str] = ()) -> Job:
+    # Clang takes minutes to suggest a spelling for a very long name.
+    return compile_jobs(["-fno-spell-checking", *flags, str(source)])[0]
+
+
 def source_to_llvm(source: Path | str, flags: Sequence[str] = ()) -> str:
     """The pipeline's input for one file, under a C compiler's flags."""
-    # Clang takes minutes to suggest a spelling for a very long name.
-    return unoptimised_llvm(compile_jobs(["-fno-spell-checking", *flags, str(source)])[0])
+    return unoptimised_llvm(source_job(source, flags))

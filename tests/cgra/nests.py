@@ -29,8 +29,8 @@ int main(void)
 
 
 class _Nest:
-    def __init__(self, rng):
-        self.rng = rng
+    def __init__(self, rng, is_irregular):
+        self.rng, self.is_irregular = rng, is_irregular
         self.layouts = {}
 
     def subscript(self, indices):
@@ -78,6 +78,14 @@ class _Nest:
         updates = [f"x = {real};", f"y = (y + {real}) * 0.5f;", f"s += {whole};", f"t = {whole};"]
         return self.rng.choice([*stores, *stores, *updates, f"{self.element('p', indices)} += {whole};"])
 
+    def tangled(self, loop, indices):
+        """Under a condition, beside another loop, or within one."""
+        start, step = self.whole(indices, 0), self.statement(indices, 0)
+        other = f"for (unsigned w = {start} & 31; w; w >>= 1) {{ {step} }}"
+        test = self.rng.choice([f"{self.whole(indices, 0)} & 2", f"{indices[-1]} > 2"])
+        forms = [f"if ({test}) {loop}", f"if ({test}) {loop} else {other}", f"{loop} {other}", other, loop]
+        return self.rng.choice([*forms, f"for (unsigned w = {start} & 3; w; w >>= 1) {loop}"])
+
     def loop(self, indices, depth):
         name, bound = "ijk"[len(indices)], "nml"[len(indices)]
         inside = [*indices, name]
@@ -86,7 +94,12 @@ class _Nest:
         else:
             before, after = ([self.statement(inside)] * (self.rng.random() < 0.4) for _ in range(2))
             reset = self.rng.choice(["", "x = y = 0.5f; s = t = 1;", "x = y = 0.5f; t = 1;"])
-            body = [reset, *before, self.loop(inside, depth), *after]
+            inner = self.loop(inside, depth)
+            body = [reset, *before, self.tangled(inner, inside) if self.is_irregular else inner, *after]
+        if self.is_irregular and indices:
+            bound = self.rng.choice(
+                [bound, indices[-1], f"{bound} - {indices[0]}", f"(u[1][{indices[0]}] & 7)"]
+            )
         return (
             f"for (int {name} = {self.rng.randint(0, 1)}; {name} < {bound}; {name}++) {{\n"
             + "\n".join(body)
@@ -94,7 +107,7 @@ class _Nest:
         )
 
 
-def program(seed, kernels):
+def program(seed, kernels, is_irregular=False):
     rng = random.Random(seed)
     lines = ["#include <math.h>", "#include <stdio.h>", "#include <stdlib.h>"]
     for number in range(kernels):
@@ -102,7 +115,7 @@ def program(seed, kernels):
         lines += [
             f"unsigned kernel{number}(int n, int m, int l, {_PARAMETERS})",
             "{\nfloat x = 0.25f, y = -0.5f; unsigned s = 3, t = 9;",
-            _Nest(rng).loop([], rng.choice([1, 2, 2, 2, 3])),
+            _Nest(rng, is_irregular).loop([], rng.choice([1, 2, 2, 2, 3])),
             f"return {result};\n}}",
         ]
     names = "".join(f"kernel{number}, " for number in range(kernels))

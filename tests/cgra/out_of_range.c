@@ -20,6 +20,13 @@ KERNEL counted(int n) { EACH counts[(uint8_t)x[STEPS - 1][i]]++; }
 KERNEL clamped(int n) { EACH { float v = x[STEPS - 1][i]; bytes[i] += v > 0 ? v < 127 ? (int8_t)v : 127 : 0; } }
 KERNEL nested(int n) { EACH { float v = x[STEPS - 1][i]; if (v >= 0 && v < 127 && (int8_t)v % 2) words[i]++; } }
 
+KERNEL recursive(int n, int depth)
+{
+    if (depth)
+        recursive(n, depth - 1);
+    EACH bytes[i] += (int8_t)x[STEPS - 1][i] >> depth;
+}
+
 // The host stores between the launches.
 KERNEL stepped(int n, int steps)
 {
@@ -47,5 +54,5 @@ int main(int argc, char **argv)
         x[STEPS - 1][N - 200 + i] = (float[]){ 300, -1e9, NAN, 1e20 }[i % 4], places[N - 200 + i] = 32 + i;
 #define RUN(name, ...) name(__VA_ARGS__), show(#name)
     RUN(narrowed, n), RUN(widened, n), RUN(shifted, n), RUN(summed, n), RUN(counted, n);
-    RUN(clamped, n), RUN(nested, n), RUN(stepped, n, steps);
+    RUN(clamped, n), RUN(nested, n), RUN(stepped, n, steps), RUN(recursive, n, steps / 2);
 }

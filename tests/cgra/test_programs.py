@@ -15,6 +15,7 @@ from tests.cgra.nests import program
 from tests.support import CompileError, Pair, pglc, run_program
 
 SMALL = Path(__file__).with_name("architecture-v1.cgra")
+IRREGULAR = Path(__file__).with_name("irregular.c")
 # Naming a CPU spares the compiler its other CPU versions.
 ONE_CPU = ["-march=x86-64-v2"] if platform.machine() == "x86_64" else []
 POLYNOMIAL = """
@@ -59,11 +60,26 @@ def test_every_kernel_gives_the_plain_results(tmp_path, preset):
     assert sum(int(ii) == max(map(int, others)) for ii, *others in bounds) >= 0.8 * len(bounds) > 0
 
 
+@pytest.mark.parametrize(("preset", "flags"), [("vector", []), ("wide", ["-DWIDE"])])
+def test_irregular_nests_and_composed_operations(tmp_path, preset, flags):
+    pair = built(tmp_path, IRREGULAR, "--target=cgra", "--cgra", preset, flags=[*ONE_CPU, *flags])
+    for sizes in ((0, 0), (1, 1), (17, 9)):
+        pair.check(sizes)
+    run = pair.check((1003, 61))
+    assert run.functions_on("cgra") >= {line.split()[0] for line in run.stdout.splitlines()}
+    assert "faster when launched by themselves" not in pair.diagnostics, "each nest is one launch"
+
+
 def test_random_nests_on_a_tiny_scratchpad(tmp_path):
     pair = built(
         tmp_path, program(seed=4, kernels=12), "--target=cgra", "--cgra", SMALL, flags=["-march=native"]
     )
     assert len(pair.check().functions_on("cgra")) >= 9
+
+
+def test_random_irregular_nests(tmp_path):
+    pair = built(tmp_path, program(seed=1, kernels=6, is_irregular=True), "--target=cgra", "--cgra", SMALL)
+    assert len(pair.check().functions_on("cgra")) >= 4
 
 
 def test_conversions_and_shifts_out_of_range_give_the_plain_builds_results(tmp_path):

@@ -188,3 +188,16 @@ def test_options_must_suit_the_file(file, tmp_path):
     assert "--set does not go" in run(tmp_path, "--set=n=1").stderr
     with pytest.raises(PglcError, match="would be overwritten"):
         scale(file, "--csv", file)
+
+
+def test_a_study_of_the_first_release_opens_and_does_not_grow(tmp_path):
+    stored = Path(__file__).with_name("cgra-v1.jsonl")
+    study = tmp_path / stored.name
+    study.write_bytes(stored.read_bytes())
+    problem = CgraProblem(stored.with_name("scale.c"), [Call("scale", {"n": 999})])
+    assert len(search(problem, budget=3, study=study).designs) == 3
+    with pytest.raises(PglcError, match="the model has changed"):
+        search(problem, budget=4, study=study)
+    other = CgraProblem(stored.with_name("scale.c"), [Call("scale", {"n": 999})], cgra="wide")
+    with pytest.raises(PglcError, match="another architecture"):
+        search(other, budget=3, study=study)

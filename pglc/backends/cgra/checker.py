@@ -3,6 +3,7 @@
 from collections import Counter
 
 from pglc.ir.cgra import Mapping
+from pglc.ir.cgra_architecture import MOST_STAGES
 
 
 class InvalidMapping(Exception):
@@ -18,6 +19,7 @@ def check_mapping(mapping: Mapping) -> None:
     kernel, array, ii, spots = mapping.kernel, mapping.architecture, mapping.ii, mapping.spots
     _require(1 <= ii <= array.contexts, "the II does not fit the contexts")
     _require(len(spots) == len(kernel.nodes), "a node has no place")
+    _require(mapping.stages <= MOST_STAGES, "too many iterations are in flight")
     ends = [spot.cycle + node.latency(array) for node, spot in zip(kernel.nodes, spots, strict=True)]
 
     def distance(a: int, b: int) -> int:

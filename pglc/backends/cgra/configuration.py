@@ -1,5 +1,6 @@
-"""A mapping as the words that configure the array. They mirror runtime/cgra_config.h."""
+"""A mapping as the words that configure the array. They mirror runtime/cgra_config.h and cgra_device.h."""
 
+import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -8,20 +9,21 @@ from pglc.ir.cgra import (
     MOST_LEVELS,
     UNIT_OF,
     Buffer,
-    Carried,
-    Gate,
     Mapping,
-    Operand,
-    Port,
+    Node,
     Restart,
     Source,
+    is_wired,
 )
-from pglc.ir.expr import Expr
+from pglc.ir.expr import Const, Expr
 
-VERSION = 1
+VERSION = 2
 MOVE_WORDS = 4  # the moves come last: tile, slot, from and to
 _OPCODES = list(UNIT_OF)
 _NEIGHBOUR_RESULTS, _LINKS = 1, 5
+_ZERO, _ONES, _IMMEDIATE = 128, 129, 130
+_INSTRUCTION = 1
+_EXTERNAL, _IN_LANES, _SIZE, _IS_STATE = 4, 8, 16, 64
 _NONE = -1
 
 
@@ -29,14 +31,20 @@ def _padded(words: Iterable[int], length: int, filler: int = 0) -> list[int]:
     return [*words, *[filler] * length][:length]
 
 
+def _sources(node: Node) -> Iterator[tuple[Source | None, Source | None]]:
+    """For each of three operands, what it reads as a rule, and what in a loop's first iteration."""
+    for each in (*node.operands, None, None, None)[:3]:
+        yield (each.later, each.first) if isinstance(each, Restart) else (each, None)
+
+
 class Configuration:
     """`moves` are what the switch boxes do, with a track or a register chosen for each hop.
 
-    Unless it is `indexed`, external addresses ignore their index operands.
+    If it is `blind` to data, external addresses ignore their index operands, and an open loop is counted.
     """
 
-    def __init__(self, mapping: Mapping, indexed: bool = True) -> None:
-        self.indexed = indexed
+    def __init__(self, mapping: Mapping, blind: bool = False) -> None:
+        self.blind = blind
         self.mapping, self.kernel, self.array = mapping, mapping.kernel, mapping.architecture
         self.numbers = {each: at for at, each in enumerate(self.kernel.parameters)}
         self.arrivals: dict[tuple[int, int, int], int] = {}
@@ -76,11 +84,15 @@ class Configuration:
         return [
             VERSION, array.rows, array.columns, array.mesh.tracks, lanes, array.scratchpad.banks,
             mapping.tile_bytes, array.dma.bytes_per_cycle, array.dma.burst_bytes,
-            array.external.latency, mapping.ii, len(kernel.trips), level, kernel.drained_levels,
+            array.answer_cycles, mapping.ii, len(kernel.trips), level, kernel.drained_levels,
             len(self.numbers), len(kernel.buffers), len(kernel.states), len(order), len(self.moves),
             *_padded((self.numbers[each] for each in kernel.trips), MOST_LEVELS),
+            mapping.stages, int(kernel.is_open and not self.blind), array.word_bytes, array.beat_bytes,
+            array.design, array.alu.latency, array.mul.latency, array.mul.long_latency,
+            array.fpu.latency, array.fpu.long_latency, array.lsu.latency,
             *(word for each in kernel.buffers for word in self._buffer(each)),
             *(word for each in states for word in each),
+            *(word for at in order for word in self._binding(kernel.nodes[at])),
             *(word for at in order for word in self._instruction(at)),
             *(word for move in self.moves for word in move),
         ]  # fmt: skip
@@ -95,41 +107,40 @@ class Configuration:
         )
         yield from _padded(words, MOST_DIMENSIONS * (2 + MOST_LEVELS))
 
-    def _instruction(self, at: int) -> Iterator[int]:
-        node, port = self.kernel.nodes[at], self.kernel.nodes[at].port or Port(0, 0, Gate.ALWAYS, False)
-        yield from (
-            *self.mapping.spots[at],
-            _OPCODES.index(node.opcode),
-            node.latency(self.array),
-            node.bits,
-            node.mode,
-        )
-        yield from _padded((word for each in node.operands for word in self._operand(at, each)), 3 * 7, _NONE)
+    def _binding(self, node: Node) -> Iterator[int]:
+        port = node.port
+        for each in (source for pair in _sources(node) for source in pair):
+            yield self.numbers[each] if isinstance(each, Expr) and not is_wired(each) else _NONE
         for affine in (*node.affines, (), ())[:2]:
             yield from _padded((self.numbers[each] for each in affine), 1 + MOST_LEVELS, _NONE)
-        yield from (
-            port.bytes,
-            port.depth,
-            int(port.gate),
-            int(port.sure),
-            _NONE if port.buffer is None else port.buffer,
-        )
-        yield from (
-            self.numbers[port.scale] if port.scale and self.indexed else _NONE,
-            *_padded(port.offsets, MOST_DIMENSIONS),
-        )
+        yield self.numbers[port.scale] if port and port.scale and not self.blind else _NONE
+        yield from (_NONE if not port or port.buffer is None else port.buffer, int(bool(port and port.sure)))
+        yield from _padded(port.offsets if port else (), MOST_DIMENSIONS)
 
-    def _operand(self, at: int, operand: Operand) -> tuple[int, ...]:
-        if isinstance(operand, Restart):
-            return (operand.level, *self._source(at, operand.first), *self._source(at, operand.later))
-        return (*[_NONE] * 4, *self._source(at, operand))
+    def _instruction(self, at: int) -> tuple[int, ...]:
+        kernel, (tile, cycle) = self.kernel, self.mapping.spots[at]
+        node, (stage, slot) = kernel.nodes[at], divmod(cycle, self.mapping.ii)
+        flags = _IS_STATE * any(each.node == at for each in kernel.states)
+        levels = sum(
+            each.level + 1 << 4 * k for k, each in enumerate(node.operands) if isinstance(each, Restart)
+        )
+        if port := node.port:
+            flags |= port.gate | _EXTERNAL * (port.buffer is None) | _SIZE * (port.bytes.bit_length() - 1)
+            flags |= _IN_LANES * (port.depth >= kernel.lane_loop)
+            levels |= port.depth << 12
+        later, first = (
+            [self._source(at, each) for each in side] for side in zip(*_sources(node), strict=True)
+        )
+        fields = tile, _INSTRUCTION, _OPCODES.index(node.opcode), node.bits, slot, stage, node.mode, flags
+        return struct.unpack("<4i", struct.pack("<14BH", *fields, *first, *later, levels))
 
-    def _source(self, at: int, source: Source) -> tuple[int, int, int]:
+    def _source(self, at: int, source: Source | None) -> int:
+        if source is None or is_wired(source):
+            return _ONES if isinstance(source, Const) and source.value else _ZERO
         if isinstance(source, Expr):
-            return _NONE, self.numbers[source], _NONE
+            return _IMMEDIATE
         (node, distance), (tile, cycle) = self.kernel.producer(source), self.mapping.spots[at]
-        state = source.state if isinstance(source, Carried) else _NONE
-        return self._port(node, tile, cycle + distance * self.mapping.ii), _NONE, state
+        return self._port(node, tile, cycle + distance * self.mapping.ii)
 
     def description(self) -> dict[str, object]:
         """For --emit=cgra."""

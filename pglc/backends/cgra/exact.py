@@ -6,6 +6,7 @@ from typing import Any
 
 from pglc.backends.cgra.placement import normalised
 from pglc.ir.cgra import Hop, Mapping, Spot
+from pglc.ir.cgra_architecture import MOST_STAGES
 from pglc.support.extras import needs_extra
 
 _MOST_NODES = 24
@@ -17,7 +18,7 @@ def improved(known: Mapping) -> Mapping:
     if len(known.kernel.nodes) > _MOST_NODES:
         return replace(known, excess=f"{known.excess}; CP-SAT takes at most {_MOST_NODES} operations")
     verdict = None
-    for ii in range(known.bounds.ii, known.ii):
+    for ii in range(max(known.bounds.ii, -(-known.length // MOST_STAGES)), known.ii):
         found, is_proved = solved(known, ii)
         if found:
             return replace(found, excess=verdict)

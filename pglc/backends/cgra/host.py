@@ -18,7 +18,7 @@ from pglc.ir.llvm.writer import address_of, array, declaration, double, global_v
 from pglc.ir.machine import Isa, Machine
 from pglc.ir.region import Region, Schedule, Version
 from pglc.ir.stmt import Assign, Block, Call, If, Local, Stmt, Store, While, transform, walk
-from pglc.ir.types import BOOL, I32, I64, PTR
+from pglc.ir.types import BOOL, I32, I64, PTR, integer
 
 if TYPE_CHECKING:
     from pglc.backends.builder import Builder
@@ -107,7 +107,7 @@ def _call(launch: Launch, session: Var, number: int, failed: Var) -> Block:
     )
     return (
         Local(block, 8 * len(launch.parameters)),
-        Local(launch.states, 4 * MOST_LANES * len(launch.mapping.kernel.states)),
+        Local(launch.states, 8 * MOST_LANES * len(launch.mapping.kernel.states)),
         *stores,
         Call(failed, "pglc_cgra_launch", (session, index(number), block, launch.states), False),
     )
@@ -115,7 +115,7 @@ def _call(launch: Launch, session: Var, number: int, failed: Var) -> Block:
 
 def _word(value: Expr) -> Expr:
     if value.type.kind == "float":
-        value = op("bitcast", value, type=I32)
+        value = op("bitcast", value, type=integer(value.type.bits))
     return value if value.type == PTR else op("sext", value, type=I64)
 
 

@@ -12,7 +12,7 @@ from pglc.backends.cgra.exact import improved
 from pglc.backends.cgra.placement import Placer, normalised
 from pglc.costmodels.cgra.bounds import UNIT_NAMES, least_mapping, missing_unit, unit_bounds
 from pglc.ir.cgra import Bounds, Dataflow, Mapping
-from pglc.ir.cgra_architecture import Architecture
+from pglc.ir.cgra_architecture import MOST_STAGES, Architecture
 from pglc.ir.remarks import Obstacle, Refusal
 
 _MOST_EXTRA_II = 8
@@ -47,11 +47,14 @@ def _searched(kernel: Dataflow, architecture: Architecture, bounds: Bounds) -> M
         causes = []
         for corner in (each for each, least in corners if least <= ii):
             placer = Placer(kernel, corner, ii)
-            if found := placer.search():
-                spots, hops = found
-                mapping = Mapping(kernel, corner, ii, tuple(spots), tuple(hops), bounds, excess)
-                return normalised(mapping, architecture)
-            causes.append(_cause(placer))
+            if not (found := placer.search()):
+                causes.append(_cause(placer))
+                continue
+            spots, hops = tuple(found[0]), tuple(found[1])
+            mapping = normalised(Mapping(kernel, corner, ii, spots, hops, bounds, excess), architecture)
+            if mapping.stages <= MOST_STAGES:
+                return mapping
+            causes.append(f"over {MOST_STAGES} iterations would be in flight")
         excess = f"at II {ii} {causes[0]}"
     raise Refusal(Obstacle.BUDGET, f"the search budget was spent: {excess}")
 

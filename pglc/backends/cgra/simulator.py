@@ -24,7 +24,7 @@ _ONE = 0x3F800000
 _EXPORTS = """
 #include "cgra_config.h"
 int64_t bytes_for(const cgra_config *config) { return pglc_cgra_bytes(config); }
-void launch(pglc_cgra_session *s, const int64_t *parameters, int32_t *states)
+void launch(pglc_cgra_session *s, const int64_t *parameters, int64_t *states)
 {
     pglc_cgra_launch(s, 0, parameters, states);
 }
@@ -63,7 +63,12 @@ def _reaches(kernel: Dataflow, values: dict[Expr, int]) -> Iterator[tuple[Expr, 
 
 
 def simulated_cycles(mapping: Mapping, values: dict[Expr, int]) -> dict[str, float]:
-    """By PARTS. Time does not depend on data, so an indirect access may as well leave out its index."""
+    """By PARTS. Time does not depend on data, so an indirect access may as well leave out its index.
+
+    An open loop is run for the count in `values`.
+    """
+    innermost = mapping.kernel.trips[-1]
+    values = values | {innermost: values[innermost] + mapping.overrun}
     kernel, reaches = mapping.kernel, list(_reaches(mapping.kernel, values))
     reach = max((each for _, each in reaches), default=0) + 64
     if reach > _MOST_BYTES or np.prod([float(values[each]) for each in kernel.trips]) > _MOST_ITERATIONS:
@@ -80,12 +85,12 @@ def simulated_cycles(mapping: Mapping, values: dict[Expr, int]) -> dict[str, flo
         ],
         np.int64,
     )
-    words = np.array(Configuration(mapping, indexed=False).words(), np.int32)
+    words = np.array(Configuration(mapping, blind=True).words(), np.int32)
     library = _library()
     memory = np.zeros(library.bytes_for(words.ctypes) + 64, np.uint8)
     table, states = (
         np.array([words.ctypes.data], np.int64),
-        np.zeros(MOST_LANES * len(kernel.states), np.int32),
+        np.zeros(MOST_LANES * len(kernel.states), np.int64),
     )
     session = np.array([table.ctypes.data, -(-memory.ctypes.data // 64) * 64, *[0] * len(PARTS), 0], np.int64)
     library.launch(session.ctypes, parameters.ctypes, states.ctypes)

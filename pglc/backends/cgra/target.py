@@ -48,13 +48,15 @@ class Cgra(Target[CgraPlan]):
 
     def __init__(self, strategy: Strategy, always: bool) -> None:
         self.strategy, self.always = strategy, always
+        self.takes_unguarded = always
 
     def plan(self, candidate: Candidate) -> CgraPlan:
         loop = candidate.source
         assert isinstance(loop, SourceLoop)
         candidate.refuse_calls()
         facts = candidate.facts.forked()  # so that the other devices' guards need not check what it requires
-        body, outcomes = CgraLoop(loop, candidate.region, facts, candidate.site).launching(self.strategy)
+        analysed = CgraLoop(loop, candidate.region, facts, candidate.site, candidate.is_guarded)
+        body, outcomes = analysed.launching(self.strategy)
         region = guarded(candidate.region, facts)
         model = NestModel(loop.machine, guess_for(region))
         speedup = original_seconds(region, loop.machine) / max(guessed_seconds(body, model), 1e-12)

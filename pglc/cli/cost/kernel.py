@@ -31,6 +31,12 @@ def whole_values(settings: tuple[str, ...]) -> dict[str, int]:
     return {name: int(number) for name, number in _numbers(settings).items() if number.is_integer()}
 
 
+def _files(inputs: tuple[str, ...]) -> dict[str, Path]:
+    if wrong := [each for each in inputs if not each.partition("=")[2]]:
+        raise click.UsageError(f"--input takes NAME=FILE, not '{wrong[0]}'")
+    return {name.strip(): Path(file) for name, _, file in (each.partition("=") for each in inputs)}
+
+
 def _token_model(weights: Path | None) -> "TokenModel":
     if weights and weights.suffix == ".safetensors":
         check_extra("train", "torch", "onnx", "transformers", "peft")
@@ -47,16 +53,25 @@ def _token_model(weights: Path | None) -> "TokenModel":
 @click.argument("flags", nargs=-1, type=click.UNPROCESSED, metavar="[cc flags]")
 @click.option("--function", required=True, help="The function whose loops are costed.")
 @click.option(
-    "--device", type=click.Choice(["cpu", "gpu", "cgra"]), help="[default: cpu, or cgra for --model token]"
+    "--device",
+    type=click.Choice(["cpu", "gpu", "cgra"]),
+    help="[default: cpu, or cgra for --model token and rtl]",
 )
 @click.option(
-    "--model", type=click.Choice(["analytic", "token", "simulate"]), default="analytic", show_default=True
+    "--model",
+    type=click.Choice(["analytic", "token", "simulate"]),
+    default="analytic",
+    show_default=True,
 )
 @click.option(
     "--set", "settings", multiple=True, metavar="NAME=NUMBER", help="An argument's or a global's value."
 )
 @click.option(
-    "--cgra", metavar="FILE", help="An architecture file, or scalar, vector (the default) or large."
+    "--input", "inputs", multiple=True, metavar="NAME=FILE", help="Run the call with this in an array."
+)
+@click.option("--profile-use", type=Path, metavar="FILE", help="Take counts that are data from a profile.")
+@click.option(
+    "--cgra", metavar="FILE", help="An architecture file, or scalar, vector (the default), large or wide."
 )
 @click.option("--cgra-exact", is_flag=True, help="Try CP-SAT where the II is above its bounds.")
 @click.option(
@@ -77,6 +92,8 @@ def command(
     device: str | None,
     model: str,
     settings: tuple[str, ...],
+    inputs: tuple[str, ...],
+    profile_use: Path | None,
     cgra: str | None,
     cgra_exact: bool,
     picture: Path | None,
@@ -87,9 +104,9 @@ def command(
 ) -> None:
     """Predict the time of one call of a C function in FILE."""
     from pglc.backends.cgra.planning.choices import MappingChoice
-    from pglc.driver.kernel_cost import estimate_kernel
+    from pglc.driver.kernel_cost import estimate_kernel, on_array
 
-    device, mapping = device or ("cgra" if model == "token" else "cpu"), MappingChoice(**choices)
+    device, mapping = device or ("cgra" if model in ("token", "rtl") else "cpu"), MappingChoice(**choices)
     if device != "cgra" and mapping != MappingChoice():
         raise click.UsageError("--unroll, --lane-loop and --tile-kib need --device cgra")
     if (weights or hardware) and (model, device) != ("token", "cgra"):
@@ -100,7 +117,7 @@ def command(
         raise click.UsageError("--cgra, --cgra-exact and --picture need --device cgra")
     if picture and picture.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise PglcError(f"{picture}: a picture's name must end in .png, .svg or .pdf")
-    if (model, device) == ("token", "cgra") and not (cgra_exact or picture):
+    if (model, device) == ("token", "cgra") and not (cgra_exact or picture or inputs or profile_use):
         from pglc.driver.token_cost import Query
 
         own = _numbers(hardware, "--hardware") or None
@@ -113,12 +130,12 @@ def command(
             mapping=mapping,
             flags=flags,
         )
-        cost = _token_model(weights).predict(query)
+        cost = on_array(_token_model(weights).predict(query))
     else:
         cost = estimate_kernel(
             file,
             function,
-            whole_values(settings),
+            _numbers(settings),
             device=device,
             model=model,
             cgra=cgra or "vector",
@@ -126,6 +143,8 @@ def command(
             flags=flags,
             picture=picture,
             mapping=mapping,
+            inputs=_files(inputs),
+            profile=profile_use,
         )
     click.echo(json.dumps(_record(cost)) if as_json else _report(cost))
 

@@ -9,12 +9,11 @@ from math import gcd, prod
 from typing import NamedTuple
 
 from pglc.ir import cgra
-from pglc.ir.cgra import Buffer, Dataflow, Gate, Port
+from pglc.ir.cgra import RECORD_BYTES, Buffer, Dataflow, Gate, Port
 from pglc.ir.cgra_architecture import Architecture
 from pglc.ir.expr import Expr
 
 PARTS = ("setup", "steady", "drain", "transfers", "stalls")
-_INSTRUCTION_BYTES, _MOVE_BYTES, _PARAMETER_BYTES = 8, 2, 8
 _Tile = tuple[int, ...]  # iterations at each level
 
 
@@ -41,6 +40,36 @@ def _ceil(a: int, b: int) -> int:
     return -(-a // b)
 
 
+class _Transfer(NamedTuple):
+    """`cycles` include the one in which DMA takes the command."""
+
+    cycles: int
+    bytes: int
+
+
+def _burst(array: Architecture, size: int) -> _Transfer:
+    """One element by itself, and without a command."""
+    whole = _ceil(size, array.dma.burst_bytes) * array.dma.burst_bytes
+    return _Transfer(_ceil(whole, array.dma.bytes_per_cycle), whole)
+
+
+def _transfer(array: Architecture, box: list[int], size: int, stride: int, beat_bytes: int) -> _Transfer:
+    """A dense row is one run of bursts. Each beat takes its own part of that, and the last takes the rest."""
+    rows, count = prod(box[:-1]), box[-1]
+    if stride > max(array.dma.burst_bytes, array.beat_bytes):
+        alone = _burst(array, size)
+        return _Transfer(1 + rows * count * alone.cycles, rows * count * alone.bytes)
+    elements = 1 << (1 + (beat_bytes - size) // max(stride, size)).bit_length() - 1
+    whole, beats = _burst(array, (count - 1) * stride + size).bytes, _ceil(count, elements)
+    first, beat = (elements - 1) * stride + size, elements * stride
+    parts = [(first, 1), (beat, beats - 2), (whole - first - (beats - 2) * beat, 1)]
+    cycles = sum(
+        times * max(1, _ceil(part, array.dma.bytes_per_cycle))
+        for part, times in (parts if beats > 1 else [(whole, 1)])
+    )
+    return _Transfer(1 + rows * cycles, rows * whole)
+
+
 def _box(buffer: Buffer, tile: _Tile) -> list[int]:
     return [
         1 + each.halo + sum(abs(slope) * (count - 1) for slope, count in zip(each.slopes, tile, strict=True))
@@ -48,16 +77,16 @@ def _box(buffer: Buffer, tile: _Tile) -> list[int]:
     ]
 
 
-def _pitches(buffer: Buffer, tile: _Tile) -> list[int]:
+def _pitches(buffer: Buffer, tile: _Tile, word: int) -> list[int]:
     """The buffer's size in bytes, and then the pitch of each dimension."""
     sizes = [buffer.element_bytes]
     for count in reversed(_box(buffer, tile)):
-        sizes.append(4 * (_ceil(sizes[-1] * count, 4) | 1))
+        sizes.append(word * (_ceil(sizes[-1] * count, word) | 1))
     return sizes[::-1]
 
 
-def footprint_bytes(kernel: Dataflow, tile: _Tile) -> int:
-    return 2 * sum(_pitches(each, tile)[0] for each in kernel.buffers)
+def footprint_bytes(kernel: Dataflow, array: Architecture, tile: _Tile) -> int:
+    return 2 * sum(_pitches(each, tile, array.word_bytes)[0] for each in kernel.buffers)
 
 
 def steps_of(kernel: Dataflow, architecture: Architecture) -> _Tile:
@@ -65,14 +94,17 @@ def steps_of(kernel: Dataflow, architecture: Architecture) -> _Tile:
 
 
 @cache
-def _conflict_cycles(step_bytes: int, starts: range, lanes: int, banks: int) -> float:
+def _conflict_cycles(step_bytes: int, starts: range, lanes: int, banks: int, word_bytes: int) -> float:
     """The mean over the first lane's alignments."""
-    words = ({(start + lane * step_bytes) // 4 for lane in range(lanes)} for start in starts)
+    words = ({(start + lane * step_bytes) // word_bytes for lane in range(lanes)} for start in starts)
     return sum(max(Counter(word % banks for word in each).values()) - 1 for each in words) / len(starts)
 
 
 def launch_cost(mapping: cgra.Mapping, values: Mapping[Expr, int]) -> LaunchCost:
-    """`values` has the kernel's trip counts, which are positive, and its buffers' strides."""
+    """`values` has the kernel's trip counts, which are positive, and its buffers' strides.
+
+    The count of an open loop is up to the iteration that halts it.
+    """
     return _Launch(mapping, values).cost()
 
 
@@ -86,7 +118,8 @@ class _Launch:
             mapping.architecture,
             values,
         )
-        self.trips = tuple(values[each] for each in self.kernel.trips)
+        *outer, innermost = (values[each] for each in self.kernel.trips)
+        self.trips = (*outer, innermost + mapping.overrun)
         self.steps = steps_of(self.kernel, self.array)
         self.level, self.tile = self._largest_tile()
         self.patterns = [(node, self._pattern(node.port)) for node in self.kernel.nodes if node.port]
@@ -94,8 +127,8 @@ class _Launch:
             {at for d in b.dimensions for at, slope in enumerate(d.slopes) if slope}
             for b in self.kernel.buffers
         ]
-        self._transfers: dict[_Tile, list[int]] = {}
-        self.dma_cycles = 0.0
+        self._transfers: dict[_Tile, list[_Transfer]] = {}
+        self.dma_bytes = 0.0
 
     def _largest_tile(self) -> tuple[int, _Tile]:
         capacity = self.mapping.tile_bytes
@@ -104,7 +137,8 @@ class _Launch:
             (
                 at
                 for at in range(len(single))
-                if footprint_bytes(self.kernel, single[: at + 1] + self.trips[at + 1 :]) <= capacity
+                if footprint_bytes(self.kernel, self.array, single[: at + 1] + self.trips[at + 1 :])
+                <= capacity
             ),
             len(single) - 1,
         )
@@ -117,12 +151,12 @@ class _Launch:
             )
 
         fits, over = 1, _ceil(self.trips[level], self.steps[level])
-        low, high = (footprint_bytes(self.kernel, tile(each)) for each in (fits, over))
+        low, high = (footprint_bytes(self.kernel, self.array, tile(each)) for each in (fits, over))
         if high <= capacity:
             return level, tile(over)
         while over - fits > 1:  # the footprint is nearly linear, so interpolation beats bisection
             guess = min(max(fits + (capacity - low) * (over - fits) // (high - low), fits + 1), over - 1)
-            if (size := footprint_bytes(self.kernel, tile(guess))) <= capacity:
+            if (size := footprint_bytes(self.kernel, self.array, tile(guess))) <= capacity:
                 fits, low = guess, size
             else:
                 over, high = guess, size
@@ -134,7 +168,8 @@ class _Launch:
         if port.buffer is None or self.kernel.lane_level is None:
             return 0, range(1)
         buffer = self.kernel.buffers[port.buffer]
-        pitches = _pitches(buffer, self.tile)[1:]
+        word = self.array.word_bytes
+        pitches = _pitches(buffer, self.tile, word)[1:]
         slopes = [
             sum(each.slopes[at] * pitch for each, pitch in zip(buffer.dimensions, pitches, strict=True))
             for at in range(len(self.tile))
@@ -145,38 +180,39 @@ class _Launch:
             if count > step
         )
         # Where a subscript falls, a short tile starts elsewhere than a full one.
-        period = port.bytes if min(buffer.dimensions[-1].slopes) < 0 else gcd(4, *moves)
-        return slopes[self.kernel.lane_level], range(port.offsets[-1] * port.bytes % period, 4, period)
+        period = port.bytes if min(buffer.dimensions[-1].slopes) < 0 else gcd(word, *moves)
+        return slopes[self.kernel.lane_level], range(port.offsets[-1] * port.bytes % period, word, period)
 
-    def _transfer_cycles(self, tile: _Tile) -> list[int]:
+    def _transfers_for(self, tile: _Tile) -> list[_Transfer]:
         if tile not in self._transfers:
-            burst, found = self.array.dma.burst_bytes, []
-            for buffer in self.kernel.buffers:
-                *rows, count = _box(buffer, tile)
-                stride, size = abs(self.values[buffer.dimensions[-1].stride_bytes]), buffer.element_bytes
-                bursts = (
-                    _ceil((count - 1) * stride + size, burst)
-                    if stride <= max(burst, size)
-                    else count * _ceil(size, burst)
+            self._transfers[tile] = [
+                _transfer(
+                    self.array,
+                    _box(each, tile),
+                    each.element_bytes,
+                    abs(self.values[each.dimensions[-1].stride_bytes]),
+                    self.array.beat_bytes,
                 )
-                found.append(_ceil(prod(rows) * bursts * burst, self.array.dma.bytes_per_cycle))
-            self._transfers[tile] = found
+                for each in self.kernel.buffers
+            ]
         return self._transfers[tile]
 
-    def _moved(self, tile: _Tile, level: int | None, written: bool, ordered: bool) -> int:
-        """The DMA cycles for the buffers that change when a level steps, or for all."""
+    def _moved(self, tile: _Tile, level: int | None, written: bool, ordered: bool) -> list[_Transfer]:
+        """For the buffers that change when a level steps, or for all."""
         changing = {at for at in range(level or 0, self.level + 1) if self.trips[at] > self.tile[at]}
-        return sum(
-            cycles
-            for buffer, follows, cycles in zip(
-                self.kernel.buffers, self.follows, self._transfer_cycles(tile), strict=True
+        return [
+            transfer
+            for buffer, follows, transfer in zip(
+                self.kernel.buffers, self.follows, self._transfers_for(tile), strict=True
             )
             if (buffer.written if written else buffer.read)
             and (level is None or (buffer.ordered == ordered and not follows.isdisjoint(changing)))
-        )
+        ]
 
-    def _batch(self, cycles: int) -> int:
-        return cycles and cycles + self.array.external.latency
+    def _batch(self, transfers: list[_Transfer], times: float) -> int:
+        """With the wait for it, which takes a cycle."""
+        self.dma_bytes += times * sum(each.bytes for each in transfers)
+        return sum(each.cycles for each in transfers) + self.array.answer_cycles + 1 if transfers else 0
 
     def _busy(self, tile: _Tile, is_first: bool, is_last: bool) -> tuple[int, int, float, float]:
         """A tile's steady, drain and stall cycles, and its external bytes.
@@ -184,7 +220,7 @@ class _Launch:
         A gated access outside the cut level runs only in the first or last tile of some rows.
         """
         counts = list(map(_ceil, tile, self.steps))
-        lane_level, dma, ii = self.kernel.lane_level, self.array.dma, self.mapping.ii
+        lane_level, array, ii = self.kernel.lane_level, self.array, self.mapping.ii
         stalls = outside = 0.0
         for node, pattern in self.patterns:
             port = node.port
@@ -206,13 +242,14 @@ class _Launch:
                 ]
             for lanes, share in widths:
                 if port.buffer is None:
-                    wait = self.array.external.latency * (node.opcode == "load")
-                    stalls += times * share * (wait + _ceil(lanes * dma.burst_bytes, dma.bytes_per_cycle))
-                    outside += times * share * lanes * dma.burst_bytes
+                    wait, burst = array.answer_cycles * (node.opcode == "load"), _burst(array, port.bytes)
+                    stalls += times * share * (1 + lanes * burst.cycles + wait)
+                    outside += times * share * lanes * burst.bytes
                 else:
-                    stalls += times * share * _conflict_cycles(*pattern, lanes, self.array.scratchpad.banks)
+                    extra = _conflict_cycles(*pattern, lanes, array.scratchpad.banks, array.word_bytes)
+                    stalls += times * share * extra
         runs = prod(counts[: self.kernel.drained_levels])
-        return prod(counts) * ii, runs * (self.mapping.length - ii), stalls, outside
+        return prod(counts) * ii, runs * (self.mapping.stages - 1) * ii, stalls, outside
 
     def _steps_between_rows(self) -> list[_Step]:
         """Rows differ only where the lanes are outside them, and the last vector is short."""
@@ -239,7 +276,8 @@ class _Launch:
             rest = self.trips[level] - (tiles - 1) * row[level]
             return (*row[:level], rest, *row[level + 1 :]) if position % tiles == tiles - 1 else row
 
-        steady = drain = stalls = outside = waited = 0.0
+        lead = self.mapping.ii * bool(kernel.states)  # in which the states reach their first readers
+        steady, drain, stalls, outside, waited = 0.0, float(lead), 0.0, 0.0, 0.0
         for row in dict.fromkeys(each.end for each in between):
             rows = sum(each.times for each in between if each.end == row)
             within = [_Step(row, level, row, rows)]
@@ -254,19 +292,22 @@ class _Launch:
                 for entry, leave in product(entries, exits):
                     share = count * entry.times * leave.times / rows
                     before, after = tile_of(entry.start, position - 1), tile_of(leave.end, position + 1)
-                    waited += share * self._wait(
-                        before, entry.level, tile, leave.level, after, sum(busy[:3]), share
-                    )
-        size = (
-            _INSTRUCTION_BYTES * len(kernel.nodes)
-            + _MOVE_BYTES * len(self.mapping.hops)
-            + _PARAMETER_BYTES * len(kernel.parameters)
-        )
-        setup = self._batch(_ceil(size, self.array.dma.bytes_per_cycle))
-        cycles = dict(zip(PARTS, (setup, steady, drain, waited, stalls), strict=True))
-        return LaunchCost(
-            cycles, prod(self.trips), self.dma_cycles * self.array.dma.bytes_per_cycle + size, outside
-        )
+                    cycles = sum(busy[:3]) + lead * (entry.level is None)
+                    waited += share * self._wait(before, entry.level, tile, leave.level, after, cycles, share)
+        setup = self._setup(tiles * sum(each.times for each in between))
+        parts = dict(zip(PARTS, (setup, steady, drain, waited, stalls), strict=True))
+        return LaunchCost(parts, prod(self.trips), self.dma_bytes, outside)
+
+    def _setup(self, tiles: int) -> int:
+        """Loading the records, aiming the accesses and starting at each tile, and reading the states."""
+        kernel, beat_bytes = self.kernel, min(self.array.beat_bytes, RECORD_BYTES)
+        records = (len(kernel.nodes) + len(self.mapping.hops), kernel.values)
+        loads = [
+            _transfer(self.array, [each * RECORD_BYTES // 4], 4, 4, beat_bytes) for each in records if each
+        ]
+        aims = sum(bool(each.port and each.port.buffer is not None) for each in kernel.nodes)
+        reads = len(kernel.states) * (self.array.lanes if kernel.lane_level == 0 else 1)
+        return 1 + self._batch(loads, 1) + tiles * (aims + 3) + reads
 
     def _wait(
         self,
@@ -279,14 +320,14 @@ class _Launch:
         times: float,
     ) -> float:
         """How long the array idles around one tile, which the steps of two levels begin and end."""
-        start = self._moved(tile, None, False, False) if entry is None else 0
-        background = 0 if entry is None else self._moved(before, entry, True, False)
+        start = self._moved(tile, None, False, False) if entry is None else []
+        background = [] if entry is None else self._moved(before, entry, True, False)
         end = self._moved(tile, leave, True, True)
         if leave is not None:
             background += self._moved(after, leave, False, False)
             end += self._moved(after, leave, False, True)
-        self.dma_cycles += times * (start + background + end)
-        return self._batch(start) + max(0.0, self._batch(background) - busy) + self._batch(end)
+        unhidden = max(0.0, self._batch(background, times) - 2 - busy)
+        return self._batch(start, times) + unhidden + self._batch(end, times)
 
 
 def _positions(tiles: int) -> list[tuple[int, int]]:

@@ -10,7 +10,8 @@ from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from pglc.errors import PglcError
 from pglc.ir.cgra_architecture import MOST_LANES, UNITS, Architecture
 
-PRESETS = ("scalar", "vector", "large")
+PRESETS = ("scalar", "vector", "large")  # each contains the one before
+NAMES = (*PRESETS, "wide")
 _VERSION = 1
 _MOST_BYTES = 1 << 16
 _LONGEST_SIDE = 16
@@ -29,7 +30,7 @@ _SPELLINGS = {"NAME": "a name", "NUMBER": "a number", "LBRACE": "'{'", "RBRACE":
 _SPELLINGS |= {"RSQB": "']'", "EQUAL": "'='", "CGRA": "'cgra 1'", "GRID": "'grid'", "$END": "the end"}
 _UNIT = ("latency", "registers", "energy_pj", "area_um2")
 _KEYS = {
-    "": ("clock_mhz", "lanes", "contexts"),
+    "": ("clock_mhz", "lanes", "contexts", "bits"),
     "alu": _UNIT,
     "mul": (*_UNIT, "long_latency", "long_energy_pj"),
     "fpu": (*_UNIT, "long_latency", "long_energy_pj", "multiply_energy_pj"),
@@ -44,6 +45,7 @@ _RANGES = {
     "clock_mhz": (1, 100_000), "lanes": (1, MOST_LANES), "contexts": (1, 256), "latency": (1, 31),
     "long_latency": (1, 31), "registers": (0, 64), "tracks": (1, 8), "kib": (1, 16384), "banks": (1, 64),
     "bytes_per_cycle": (1, 4096), "burst_bytes": (1, 4096), "external latency": (0, 100_000),
+    "bits": (32, 64),
 }  # fmt: skip
 
 
@@ -55,12 +57,12 @@ class _Fault(Exception):
 
 def read_architecture(source: str | Path) -> Architecture:
     """A preset, given its name as a string, or else the description in a file."""
-    path = Path(__file__).with_name("presets") / f"{source}.cgra" if source in PRESETS else Path(source)
+    path = Path(__file__).with_name("presets") / f"{source}.cgra" if source in NAMES else Path(source)
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             text = file.read(_MOST_BYTES + 1)
     except OSError as error:
-        raise PglcError(f"{source}: {error.strerror}; the presets are {', '.join(PRESETS)}") from error
+        raise PglcError(f"{source}: {error.strerror}; the presets are {', '.join(NAMES)}") from error
     return parse_architecture(text, str(source))
 
 
@@ -145,6 +147,6 @@ def _number(section: str, key: str, token: Token) -> float:
     least, most = _RANGES.get(f"{section} {key}", _RANGES[key])
     if not (least <= value <= most and value.is_integer()):
         raise _Fault(token, f"{key} must be a whole number from {least} to {most}")
-    if key in ("lanes", "banks") and int(value).bit_count() != 1:
+    if key in ("lanes", "banks", "bits") and int(value).bit_count() != 1:
         raise _Fault(token, f"{key} must be a power of two")
     return int(value)

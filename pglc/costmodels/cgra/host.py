@@ -1,12 +1,15 @@
 """Host code and its launches at guessed sizes, for the choices that are made while compiling."""
 
+from collections.abc import Callable
+
 from pglc.costmodels.cgra.cycles import launch_cost
 from pglc.costmodels.cpu.nest import NestModel
 from pglc.costmodels.cpu.operations import CPU_HZ
 from pglc.costmodels.cpu.sizes import Guess
-from pglc.ir.cgra import Dataflow, Launch, Mapping
+from pglc.ir.cgra import Dataflow, Launch, Mapping, Repeat
 from pglc.ir.expr import Expr
-from pglc.ir.stmt import Block, If, Stmt, walk
+from pglc.ir.operations import UNKNOWN_TRIPS
+from pglc.ir.stmt import Block, For, If, Stmt, While, walk
 
 UNKNOWN_STRIDE_BYTES = 4096
 
@@ -15,10 +18,28 @@ def has_launches(stmt: Stmt) -> bool:
     return any(isinstance(each, Launch) for each in walk((stmt,)))
 
 
+def rounds(block: Block, trips: Callable[[For | While], float]) -> float:
+    """How often a block's loops go round in all. Of two branches, the longer is taken."""
+    total = 0.0
+    for stmt in (each for each in block if each.has_loops):
+        if isinstance(stmt, For | While):
+            total += trips(stmt) * (1 + rounds(tuple(stmt.children), trips))
+        else:
+            total += max(rounds(each, trips) for each in stmt.blocks)
+    return total
+
+
 def guessed_sizes(kernel: Dataflow, guess: Guess) -> dict[Expr, int]:
+    def trips(loop: For | While) -> float:
+        if isinstance(loop, Repeat):
+            return 1 + rounds(loop.merged, trips)
+        if isinstance(loop, While):
+            return guess.seen_trips(loop) or UNKNOWN_TRIPS
+        return guess.trips(loop) if guess.span(loop) != 0 or loop.upper.loads else guess.default or 1
+
     strides = (each.dimensions[-1].stride_bytes for each in kernel.buffers)
     values = {each: guess.value(each) or UNKNOWN_STRIDE_BYTES for each in strides}
-    return values | {each: max(1, guess.value(each) or guess.default or 1) for each in kernel.trips}
+    return values | {each: round(trips(loop)) for each, loop in zip(kernel.trips, kernel.loops, strict=True)}
 
 
 def guessed_cycles(mapping: Mapping, guess: Guess) -> float:

@@ -1,26 +1,33 @@
 """Follows a region's host code at given sizes, to find what it launches and how often."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
+from itertools import pairwise, product
+from math import floor, prod
 from typing import NamedTuple
 
-from pglc.costmodels.cgra.host import UNKNOWN_STRIDE_BYTES, has_launches
+from pglc.costmodels.cgra.host import UNKNOWN_STRIDE_BYTES, has_launches, rounds
 from pglc.costmodels.cpu.nest import NestModel
 from pglc.costmodels.cpu.sizes import Guess
 from pglc.errors import PglcError
 from pglc.ir.build import index
-from pglc.ir.cgra import Dataflow, Launch
+from pglc.ir.cgra import Dataflow, Launch, Repeat
 from pglc.ir.dataflow import influenced
 from pglc.ir.expr import Const, Expr, Var, ordered
 from pglc.ir.interpreter import Interpreter
 from pglc.ir.machine import Machine
 from pglc.ir.poly import poly
 from pglc.ir.printer import show
+from pglc.ir.profile import LoopProfile, Profile
+from pglc.ir.remarks import Location
 from pglc.ir.stmt import Assign, Block, For, Stmt, While, walk
 
 _MOST_STEPS = 300_000
 GUESSED_COUNT = "the count of a loop depends on data"
+TAKEN_BRANCH = "a loop under a condition on data is taken to run"
+GUESSED_ON_CPU = "the count of a loop on the CPU is a guess"
+_MEAN_COUNT = "a count that depends on data is the profile's mean"
+_REMEDY = "use --model simulate with --input, --profile-use or --model token"
 
 
 class Sized(NamedTuple):
@@ -44,13 +51,14 @@ def sizes_of(kernel: Dataflow) -> tuple[Expr, ...]:
 class Assumptions(NamedTuple):
     """Let a trace go on where it would stop, and cut long work short.
 
-    A loop whose count is data takes `trips`, but none may depend on the `missing` names. A loop whose
-    iterations differ is followed at `samples` of them, if that is given.
+    A loop whose count is data takes its mean in the `profile`, or else `trips`, but none may depend on the
+    `missing` names. A loop whose iterations differ is followed at `samples` of them, if that is given.
     """
 
     trips: int
     missing: frozenset[str] = frozenset()
     samples: int | None = None
+    profile: Profile | None = None
 
 
 class Trace(Interpreter):
@@ -60,29 +68,54 @@ class Trace(Interpreter):
         super().__init__(known)
         self.machine, self.constants = machine, constants
         self.assumptions: Assumptions | None = None
-        self.launches: Counter[Sized] = Counter()
+        self.launches: dict[Sized, float] = defaultdict(int)
         self.cpu_cycles = 0.0
         self.notes: dict[str, None] = {}
         self._steps = 0
-        self._times = 1  # that the statement at hand stands for
+        self._times: float = 1  # that the statement at hand stands for
 
     @property
     def integers(self) -> dict[Var, int]:
         return {k: v.value for k, v in self.known.items() if isinstance(k, Var) and isinstance(v, Const)}
 
-    def repeat(self, block: Block, times: int) -> None:
+    def now(self, expr: Expr) -> Expr:
+        """Its value between two statements."""
+        self._values = {}
+        return self.value(expr)
+
+    def repeat(self, block: Block, times: float) -> None:
         """Runs a block once, and counts it so many times."""
         outer, self._times = self._times, self._times * times
         self.run(block)
         self._times = outer
 
-    def guessed_trips(self) -> int:
+    def seen(self, location: Location | None) -> LoopProfile | None:
+        """A loop in the profile, if there is one."""
+        if not (location and self.assumptions and self.assumptions.profile):
+            return None
+        if not (found := self.assumptions.profile.loop(location)):
+            raise PglcError(f"the profile does not have the loop on line {location.line}")
+        self.notes[_MEAN_COUNT] = None
+        return found
+
+    def guessed_trips(self, location: Location | None) -> float:
+        if seen := self.seen(location):
+            return seen.mean_trips
         if not self.assumptions:
-            raise PglcError(
-                "the cost depends on a loop whose count is not known when it starts: use --model token"
-            )
+            raise PglcError(f"the cost depends on a loop whose count is not known when it starts: {_REMEDY}")
         self.notes[GUESSED_COUNT] = None
         return self.assumptions.trips
+
+    def counted(self, block: Block) -> int | None:
+        """The trips of a block's first loop, if what comes before it decides them."""
+        for stmt in block:
+            if stmt.has_loops:
+                span = self.now((poly(stmt.upper) - stmt.lower).expr()) if isinstance(stmt, For) else None
+                if isinstance(span, Const):
+                    return max(span.value, 0)
+                return self._unless_data(span) if span and not span.loads else None
+            self.run((stmt,))
+        return None
 
     def _unless_data(self, expr: Expr) -> int | None:
         value = self.value(expr)
@@ -92,18 +125,38 @@ class Trace(Interpreter):
             return None
         names = [each.name for each in ordered(value.variables) if each.type.kind == "int"]
         if names and not value.loads:
-            raise PglcError(f"the cost depends on {names[0]}: give it with --set {names[0]}=VALUE")
-        raise PglcError(f"the cost depends on {show(value)}, which is data: use --model token")
+            raise PglcError(
+                f"the cost depends on {names[0]}: give it with --set {names[0]}=VALUE, or {_REMEDY}"
+            )
+        raise PglcError(f"the cost depends on {show(value)}, which is data: {_REMEDY}")
 
     def _is_missing(self, value: Expr) -> bool:
         missing = self.assumptions.missing if self.assumptions else ()
         return not value.loads and any(each.name in missing for each in value.variables)
 
-    def _sizes(self, kernel: Dataflow) -> Iterator[int]:
-        for size in sizes_of(kernel):
-            if (number := self._unless_data(size)) is None:
-                number = self.guessed_trips() if size in kernel.trips else UNKNOWN_STRIDE_BYTES
-            yield number
+    def _sizes(self, kernel: Dataflow) -> Iterator[float]:
+        for size, loop in zip(kernel.trips, kernel.loops, strict=True):
+            if isinstance(loop, Repeat):
+                yield 1 + self._rounds(kernel.loops, loop.merged)
+            else:
+                number = self._unless_data(size)
+                yield max(1, self.guessed_trips(loop.location)) if number is None else number
+        for size in sizes_of(kernel)[len(kernel.trips) :]:
+            yield UNKNOWN_STRIDE_BYTES if (number := self._unless_data(size)) is None else number
+
+    def _rounds(self, nest: tuple[For, ...], merged: Block) -> float:
+        """Of an open loop, each time that it is entered."""
+        loops = [each for each in walk(merged) if isinstance(each, For | While)]
+        guess = Guess(None, self.integers, (*nest[:-1], *merged))
+        spans = {each: guess.span(each) if isinstance(each, For) else None for each in loops}
+        if None in spans.values() and (outer := self.seen(nest[-min(2, len(nest))].location)):
+            trips = sum(seen.trips for each in {each.location for each in loops} if (seen := self.seen(each)))
+            return trips / max(1, outer.trips if len(nest) > 1 else outer.entries)
+        if any(each.has_loops and each not in loops for each in walk(merged)):
+            self.notes[TAKEN_BRANCH] = None
+        return rounds(
+            merged, lambda loop: self.guessed_trips(None) if (span := spans[loop]) is None else max(span, 0)
+        )
 
     def assign(self, stmt: Assign) -> None:
         """A value in terms of parameters is kept too, so that an error can name the one that is missing."""
@@ -115,12 +168,14 @@ class Trace(Interpreter):
 
     def undecided(self, stmt: Stmt) -> None:
         if stmt.has_loops or has_launches(stmt):
-            self.notes["a loop under a condition on data is taken to run"] = None
+            self.notes[TAKEN_BRANCH] = None
         self.run(max(stmt.blocks, key=lambda b: (any(map(has_launches, b)), any(s.has_loops for s in b))))
 
     def effect(self, stmt: Stmt) -> None:
         if isinstance(stmt, Launch):
-            self.launches[Sized(stmt, tuple(self._sizes(stmt.mapping.kernel)))] += self._times
+            for choice in product(*map(_whole_numbers, self._sizes(stmt.mapping.kernel))):
+                sizes, shares = zip(*choice, strict=True)
+                self.launches[Sized(stmt, sizes)] += self._times * prod(shares)
         else:
             self.forget(stmt)
 
@@ -140,7 +195,7 @@ class Trace(Interpreter):
         guess = Guess(None, self.integers, (loop,))
         inner = (each for each in walk((loop,)) if isinstance(each, For | While))
         if any(isinstance(each, While) or guess.span(each) is None for each in inner):
-            self.notes["the count of a loop on the CPU is a guess"] = None
+            self.notes[GUESSED_ON_CPU] = None
         self.cpu_cycles += self._times * NestModel(self.machine, guess).plain((), (loop,))
 
     def _indices(self, loop: For) -> range | None:
@@ -150,7 +205,7 @@ class Trace(Interpreter):
     def _uncounted(self, loop: For | While) -> None:
         span = self._unless_data((poly(loop.upper) - loop.lower).expr()) if isinstance(loop, For) else None
         self.forget(loop)
-        self.repeat(tuple(loop.children), self.guessed_trips() if span is None else max(span, 0))
+        self.repeat(tuple(loop.children), self.guessed_trips(loop.location) if span is None else max(span, 0))
 
     def _sample(self, loop: For, indices: range) -> None:
         carried = [name for name in loop.assigns if name in self.known]
@@ -169,9 +224,17 @@ class Trace(Interpreter):
             self.repeat(loop.body, end - start)
 
 
+def _whole_numbers(mean: float) -> list[tuple[int, float]]:
+    """One or two, each with its share, that have this mean."""
+    below = floor(mean)
+    return [(below, 1)] if below == mean else [(below, 1 + below - mean), (below + 1, mean - below)]
+
+
 def _deciding(block: Block) -> Iterator[Expr]:
     for stmt in walk(block):
         if isinstance(stmt, Launch):
             yield from sizes_of(stmt.mapping.kernel)
+            merged = (each.merged for each in stmt.mapping.kernel.loops if isinstance(each, Repeat))
+            yield from (value for block in merged for value in _deciding(block))
         elif stmt.has_loops or has_launches(stmt):
             yield from stmt.values

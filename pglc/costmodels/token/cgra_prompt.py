@@ -29,7 +29,7 @@ class Work(NamedTuple):
 
     mapping: Mapping
     sizes: dict[Expr, int]
-    times: int
+    times: float
 
 
 def kernel_tokens(kernel: Dataflow, operations: bool = True) -> Iterator[Token]:
@@ -181,7 +181,7 @@ def cgra_prompt(
 ) -> tuple[Prompt, dict[str, float], dict[str, float]]:
     """And the parts of its cycles and of its joules. Every cycle is one of the array's."""
     cycles, joules = dict.fromkeys(PARTS, 0.0), dict[str, float]()
-    heat, iterations = dict[int, list[tuple[float, Work]]](), 0
+    heat, iterations = dict[int, list[tuple[float, Work]]](), 0.0
     for work in launches:
         cost = launch_cost(work.mapping, work.sizes)
         cycles = {name: cycles[name] + work.times * cost.cycles[name] for name in PARTS}

@@ -17,7 +17,7 @@ from pglc.ir.cgra_architecture import Architecture
 from pglc.ir.expr import Var, new_index
 from pglc.ir.poly import canonical, floordiv, poly
 from pglc.ir.remarks import Obstacle, Refusal
-from pglc.ir.stmt import For
+from pglc.ir.stmt import For, While
 from pglc.passes.legality.reductions import Fold
 from pglc.passes.transform.jam import jammed
 
@@ -67,17 +67,23 @@ class Option(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Form:
-    """All that is known of a loop without an array. If it was unrolled, `rest` runs what is left over."""
+    """What is known of a loop from an array's width alone. If it is unrolled, `rest` runs what is left over.
 
-    loop: For
+    Unless it `is_regular`, the nest has iterations that do nothing.
+    """
+
+    loop: For | While
     nest: CounterChain
     conflicts: Conflicts
     flat: Flat
     live: Set[Var]
     rest: For | None = None
+    is_regular: bool = True
 
     @cached_property
     def can_unroll(self) -> bool:
+        if not self.is_regular:
+            return False
         is_fixed = all(
             self.loop.assigns.isdisjoint(bound.variables) and all(each.invariant for each in bound.loads)
             for bound in self.loop.values
@@ -88,7 +94,7 @@ class Form:
     def _with_lanes(self) -> list[tuple[Dataflow, tuple[Fold, ...]]]:
         """From the innermost loop outwards."""
         flat, found = self.flat, []
-        for level in reversed(range(len(self.nest.levels))):
+        for level in reversed(range(len(self.nest.levels) - flat.kernel.is_open)):
             if level in self.conflicts.levels or (folds := lane_folds(self.nest, level, self.live)) is None:
                 continue
             folds = tuple(each for each in folds if each.total in flat.results)
@@ -103,7 +109,7 @@ class Form:
         """Every lane and tile runs the same configuration, so these need no new mapping."""
         array, choice = scalar.architecture, strategy.choice
         kernels = [*(self._with_lanes if array.lanes > 1 else ()), (self.flat.kernel, ())]
-        needs = [footprint_bytes(each, steps_of(each, array)) for each, _ in kernels]
+        needs = [footprint_bytes(each, array, steps_of(each, array)) for each, _ in kernels]
         options = [
             Option(replace(scalar, kernel=replace(kernel, tile_kib=kib) if kib else kernel), folds)
             for (kernel, folds), size in zip(kernels, needs, strict=True)

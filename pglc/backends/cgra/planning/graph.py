@@ -1,35 +1,41 @@
-"""Expressions as operations of the 32-bit datapath."""
+"""Expressions as operations of the datapath."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pglc.backends.cgra.planning.composed import COMPOSED
 from pglc.backends.cgra.planning.memory import ON_ARRAY, linear, varies
 from pglc.backends.cgra.planning.nest import unmappable
 from pglc.ir.build import FLOAT_COMPARISONS, INTEGER_COMPARISONS, in_order_of_ties, op
-from pglc.ir.cgra import EQUAL, GREATER, LESS, UNIT_OF, UNORDERED, UNSIGNED, Affine, Node, Operand, Wire
+from pglc.ir.cgra import EQUAL, GREATER, LESS, UNIT_OF, UNORDERED, UNSIGNED, WIDE, Affine, Node, Operand, Wire
 from pglc.ir.expr import Const, Expr, Op, Var, const, is_op, var
 from pglc.ir.poly import Poly, poly
-from pglc.ir.types import F32, I32, I64, Type
+from pglc.ir.types import I32, I64, Type, integer
 
 _OUTCOMES = {"eq": EQUAL, "ne": LESS | GREATER, "lt": LESS, "le": LESS | EQUAL, "gt": GREATER}
 _OUTCOMES |= {"ge": GREATER | EQUAL, "rd": LESS | EQUAL | GREATER, "no": 0}
 _KEEP_LOW_BITS = ("add", "sub", "mul", "and", "or", "xor")
 _SIGN = -(1 << 31)
-
-
-def check_type(type: Type) -> None:
-    if type.kind == "float" and type.bits > 32:
-        raise unmappable("it computes in double precision, and the floating-point units are FP32")
-    if type.bits > 32 or type.lanes > 1:
-        what = "pointers" if type.kind == "ptr" else f"{type.bits * type.lanes}-bit integers"
-        raise unmappable(f"it computes with {what}, and the datapath is 32 bits wide")
+_SAME_BITS = ("sext", "bitcast", "ptrtoint", "freeze")
+_ON_POINTERS = {"ptradd": "add", "ptrdiff": "sub"}
+NARROW = "and the array does not have bits = 64"
 
 
 class Arithmetic(NamedTuple):
-    """What the build's flags allow."""
+    """What the build's flags allow, and the width of the array."""
 
     fuses: bool
     approximates: bool
+    bits: int = 32
+
+    def check(self, type: Type) -> None:
+        if type.bits > 64 or type.lanes > 1:
+            raise unmappable(f"it computes with {type.bits * type.lanes}-bit values")
+        if type.bits > self.bits:
+            kinds = {"float": "in double precision", "ptr": "with pointers"}
+            raise unmappable(
+                f"it computes {kinds.get(type.kind, f'with {type.bits}-bit integers')}, {NARROW}"
+            )
 
 
 class Graph:
@@ -60,12 +66,13 @@ class Graph:
 
     def operand(self, value: Expr) -> Operand:
         if value not in self.known:
-            check_type(value.type)
+            self.arithmetic.check(value.type)
             is_fixed = not varies(value, self.counters) and not value.traps
-            self.known[value] = value if is_fixed else self._computed(value)
+            self.known[value] = value if is_fixed else self._counted(value) or self._computed(value)
         return self.known[value]
 
     def _node(self, opcode: str, *args: Expr, bits: int = 32, mode: int = 0) -> Wire:
+        mode |= WIDE * (args[-1].type.bits > 32)
         return self.add(Node(opcode, tuple(map(self.operand, args)), bits, mode))
 
     def _computed(self, value: Expr) -> Operand:
@@ -76,34 +83,35 @@ class Graph:
         if opcode in FLOAT_COMPARISONS:
             return self._node("fcmp", *args, mode=_OUTCOMES[opcode[2:]] | UNORDERED * (opcode[1] == "u"))
         if opcode == "trunc":
-            low = self.low_half(args[0]) if args[0].type == I64 else args[0]
-            return self.operand(low) if bits == 32 else self._node("move", low, bits=bits)
-        if opcode in ("sext", "bitcast"):
+            return self._truncated(args[0], bits)
+        if opcode in _SAME_BITS:
             return self.operand(args[0])
         if opcode == "zext":
-            return self._node("and", args[0], const((1 << args[0].type.bits) - 1, I32))
-        if opcode in ("fneg", "fabs"):
-            return self._node(
-                *(
-                    ("xor", args[0], const(_SIGN, I32))
-                    if opcode == "fneg"
-                    else ("and", args[0], const(~_SIGN, I32))
-                )
-            )
-        if opcode == "copysign":
-            size, sign = (op("bitcast", each, type=I32) for each in args)
-            return self._node("or", op("and", size, const(~_SIGN, I32)), op("and", sign, const(_SIGN, I32)))
-        if opcode == "sitofp" and args[0].type == I64 and _fits(args[0]):
+            mask = const((1 << args[0].type.bits) - 1, _register(value.type))
+            return self._node("and", args[0], mask, bits=mask.type.bits)
+        if opcode in COMPOSED:
+            self.arithmetic.check(value.type)
+            return self.operand(COMPOSED[opcode](*args))
+        if opcode == "sitofp" and args[0].type.bits > self.arithmetic.bits and fits(args[0]):
             return self._node(opcode, self.low_half(args[0]))
-        for each in args:
-            check_type(each.type)
         if opcode in ("lshr", "udiv", "urem", "uitofp"):
-            args = tuple(op("zext", each, type=I32) for each in args)
+            args = tuple(op("zext", each, type=_register(each.type)) for each in args)
         if opcode in ("minnum", "maxnum"):
             args = in_order_of_ties(value)
+        opcode = _ON_POINTERS.get(opcode, opcode)
         if opcode not in UNIT_OF or (opcode == "fma" and not self.arithmetic.fuses):
             raise unmappable(f"no unit has the operation {opcode}")
-        return self._node(opcode, *args, bits=32 if value.type == F32 else bits)
+        return self._node(opcode, *args, bits=bits)
+
+    def _truncated(self, value: Expr, bits: int) -> Operand:
+        if value.type == I64 and bits <= 32 and (self.arithmetic.bits == 32 or self.affine(poly(value))):
+            value = self.low_half(value)
+        return self.operand(value) if bits == value.type.bits else self._node("move", value, bits=bits)
+
+    def _counted(self, value: Expr) -> Wire | None:
+        """A 64-bit value that the counters give."""
+        form = self.affine(poly(value)) if value.type == I64 else None
+        return self.add(Node("index", bits=64, affines=(form,))) if form else None
 
     def _comparison(self, predicate: str, a: Expr, b: Expr) -> Wire:
         mode = _OUTCOMES[predicate[-2:]] | UNSIGNED * (predicate[0] == "u")
@@ -111,7 +119,7 @@ class Graph:
             left, right = self.affine(poly(a)), self.affine(poly(b))
             if left and right:
                 return self.add(Node("compare", mode=mode, affines=(left, right)))
-            if _fits(a) and _fits(b):
+            if fits(a) and fits(b):
                 a, b = self.low_half(a), self.low_half(b)
         return self._node("icmp", a, b, mode=mode)
 
@@ -129,18 +137,25 @@ class Graph:
                 return op(value.opcode, *map(self.low_half, value.args))
             if value.opcode == "select":
                 return op("select", value.args[0], *map(self.low_half, value.args[1:]))
-            if value.opcode in ("smin", "smax") and _fits(value):
+            if value.opcode in ("smin", "smax") and fits(value):
                 return op(value.opcode, *map(self.low_half, value.args))
-        raise unmappable("it computes with 64-bit integers, and the datapath is 32 bits wide")
+        self.arithmetic.check(value.type)
+        return self.placeholder(self._node("move", value), I32)
 
-    def narrow_index(self, value: Expr) -> tuple[Expr, int]:
-        """A 64-bit subscript as 32 bits, and how to extend them."""
-        if not _fits(value) and not is_op(value, "zext"):
-            raise unmappable("a subscript needs 64-bit arithmetic, and the datapath is 32 bits wide")
-        return self.low_half(value), 0 if _fits(value) else UNSIGNED
+    def subscript(self, value: Expr) -> tuple[Expr, int]:
+        """A 64-bit subscript as a load-store unit takes it, and how that extends it."""
+        if fits(value) or (is_op(value, "zext") and value.args[0].type == I32):
+            return self.low_half(value), 0 if fits(value) else UNSIGNED
+        if self.arithmetic.bits == 32:
+            raise unmappable(f"a subscript needs 64-bit arithmetic, {NARROW}")
+        return value, WIDE
 
 
-def _fits(value: Expr) -> bool:
+def _register(type: Type) -> Type:
+    return integer(32 if type.bits <= 32 else 64)
+
+
+def fits(value: Expr) -> bool:
     """Whether a 64-bit value is the sign extension of its low half."""
     if isinstance(value, Const):
         return _SIGN <= value.value < -_SIGN
@@ -148,4 +163,4 @@ def _fits(value: Expr) -> bool:
         return value.args[0].type.bits <= 32 - is_op(value, "zext")
     if is_op(value, "and"):
         return isinstance(mask := value.args[1], Const) and 0 <= mask.value < -_SIGN
-    return is_op(value, "smin", "smax", "select") and all(map(_fits, value.args[-2:]))
+    return is_op(value, "smin", "smax", "select") and all(map(fits, value.args[-2:]))

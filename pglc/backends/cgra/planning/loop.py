@@ -1,7 +1,7 @@
 """A loop that is analysed once, and can then be offloaded to any array."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from pglc.backends.cgra.mapper import mapped
 from pglc.backends.cgra.planning.choices import Strategy
@@ -16,25 +16,34 @@ from pglc.ir.remarks import Location, Refusal
 from pglc.ir.stmt import Block
 from pglc.passes.legality.facts import MOST_OPERATIONS, Facts, isl_budget
 from pglc.passes.normalise.phases import normalised
+from pglc.passes.normalise.unguarded import unguarded
+from pglc.passes.removable import check_not_removed
 
 Outcomes = dict[Location, Mapping | Refusal]
 
 
 class CgraLoop:
-    def __init__(self, loop: SourceLoop, region: Region, facts: Facts, site: Site) -> None:
+    """Unless it `is_guarded`, the region is as `unguarded` leaves it."""
+
+    def __init__(self, loop: SourceLoop, region: Region, facts: Facts, site: Site, is_guarded: bool) -> None:
         self.region, self.facts, self.site = region, facts, site
-        self._forms = Forms(region, facts, Arithmetic(loop.machine.fuses, _approximates(loop)))
+        arithmetic = partial(Arithmetic, loop.machine.fuses, _approximates(loop))
+        self._forms = cache(
+            lambda bits: Forms(region, facts if is_guarded else None, loop.machine, arithmetic(bits))
+        )
 
     @classmethod
-    def of(cls, loop: SourceLoop) -> "CgraLoop":
+    def of(cls, loop: SourceLoop, is_guarded: bool) -> "CgraLoop":
         raised, site = loop.raised()
         with isl_budget(MOST_OPERATIONS) as context:
-            return cls(loop, *normalised(raised, loop.machine, context), site)
+            region, facts = (normalised if is_guarded else unguarded)(raised, loop.machine, context)
+            check_not_removed(region, loop.module, loop.flow.function)
+            return cls(loop, region, facts, site, is_guarded)
 
     def launching(self, strategy: Strategy) -> tuple[Block, Outcomes]:
         """The region's body with its nests on the array, of which there may be none."""
-        offloader = Offloader(self._forms, strategy)
-        with isl_budget(MOST_OPERATIONS, self.facts.context):
+        offloader = Offloader(self._forms(strategy.architecture.bits), strategy)
+        with self.facts.budget():
             return offloader.body(), offloader.outcomes
 
 

@@ -1,17 +1,18 @@
 """Gives each access of a kernel a scratchpad buffer or external memory, and orders those that conflict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, combinations_with_replacement, product
 from math import gcd
 from typing import NamedTuple
 
 from pglc.backends.cgra.planning.nest import CounterChain
-from pglc.ir.build import index, op
+from pglc.ir.build import index, op, split_address
 from pglc.ir.cgra import MOST_DIMENSIONS, Buffer, Dimension, Edge, Gate, Port
 from pglc.ir.expr import Element, Expr, Var
-from pglc.ir.places import Place
+from pglc.ir.places import Access, Place, accesses
 from pglc.ir.poly import Poly, base_and_offset, poly
+from pglc.ir.region import Provenance
 from pglc.passes.legality.dependences import IN, OUT, Dependences
 from pglc.passes.legality.facts import Facts
 
@@ -22,22 +23,43 @@ ON_ARRAY = "<on the array>"  # the name of each variable that stands for a value
 class Conflicts:
     """For each pair of addresses that may touch one element, the levels that carry the dependence."""
 
-    def __init__(self, nest: CounterChain, facts: Facts, place: Place) -> None:
-        dependences = Dependences(facts, nest.loop, place)
-        self.pairs: dict[frozenset[Expr], set[int]] = {}
+    def __init__(self, pairs: dict[frozenset[Expr], set[int]]) -> None:
+        self.pairs = pairs
+        self.levels = frozenset[int]().union(*pairs.values())
+        self.addresses = frozenset[Expr]().union(*pairs)
+
+    @classmethod
+    def between_arrays(cls, nest: CounterChain, facts: Facts, place: Place) -> "Conflicts":
+        """Where a guard keeps the arrays apart."""
+        dependences, found = Dependences(facts, nest.loop, place), dict[frozenset[Expr], set[int]]()
         for a, b in combinations_with_replacement(dependences.accesses, 2):
             pairs = dependences.conflict(a, b)
             if pairs is None:
                 continue
-            levels = self.pairs.setdefault(frozenset((a.address, b.address)), set())
+            levels = found.setdefault(frozenset((a.address, b.address)), set())
             for at in range(min(len(a.place.indices), len(b.place.indices))):
                 if not (
                     pairs.order_lt(IN, at, OUT, at).is_empty() and pairs.order_gt(IN, at, OUT, at).is_empty()
                 ):
                     levels.add(at)
                 pairs = pairs.equate(IN, at, OUT, at)
-        self.levels = frozenset[int]().union(*self.pairs.values())
-        self.addresses = frozenset[Expr]().union(*self.pairs)
+        return cls(found)
+
+    @classmethod
+    def between_pointers(cls, nest: CounterChain, provenance: Mapping[Var, Provenance]) -> "Conflicts":
+        """Where there is no guard: a store may meet any access that is not known to be to another object."""
+
+        def origin(access: Access) -> Provenance:
+            base = split_address(access.address)[0]
+            return provenance.get(base, Provenance()) if isinstance(base, Var) else Provenance()
+
+        return cls(
+            {
+                frozenset((a.address, b.address)): set(range(len(nest.levels)))
+                for a, b in combinations_with_replacement(accesses((nest.loop,)), 2)
+                if (a.written or b.written) and not origin(a).apart_from(origin(b))
+            }
+        )
 
     def between(self, a: Expr, b: Expr) -> set[int] | None:
         return self.pairs.get(frozenset((a, b)))
@@ -151,7 +173,13 @@ class Layout:
 
     def __init__(self, uses: Sequence[Use], conflicts: Conflicts, counters: Sequence[Var]) -> None:
         self.uses, self.conflicts, self.innermost = uses, conflicts, len(counters) - 1
-        packed = [_shape(use, counters) for use in uses]
+        # Without an array to keep it apart from the others, an access that conflicts stays outside.
+        packed = [
+            None
+            if use.source in conflicts.addresses and not isinstance(use.source, Element)
+            else _shape(use, counters)
+            for use in uses
+        ]
         self.shapes = [
             _shape(use, counters, True)
             if own and any(_interleave(own[0], other[0]) for other in packed if other)

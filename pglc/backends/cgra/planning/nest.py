@@ -1,6 +1,6 @@
 """Finds the chain of loops that the hardware counters can run."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 
 from pglc.ir.build import Rewriter, index, negate, op
@@ -16,6 +16,13 @@ from pglc.passes.legality.reductions import Fold, scalars_of
 
 def unmappable(reason: str) -> Refusal:
     return Refusal(Obstacle.OPERATION, reason)
+
+
+class Irregular(Refusal):
+    """The nest is not a chain of loops with fixed counts."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(Obstacle.OPERATION, reason)
 
 
 @dataclass(frozen=True)
@@ -48,8 +55,9 @@ class CounterChain:
         return self.levels[0].loop
 
 
-def nest_of(loop: For) -> CounterChain:
-    conditions: list[Expr] = []
+def nest_of(loop: For, entry: Block = (), given: Sequence[Expr] = ()) -> CounterChain:
+    """The host runs `entry` first. The loop may rely on the conditions that are `given`."""
+    conditions = list(given)
 
     def is_fixed(value: Expr) -> bool:
         return loop.assigns.isdisjoint(value.variables) and not value.traps
@@ -58,11 +66,11 @@ def nest_of(loop: For) -> CounterChain:
         result: list[Stmt] = []
         for stmt in block:
             if isinstance(stmt, While):
-                raise unmappable("it holds a loop whose count is not known when it starts")
+                raise Irregular("it holds a loop whose count is not known when it starts")
             if isinstance(stmt, If) and stmt.has_loops:
                 taken = [any(each.has_loops for each in branch) for branch in stmt.blocks]
                 if all(taken) or not is_fixed(stmt.condition):
-                    raise unmappable("it holds a loop under a condition")
+                    raise Irregular("it holds a loop under a condition")
                 conditions.append(stmt.condition if taken[0] else negate(stmt.condition))
                 result += unbranched(stmt.then if taken[0] else stmt.otherwise)
             else:
@@ -73,27 +81,27 @@ def nest_of(loop: For) -> CounterChain:
         body = unbranched(outer.body)
         loops = [(at, stmt) for at, stmt in enumerate(body) if isinstance(stmt, For)]
         if len(loops) > 1:
-            raise unmappable("it holds loops side by side")
+            raise Irregular("it holds loops side by side")
         if not loops:
             return [Level(replace(outer, body=body), body)]
         at, inner = loops[0]
-        start, kept, end = _promoted(inner)
+        start, kept, end = promoted(inner)
         below = chain(kept)
         before, after = (*body[:at], *start), (*end, *body[at + 1 :])
         return [Level(replace(outer, body=(*before, below[0].loop, *after)), before, after), *below]
 
-    before, loop, after = _promoted(loop)
+    before, loop, after = promoted(loop)
     levels = chain(loop)
     if len(levels) > MOST_LEVELS:
-        raise unmappable(f"it needs more than the {MOST_LEVELS} hardware counters")
+        raise Irregular(f"it needs more than the {MOST_LEVELS} hardware counters")
     first = levels[0].trips
     if not all(is_fixed(each.trips) for each in levels[1:]) or not loop.assigns.isdisjoint(first.variables):
-        raise unmappable("the count of a loop changes within it")
+        raise Irregular("the count of a loop changes within it")
     conditions += [op("slt", index(0), each.trips) for each in levels]
-    return CounterChain(tuple(levels), tuple(conditions), before, after)
+    return CounterChain(tuple(levels), tuple(conditions), (*entry, *before), after)
 
 
-def _promoted(loop: For) -> tuple[Block, For, Block]:
+def promoted(loop: For) -> tuple[Block, For, Block]:
     """for (k...) c[i] += x;   ->   t = c[i]; for (k...) t += x; c[i] = t;   for a loop that surely runs."""
     start: list[Stmt] = []
     end: list[Stmt] = []

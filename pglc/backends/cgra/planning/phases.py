@@ -3,24 +3,28 @@
 from collections.abc import Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from math import inf
 
 from pglc.backends.cgra.planning.choices import Form, Option, Strategy, unrolled
 from pglc.backends.cgra.planning.flattening import Flat, flattened
 from pglc.backends.cgra.planning.graph import Arithmetic
+from pglc.backends.cgra.planning.irregular import irregular_nest
 from pglc.backends.cgra.planning.memory import Conflicts
-from pglc.backends.cgra.planning.nest import nest_of
+from pglc.backends.cgra.planning.nest import Irregular, nest_of
 from pglc.costmodels.cgra.bounds import least_mapping
-from pglc.costmodels.cgra.host import guessed_cycles
+from pglc.costmodels.cgra.host import guessed_cycles, guessed_seconds
+from pglc.costmodels.cpu.nest import NestModel
 from pglc.costmodels.cpu.sizes import guess_for
 from pglc.ir.build import both, index, op
 from pglc.ir.cgra import Launch, Mapping
 from pglc.ir.cgra_architecture import MOST_LANES
 from pglc.ir.dataflow import inputs, live_after_each
 from pglc.ir.expr import Expr, Var, load, var
+from pglc.ir.machine import Machine
 from pglc.ir.places import Place
 from pglc.ir.region import Region
 from pglc.ir.remarks import Location, Obstacle, Refusal
-from pglc.ir.stmt import Assign, Block, For, If, Stmt, While, when
+from pglc.ir.stmt import Assign, Block, For, If, Stmt, While, walk, when
 from pglc.ir.types import PTR
 from pglc.passes.legality.facts import Facts
 from pglc.passes.legality.reductions import Fold
@@ -28,17 +32,22 @@ from pglc.passes.legality.reductions import Fold
 _RANKED_UNROLLS = (2, 4)
 _LEAST_GROUPS = 8  # so that the iterations left over by unrolling need no price
 _PREDICTED_OPTIONS = 2  # of each unrolling, by their bounds
+_HOST_MARGIN = 1.25  # for the host's own work between launches, which no model counts
 
 
 class Forms:
-    """A region's loops as kernels. Each is analysed when it is first wanted, for whichever array."""
+    """A region's loops as kernels. Each is analysed when it is first wanted, for any array of one width.
 
-    def __init__(self, region: Region, facts: Facts, arithmetic: Arithmetic) -> None:
+    Without `facts` the region has no guard, and any two of its pointers may overlap.
+    """
+
+    def __init__(self, region: Region, facts: Facts | None, machine: Machine, arithmetic: Arithmetic) -> None:
         self.region, self.facts, self.arithmetic = region, facts, arithmetic
         self.guess = guess_for(region)
-        self._known: dict[tuple[For, int], Form | Refusal] = {}
+        self.host = NestModel(machine, self.guess)
+        self._known: dict[tuple[For | While, int], Form | Refusal] = {}
 
-    def of(self, loop: For, place: Place, live: Set[Var], unroll: int = 1) -> Form:
+    def of(self, loop: For | While, place: Place, live: Set[Var], unroll: int = 1) -> Form:
         if (loop, unroll) not in self._known:
             try:
                 self._known[loop, unroll] = self._analysed(loop, place, live, unroll)
@@ -48,19 +57,26 @@ class Forms:
             raise form.with_traceback(None)
         return form
 
-    def _analysed(self, loop: For, place: Place, live: Set[Var], unroll: int) -> Form:
+    def _analysed(self, loop: For | While, place: Place, live: Set[Var], unroll: int) -> Form:
         # The nest has its sums in variables, and stands for the loop while its conditions hold.
         loop, rest = unrolled(self.of(loop, place, live).nest.loop, unroll) if unroll > 1 else (loop, None)
-        nest = nest_of(loop)
+        regular = None
+        with suppress(Irregular):
+            regular = nest_of(loop) if isinstance(loop, For) else None
+        nest = regular or irregular_nest(loop, live, self.arithmetic.bits)
         live = live | inputs(nest.after)
-        conflicts = Conflicts(nest, self.facts, place)
+        conflicts = (
+            Conflicts.between_arrays(nest, self.facts, place)
+            if self.facts
+            else Conflicts.between_pointers(nest, self.region.provenance)
+        )
         flat = flattened(nest, conflicts, live, loop.location or self.region.location, self.arithmetic)
-        if flat.has_tangled_arrays and len(nest.levels) > 1:
+        if flat.has_tangled_arrays and len(nest.levels) > 1 + flat.kernel.is_open:
             raise Refusal(
                 Obstacle.DEPENDENCE, "accesses that conflict would need different scratchpad buffers"
             )
         flat = replace(flat, kernel=replace(flat.kernel, unroll=unroll))
-        return Form(loop, nest, conflicts, flat, live, rest)
+        return Form(loop, nest, conflicts, flat, live, rest, regular is not None)
 
 
 @dataclass
@@ -84,19 +100,40 @@ class Offloader:
         if isinstance(stmt, If):
             branches = (self._block(b, p, live) for b, p in zip(stmt.blocks, place.inside(stmt), strict=True))
             return (If(stmt.condition, *branches),)
-        if isinstance(stmt, While):
-            return (
-                stmt.map_blocks(lambda block: self._block(block, place.inside(stmt)[0], live | stmt.reads)),
-            )
-        assert isinstance(stmt, For)
+        assert isinstance(stmt, For | While)
         location = stmt.location or self.forms.region.location
         try:
-            return self._launched(stmt, location, place, live)
+            form = self.forms.of(stmt, place, live)
+            if form.is_regular:
+                return self._launched(stmt, location, place, live)
         except Refusal as refusal:
             self.outcomes.setdefault(location, refusal)
-        return (replace(stmt, body=self._block(stmt.body, place.within(stmt), live | inputs(stmt.body))),)
+            return self._on_host(stmt, place, live)
+        inside = Offloader(self.forms, self.strategy)
+        parts = inside._on_host(stmt, place, live)
+        try:
+            return self._if_faster(form, location, parts)
+        except Refusal as refusal:
+            self.outcomes.setdefault(location, refusal)
+        self.outcomes |= inside.outcomes
+        return parts
 
-    def _launched(self, loop: For, location: Location, place: Place, live: Set[Var]) -> Block:
+    def _on_host(self, loop: For | While, place: Place, live: Set[Var]) -> Block:
+        around = live | (inputs(loop.body) if isinstance(loop, For) else loop.reads)
+        return (loop.map_blocks(lambda block: self._block(block, place.inside(loop)[0], around)),)
+
+    def _if_faster(self, form: Form, location: Location, parts: Block) -> Block:
+        """A nest with idle iterations competes with its `parts`, if the array runs any of those."""
+        array, rival = self.strategy.architecture, inf
+        if any(isinstance(each, Launch) for each in walk(parts)):
+            rival = guessed_seconds(parts, self.forms.host) * array.clock_mhz * 1e6 * _HOST_MARGIN
+        best = self._options(form, least_mapping(form.flat.kernel, array))[0]
+        if self._cycles(best) >= rival or self._cycles(option := self._placed(form)) >= rival:
+            raise Refusal(Obstacle.UNPROFITABLE, "the loops inside it are faster when launched by themselves")
+        self.outcomes[location] = option.mapping
+        return _launch(form, option)
+
+    def _launched(self, loop: For | While, location: Location, place: Place, live: Set[Var]) -> Block:
         forms = [self.forms.of(loop, place, live)]
         for unroll in self._unrolls(forms[0]):
             with suppress(Refusal):
@@ -120,7 +157,7 @@ class Offloader:
             return [chosen] if chosen > 1 and form.can_unroll else []
         if not self.strategy.ranks or not form.can_unroll:
             return []
-        trips = self.forms.guess.span(form.loop) or 0
+        trips = self.forms.guess.span(form.nest.loop) or 0
         return [each for each in _RANKED_UNROLLS if trips >= each * _LEAST_GROUPS]
 
     def _cycles(self, option: Option) -> float:
@@ -173,10 +210,10 @@ def _launch(form: Form, option: Option) -> Block:
 
 def _results(flat: Flat, folds: tuple[Fold, ...], states: Var, lanes: int) -> Iterator[Stmt]:
     def value(name: Var, lane: int) -> Expr:
-        address = op("ptradd", states, index(4 * (flat.results[name] * MOST_LANES + lane)))
+        address = op("ptradd", states, index(8 * (flat.results[name] * MOST_LANES + lane)))
         if name.type.bits == 1:
-            return op("trunc", load(name.type._replace(bits=8), address, 4), type=name.type)
-        return load(name.type, address, 4)
+            return op("trunc", load(name.type._replace(bits=8), address, 8), type=name.type)
+        return load(name.type, address, 8)
 
     yield from (Assign(name, value(name, 0)) for name in flat.results)
     for fold in folds:

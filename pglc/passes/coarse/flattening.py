@@ -38,6 +38,8 @@ from pglc.passes.coarse.body import Body
 from pglc.passes.coarse.memory import Access, Kind, Memory, can_be_delayed_or_done
 from pglc.toolchain.llvm_passes import Stage, at_stage, run_passes
 
+# Each copy of a loop would need checks of its own. The chunks' code is unswitched later, with the host's.
+_ONE_COPY = ("-mllvm", "-unswitch-threshold=0")
 _PRUNE = "simplify_cfg aggressive_dce loop_simplify instruction_namer"
 _TIDY = (
     "sroa instruction_combine simplify_cfg aggressive_dce loop_simplify break_critical_edges "
@@ -71,7 +73,7 @@ def flattened(host: Module, outlines: Sequence[Outline]) -> Iterator[tuple[Promo
     if names := sorted({name for each in outlines for name in each.pointed_to}):
         text = with_targets_tried(module := Module(text), (module.functions[each] for each in names))
     text = _with_stops(Module(text), only_declared=True)
-    module = Module(run_passes("instruction_namer", at_stage(Stage.BEFORE_VECTORISING, text, ())))
+    module = Module(run_passes("instruction_namer", at_stage(Stage.BEFORE_VECTORISING, text, _ONE_COPY)))
     module = Module(run_passes(_PRUNE, _with_stops(_with_words_written(module), only_declared=False)))
     promotions: list[Promotion | Refusal] = []
     texts = {}

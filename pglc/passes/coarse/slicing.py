@@ -17,6 +17,7 @@ from pglc.passes.coarse.memory import Access, Kind, Memory
 
 DIVISIONS = ("sdiv", "udiv", "srem", "urem")
 _LARGEST_COPIED_BYTES = 1024
+_NOTE_CYCLES = 4
 
 
 class Unsliceable(Exception):
@@ -228,4 +229,4 @@ class Slicer:
         computed = sum(
             runs(each.block.label) * body.own_cost(each) for each in part.instructions | part.speculated
         )
-        return computed + sum(map(runs, part.noted.values()))
+        return computed + _NOTE_CYCLES * sum(map(runs, part.noted.values()))

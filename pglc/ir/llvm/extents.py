@@ -10,7 +10,8 @@ from pglc.ir.remarks import Location
 
 def loop_extents(module: Module) -> Iterator[tuple[Location, Location]]:
     """Before any inlining. Clang marks both ends of a loop, unless it is made of goto."""
-    for flow in map(Flow, module.functions.values()):
+    # A helper that clang writes itself, such as the one that calls std::terminate, has no named block.
+    for flow in [Flow(each) for each in module.functions.values() if each.blocks]:
         for loop in flow.all_loops:
             places = loop_marks(module, flow, loop) or [
                 place for each in flow.instructions_of(loop) if (place := source_position(module, each))

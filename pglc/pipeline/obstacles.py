@@ -52,19 +52,18 @@ def _ties(loop: SourceLoop) -> list[Refusal]:
 
 def _fallbacks(outcome: Outcome) -> Iterator[Refusal]:
     """What to say of a loop if the checks of its coarse version always fail."""
-    first, ties = outcome.without_coarse, outcome.ties
+    first = outcome.without_coarse
     own = next((each for each in outcome.verdicts.values() if isinstance(each, Applied)), None)
-    further = [note for each in ties for note in each.notes]
-    if own is None:
-        if first:
-            yield Refusal(first.obstacle, first.reason, first.hint, notes=(*first.notes, *further))
-        return
-    if first and first.obstacle in (Obstacle.DEPENDENCE, Obstacle.ALIASING):
-        further[:0] = first.notes
-    places = {each.location for each in further}
-    notes = (*further, *(each for each in own.suspects if each.location not in places))
-    hint = next((each.hint for each in ties if each.hint), None)
-    yield Refusal(Obstacle.DEPENDENCE, "in this run its iterations used what others wrote", hint, notes=notes)
-    stops = first.notes if first and first.obstacle in (Obstacle.CALL, Obstacle.UNCOUNTED) else ()
-    reason = "in this run its iterations often left it, or did what only one thread can do"
-    yield Refusal(Obstacle.CALL, reason, notes=stops)
+    dependence = next(
+        (it for it in (first, *outcome.ties) if it and it.obstacle is Obstacle.DEPENDENCE), None
+    )
+    conflicts = dependence.notes if dependence else ()
+    if own:
+        places = {each.location for each in conflicts}
+        notes = (*conflicts, *(each for each in own.suspects if each.location not in places))
+        yield Refusal(Obstacle.DEPENDENCE, "in this run its iterations used what others wrote", notes=notes)
+        stops = first.notes if first and first.obstacle in (Obstacle.CALL, Obstacle.UNCOUNTED) else ()
+        reason = "in this run its iterations often left it, or did what only one thread can do"
+        yield Refusal(Obstacle.CALL, reason, notes=stops)
+    elif first:
+        yield Refusal(first.obstacle, first.reason, first.hint, notes=(*first.notes, *conflicts))

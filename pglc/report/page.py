@@ -130,7 +130,7 @@ def _checked(loop: Loop, advice: Sequence[Advice]) -> _Entry:
     what += "".join(
         f"; a tried change makes the program {summary.speed(it.speedup)}" for it in own if it.speedup
     )
-    tried = "".join(_block([*summary.advice_lines(it), *[it.patch] * bool(it.speedup)]) for it in own)
+    tried = "".join(_block([*summary.advice_lines(it), *[it.patch] * summary.pays(it)]) for it in own)
     measure = f"<meter value={loop.share:.3f}></meter> {loop.share:.1%}" if loop.share else ""
     return _Entry(loop.remark, what, loop.share, measure, [*facts, *_measured(loop.measurements)], tried)
 

@@ -5,7 +5,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from pglc.ir.remarks import Location
+from pglc.ir.remarks import Location, Obstacle
 from pglc.ir.source import printable
 from pglc.report.findings import Advice, Difference, Findings, Loop, Speedup
 from pglc.report.remarks import clauses, note_lines, place
@@ -16,6 +16,8 @@ _LISTED_SHARE, _MOST_ROWS, _MOST_DETAILED, _MOST_NOTES, _MOST_DIFFERENCES = 0.01
 _FEW_SAMPLES = 100
 _NOISE = 0.05  # where code happens to lie in memory can change its speed by this much
 _BUSY = 0.1
+_MOST = 0.7
+_OF_ITS_OWN = (Obstacle.CALL, Obstacle.UNCOUNTED)
 _WIDTH = 100
 
 
@@ -32,8 +34,16 @@ def counted(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'s' * (number != 1)}"
 
 
+def is_clear(speedup: Speedup) -> bool:
+    return not speedup.low < 1 < speedup.high and abs(speedup.ratio - 1) >= _NOISE
+
+
+def pays(advice: Advice) -> bool:
+    return bool(advice.speedup and is_clear(advice.speedup) and advice.speedup.ratio > 1)
+
+
 def speed(speedup: Speedup) -> str:
-    if speedup.low < 1 < speedup.high or abs(speedup.ratio - 1) < _NOISE:
+    if not is_clear(speedup):
         return f"no clear change ({times(speedup.ratio)})"
     return f"{times(speedup.ratio)} as fast" + " (slower)" * (speedup.ratio < 1)
 
@@ -133,11 +143,11 @@ def advice_lines(advice: Advice) -> Iterator[str]:
     before, after = map(duration, (advice.speedup.seconds_before, advice.speedup.seconds_after))
     yield f"Result: {speed(advice.speedup)}, from {before} to {after} with pglc, and {outputs}."
     yield from difference_lines(advice.differences)
-    yield from advice.conditions
+    yield from advice.conditions if pays(advice) else ()
 
 
 def obstacles(loops: Sequence[Loop]) -> list[Loop]:
-    """The outermost loop of each hot nest that was left, by the time in the nest's own function.
+    """One loop of each hot nest that was left, by the time in the nest's own function.
 
     That puts the loops that do the work before those that only call them, such as a time step.
     """
@@ -151,7 +161,20 @@ def obstacles(loops: Sequence[Loop]) -> list[Loop]:
 
         *_, outermost = reachable([at], parents)
         nests[outermost] += loop.own_share
-    ranked = (left[each] for each in sorted(nests, key=lambda each: -nests[each]))
+
+    def narrowed(outer: Loop) -> Loop:
+        """Past a loop that its calls stop, to one inside that has most of its time."""
+        at = outer.remark.location
+        inside = (
+            it for it in left.values() if it.parent == at and it.remark.location.function == at.function
+        )
+        inner = next((each for each in inside if _MOST * outer.share <= each.share), None)
+        is_better = (
+            inner and inner.remark.obstacle is not Obstacle.UNPROFITABLE and at < inner.remark.location
+        )
+        return narrowed(inner) if inner and is_better and outer.remark.obstacle in _OF_ITS_OWN else outer
+
+    ranked = (narrowed(left[each]) for each in sorted(nests, key=lambda each: -nests[each]))
     return [each for each in ranked if each.most_gain >= 1 + HOT_SHARE]
 
 
@@ -159,8 +182,8 @@ def summary(findings: Findings) -> str:
     lines = [*_labelled("Output", list(output_lines(findings))), *_labelled("Speed", speed_lines(findings))]
     for remark in (each.remark for each in findings.loops if not each.remark.location.function):
         lines += _labelled("Left", [f"{remark.location.file}: {remark.reason}", *filter(None, [remark.hint])])
-    lines += ["", *_ranking(findings)]
-    unlocked = {each.loop for each in findings.advice if each.speedup}
+    lines += ["", *_ranking(findings), *_losses(findings)]
+    unlocked = {each.loop for each in findings.advice if pays(each)}
     first = [each for each in findings.loops if each.remark.location in unlocked]
     others = [each for each in obstacles(findings.loops) if each.remark.location not in unlocked]
     detailed = first + others[: max(1, _MOST_DETAILED - 2 * len(first))]
@@ -195,6 +218,15 @@ def _ranking(findings: Findings) -> Iterator[str]:
         yield f"and {counted(len(hot) - len(rows), 'more loop')} with over 1%: see --html or --json"
 
 
+def _losses(findings: Findings) -> Iterator[str]:
+    """Where the program is slower, the region that is estimated to lose the most time."""
+    losses = {it.remark.location: it.share * (1 / it.gain - 1) for it in findings.loops if it.gain}
+    worst = max(losses, key=losses.__getitem__, default=None)
+    if worst and losses[worst] >= _NOISE and findings.speedup.ratio < 1 and is_clear(findings.speedup):
+        yield ""
+        yield f"The region at {short_place(worst)} seems to lose the most: try `#pragma pglc off` before it."
+
+
 def _most_telling(hot: Sequence[Loop]) -> list[Loop]:
     """Where there are too many, the middle loops of nests go first."""
     parents = {(each.parent, each.remark.location.function) for each in hot}
@@ -224,4 +256,4 @@ def _details(loop: Loop, advice: Sequence[Advice]) -> Iterator[str]:
         yield f"  Not tried: {remark.hint}."
     for each in advice:
         yield from (f"  {line}" for line in advice_lines(each))
-        yield from (line.rstrip("\r") for line in each.patch.split("\n")[:-1] if each.speedup)
+        yield from (line.rstrip("\r") for line in each.patch.split("\n")[:-1] if pays(each))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import cast
 
 from pglc.ir.decisions import Applied, Outcome, PartOf, Technique, worded
-from pglc.ir.remarks import Location, Obstacle, Refusal, Remark
+from pglc.ir.remarks import Location, Note, Obstacle, Refusal, Remark
 
 _COARSE = (Technique.COARSE_THREADS, Technique.INSPECTED_THREADS)
 _NO_MATTER_TO_THREADS = (Obstacle.CALL, Obstacle.UNCOUNTED)
@@ -35,16 +35,25 @@ def _remark(outcome: Outcome) -> Remark:
         )
     cause = refusals[-1]
     reason = cause.reason if len(refusals) == 1 else "; ".join(_not_done(outcome))
-    own, ties = ([note for each in part for note in each.notes] for part in (refusals, outcome.ties))
-    beyond = outcome.coarse_refusal
+    own, ties = [note for each in refusals for note in each.notes], list(_ties(outcome, cause))
+    hint, beyond = cause.hint, outcome.coarse_refusal
     if not beyond or beyond.obstacle is Obstacle.CALL or cause.obstacle not in _NO_MATTER_TO_THREADS:
-        return _refused(outcome.location, Refusal(cause.obstacle, reason, cause.hint, notes=own + ties))
-    # Its calls and exits alone would not have kept it from threads, so the other obstacle comes first.
-    reason = f"{beyond.reason}; it gets no SIMD or tiles either, since {reason}"
-    places = {each.location for each in ties}
-    notes = [*(each for each in beyond.notes if each.location not in places), *ties, *own]
-    hint = None if cause.obstacle is Obstacle.CALL and beyond.notes else cause.hint
+        notes = own + ties
+    elif not beyond.notes:
+        notes = [*own, *ties, Note(outcome.location, f"taken with all that it calls, {beyond.reason}")]
+    else:  # its calls and exits alone would not have kept it from threads, so the other obstacle comes first
+        reason, hint = f"{beyond.reason}; it gets no SIMD or tiles either, since {reason}", None
+        places = {each.location for each in ties}
+        notes = [*(each for each in beyond.notes if each.location not in places), *ties, *own]
     return _refused(outcome.location, Refusal(cause.obstacle, reason, hint, notes=notes))
+
+
+def _ties(outcome: Outcome, cause: Refusal) -> Iterator[Note]:
+    """The notes on a dependence speak for themselves, but those on overlap only point at accesses."""
+    for each in (it for it in outcome.ties if it.reason != cause.reason):
+        if each.obstacle is not Obstacle.DEPENDENCE:
+            yield Note(outcome.location, f"also, {each.reason}")
+        yield from each.notes
 
 
 def _refused(loop: Location, why: Refusal) -> Remark:

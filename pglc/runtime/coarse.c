@@ -34,6 +34,15 @@ static void give_back(void *unused)
     atomic_store_explicit(&is_busy, false, memory_order_release);
 }
 
+/* For PGLC_STATS. A conflict counts only once a finer inspection cannot clear it. */
+static void count_round(const pglc_round *round, int64_t iterations, pglc_result result, int64_t detail)
+{
+    const bool has_passed = result.has_ended || 2 * result.committed >= iterations;
+    const bool has_failed = result.has_conflict ? detail == PGLC_FINEST_INSPECTION : result.stopping;
+    if (pglc_state_of(round->call)->settings.stats && (has_passed || has_failed))
+        pglc_count_check(&round->loop->region, has_passed ? PGLC_PASSED : result.has_conflict ? PGLC_FAILED : PGLC_STOPPED);
+}
+
 /* PGLC_DEVICE=cpu: every iteration that can is run in a round, however short. */
 static int64_t run_forced(pglc_round *round, int64_t left, int64_t *ran)
 {
@@ -42,6 +51,7 @@ static int64_t run_forced(pglc_round *round, int64_t left, int64_t *ran)
         int64_t iterations = pglc_min(left, most);
         int64_t chunks = pglc_min(pglc_min(iterations, 3 * round->call->threads), PGLC_MOST_CHUNKS);
         pglc_result result = pglc_run_round(round, iterations, chunks, INT32_MAX, detail);
+        count_round(round, iterations, result, detail);
         *ran += result.committed;
         left -= left == PGLC_NEVER ? 0 : result.committed;
         if (result.has_ended)
@@ -53,15 +63,6 @@ static int64_t run_forced(pglc_round *round, int64_t left, int64_t *ran)
         most = pglc_min(8 * most, MOST_FORCED_ITERATIONS);
     }
     return PGLC_NEVER;
-}
-
-/* For PGLC_STATS. A conflict counts only once a finer inspection cannot clear it. */
-static void count_round(const pglc_round *round, int64_t iterations, pglc_result result, int64_t detail)
-{
-    const bool has_passed = result.has_ended || 2 * result.committed >= iterations;
-    const bool has_failed = result.has_conflict ? detail == PGLC_FINEST_INSPECTION : result.stopping;
-    if (pglc_state_of(round->call)->settings.stats && (has_passed || has_failed))
-        pglc_count_check(&round->loop->region, has_passed ? PGLC_PASSED : result.has_conflict ? PGLC_FAILED : PGLC_STOPPED);
 }
 
 static int64_t run_paced(pglc_round *round, int64_t left, int64_t *ran)

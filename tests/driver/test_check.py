@@ -4,22 +4,27 @@ import json
 import math
 import os
 import random
+import re
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from benchmarks.programs import EXAMPLES
+from pglc.driver.check.callees import unoptimised
 from pglc.driver.check.outputs import Comparison
 from pglc.driver.check.ranking import ranked
 from pglc.driver.check.remedies import remedies
 from pglc.driver.check.runs import Run, Runner
 from pglc.driver.check.sampling import Samples
 from pglc.driver.check.timing import speedup
-from pglc.driver.project import read_project
+from pglc.driver.project import Unit, read_project
 from pglc.errors import PglcError
+from pglc.ir.llvm.extents import loop_extents
 from pglc.ir.remarks import Location, Obstacle, Remark
+from pglc.report.findings import Findings, Loop, Speedup
 from pglc.report.stats import Measurement
+from pglc.report.summary import summary
 from pglc.toolchain.dwarf import Position
 from tests.driver.tools import KERNEL, MAIN, PGLC, attempt, needs, refusal, run
 
@@ -145,6 +150,91 @@ def test_advice_is_tried_on_a_copy_and_its_patch_applies():
     )
 
 
+UNLOCKED = r"""#include <math.h>
+#include <stdio.h>
+enum { N = 4000, M = 64 };
+int next[N], found[N];
+double in[N], out[N];
+__attribute__((noinline)) void follow(int n, int *to, const int *from) {
+    for (int i = 0; i < n; i++) {
+        int k = from[from[from[i]]];
+        to[i] = from[k] / n + from[from[k] / (i + 1)];
+    }
+}
+__attribute__((noinline)) void smooth(int n, int m) {
+    static double terms[M];
+    for (int i = 0; i < n; i++) {
+        for (int k = 0; k < m; k++)
+            terms[(k + i) % M] = in[i] / (k + 1);
+        out[i] = terms[i % M] / terms[(i + 1) % M];
+    }
+}
+int main(int argc, char **argv) {
+    for (volatile int i = 0; i < N; i++) next[i] = (i * 7 + 1) % N, in[i] = i + 1;
+    for (volatile int t = 0; t < 2000; t++) follow(N, found, next);
+    for (volatile int t = 0; t < 150; t++) smooth(N, 2 + argc * 30);
+    printf("%d %a\n", found[77], out[77]);
+}
+"""
+
+
+def test_restrict_and_a_moved_declaration_are_tried_and_unlock_their_loops():
+    Path("a.c").write_text(UNLOCKED)
+    found = json.loads(run(PGLC, "check", "a.c", *QUICK, "--json", stdin="").stdout)
+    advice = {each["line"]: each for each in found["advice"] if each["unlocks"] and each["identical"]}
+    assert "+__attribute__((noinline)) void follow(int n, int *restrict to, " in advice[7]["patch"]
+    assert "+        double terms[M];\n" in advice[14]["patch"]
+
+
+OVERLAPPING = r"""#include <math.h>
+#include <stdio.h>
+enum { N = 2000 };
+double a[N + 1];
+__attribute__((noinline)) void relax(double *to, const double *from, int i) {
+    double x = from[i];
+    for (int k = 0; k < 50; k++) x = sin(x + k);
+    to[i] = x;
+}
+__attribute__((noinline)) void sweep(double *to, const double *from, int n) {
+    for (int i = 0; i < n; i++) relax(to, from, i);
+}
+__attribute__((noinline)) void scale(double *to, const double *from, int n) {
+    for (int i = 0; i < n; i++) to[i] = cos(from[i]) / 3;
+}
+int main(int argc, char **argv) {
+    for (volatile int t = 0; t < 100; t++) sweep(a + argc, a, N), scale(a + argc, a, N);
+    printf("%a\n", a[N]);
+}
+"""
+
+
+def test_a_region_whose_checks_always_fail_shows_its_obstacle(monkeypatch):
+    Path("a.c").write_text(OVERLAPPING)
+    monkeypatch.setenv("PGLC_THREADS", "2")
+    monkeypatch.setenv("PGLC_DEVICE", "cpu")
+    found = json.loads(run(PGLC, "check", "a.c", *QUICK, "--no-advice", "--json", stdin="").stdout)
+    sweep, scale = (next(it for it in found["loops"] if it["line"] == line) for line in (11, 14))
+    assert (sweep["devices"], sweep["reason"]) == (
+        ["cpu"],
+        "in this run its iterations used what others wrote",
+    )
+    assert [(each["line"], each["text"].split(",")[0]) for each in sweep["notes"]] == [
+        (8, "it writes `to[i]`"),
+        (6, "it reads `from[i]`"),
+    ]
+    assert (scale["ran"], scale["reason"]) == (False, "in this run its guard failed")
+    assert scale["notes"][0]["text"] == "it checks that `from` and `to` do not overlap"
+
+
+def test_loops_are_found_past_a_function_that_clang_writes_itself():
+    Path("a.cpp").write_text(
+        "void g();\ntemplate <int N> void loop() { for (int i = 0; i < N; i++) g(); }\n"
+        "void f() noexcept { g(); }\nvoid h() { loop<9>(); }\n"
+    )
+    extents = loop_extents(unoptimised(Unit(Path.cwd(), "a.cpp", ())))
+    assert [start.line for start, _ in extents] == [2]
+
+
 def test_what_cannot_be_checked_is_an_error_that_names_the_cause():
     Path("crash.c").write_text(
         '#include <stdio.h>\nint main(void) { fputs("why", stderr); __builtin_trap(); }'
@@ -197,6 +287,24 @@ def test_gains_and_bounds_agree_with_the_whole_programs_saving():
     rows = [Measurement("f", 1, "cpu", 1, 1.0), Measurement("f", 2, "cpu", 1, 0.01)]
     nest, coarse, left = ranked(remarks, samples, rows, plain_seconds=10, saved_seconds=5)
     assert (nest.gain, coarse.gain, left.most_gain) == pytest.approx((4, 2, 5 / 3))
+
+
+def test_details_go_to_the_inner_loop_of_a_driver_and_a_slower_region_is_named():
+    def loop(line, parent, share, own, obstacle, gain=None):
+        at, around = (Location("a.c", each, 1, "f") for each in (line, parent))
+        remark = Remark(at, () if obstacle else ("cpu",), "why", obstacle)
+        rows = [Measurement("f", line, "cpu", 1, 1.0)] * (not obstacle)
+        return Loop(remark, share, own, around if parent else None, False, rows, gain, 2)
+
+    loops = [
+        loop(1, 0, 0.6, 0, Obstacle.CALL),
+        loop(2, 1, 0.5, 0.1, Obstacle.DEPENDENCE),
+        loop(3, 2, 0.4, 0.4, Obstacle.DEPENDENCE),
+        loop(9, 0, 0.4, 0.4, None, gain=0.5),
+    ]
+    text = summary(Findings(Speedup(0.7, 1, 1.4, 0.6, 0.8, 0.94, 5), loops, 400, 1, [], [], []))
+    assert re.findall(r"a.c:(\d):1: \d+% of the time", text) == ["2"]
+    assert "The region at a.c:9 seems to lose the most" in text
 
 
 def printed(lines):

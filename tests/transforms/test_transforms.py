@@ -26,7 +26,7 @@ def test_every_version_is_transformed_and_right(program, tmp_path):
     pair.check(stats=None)
     pair.check(device="cpu", threads=1, isa="plain")
     pair.check(device="cpu", threads=2, isa="avx2")
-    stats = pair.check(device="cpu", threads=5).stats
+    stats = [each for each in pair.check(device="cpu", threads=5).stats if each.calls]
     ran, fell_back = ({stat.line for stat in stats if stat.device == each} for each in ("cpu", "original"))
 
     remarks = dict(re.findall(rf"{program.name}:(\d+):\d+: remark: (.*)", pair.diagnostics.replace("`", "")))

@@ -115,7 +115,7 @@ class _Source:
         header = re.compile(r"(?:for|while)\s*\(").match(self.code, self.start)
         if not (body := header and self._body(header)):
             return
-        own = re.compile(rf"\s*{name}\s*(\[.*)?", re.DOTALL)
+        own = re.compile(rf"\s*{name}\s*\[.*", re.DOTALL)  # where a scalar is declared makes no difference
         for found in reversed(list(_DECLARATION.finditer(self.code, 0, self.line_start))):
             declarators = re.split(r",(?![^{]*\})", self.text[slice(*found.span("declarators"))])
             if not (moved := next(filter(own.fullmatch, declarators), None)):

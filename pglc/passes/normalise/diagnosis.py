@@ -16,7 +16,7 @@ from pglc.passes.normalise.phases import normalised
 
 
 def ties_in(raised: Region, machine: Machine) -> list[Refusal]:
-    """Arrays that may overlap, and then the dependences that there would be even if they did not."""
+    """The dependences that there are if no arrays overlap, and then why some may."""
     found: list[Refusal] = []
 
     def with_overlap_noted(region: Region, facts: Facts) -> Region:
@@ -37,7 +37,7 @@ def ties_in(raised: Region, machine: Machine) -> list[Refusal]:
         shared = {each for each in arrays if not _has_private_copies(dependences, each)}
         crossings = [each for each in crossings if array_of(each[0]) in shared]
         refusal = dependence_refusal(loop, crossings, scalars_of(loop, frozenset()))
-    return [*found, *filter(None, [refusal])]
+    return [*filter(None, [refusal]), *found]
 
 
 def _has_private_copies(dependences: Dependences, array: Array) -> bool:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from pglc.ir.llvm.scans import has_loops
 from pglc.ir.remarks import Obstacle, Remark
-from pglc.passes.program.screen import Screen
+from pglc.passes.program.screen import screen_of
 from pglc.pipeline.options import Options
 from pglc.toolchain.eligibility import module_exclusion
 
@@ -19,13 +19,12 @@ def settled_remarks(name: str, llvm: str, options: Options) -> tuple[Remark, ...
         return (excluded,)
     if not has_loops(llvm):
         return ()
-    is_asked = options.target not in ("hetero", "cpu") or options.cgra or options.tune or options.print_after
-    return None if is_asked or options.imports or options.profile else _screened(llvm)
+    return None if options.wants_every_loop or options.imports else _screened(llvm)
 
 
 @lru_cache(1)
 def _screened(llvm: str) -> tuple[Remark, ...] | None:
-    screen = Screen(llvm)
+    screen = screen_of(llvm)
     if screen.passes:
         return None
     return tuple(Remark(each, (), _REASON, Obstacle.UNPROFITABLE, _HINT) for each in screen.loops)

@@ -38,6 +38,16 @@ class Options:
     explains: bool = False
 
     @property
+    def is_self_contained(self) -> bool:
+        """Whether the targets' answers for a loop follow from that loop alone, and need not be watched."""
+        return not (self.tune or self.cgra or self.profile or self.print_after)
+
+    @property
+    def wants_every_loop(self) -> bool:
+        """Whether even those that look too small or too simple are analysed."""
+        return self.target not in ("hetero", "cpu") or not self.is_self_contained
+
+    @property
     def has_deadlines(self) -> bool:
         """Timing and CP-SAT have limits of their own."""
         return not (self.tune or self.cgra_exact)

@@ -69,6 +69,7 @@ void thread(struct node *all, int n) { for (int i = 0; i < n; i++) all[i].next =
 void tell(int n, double *a) { for (int i = 0; i < n; i++) note(a[i] * 2); }
 void copy(int n, int *a, int *b) { for (int i = 0; i < n; i++) a[i] = b[i]; }
 void small(float *a) { for (int i = 0; i < 3; i++) a[i] *= 2; }
+int count(struct node *all, int n) { int sum = 0; while (n--) sum += all[n].key > 3; return sum; }
 """
 PROMISING = [
     "void f(int n, int *h, unsigned char *x) { for (int i = 0; i < n; i++) h[x[i]]++; }",
@@ -87,6 +88,53 @@ def test_the_screen_passes_only_files_that_compute(kernel, tmp_path):
     assert Screen(source_to_llvm(tmp_path / "file.c")).passes == bool(kernel)
 
 
+DISMISSED = """
+int printf(const char *, ...);
+static const int N = 12;
+struct cell { double *data; int size; };
+void rows(int n, double a[][12], double *x) {
+    for (int i = 0; i < n; i++) x[i] /= 3; // short
+    for (int i = 0; i < n; i++) { // short
+        x[i] /= a[i][i];
+        for (int j = 0; j < i; j++) x[j] += x[i]; // short
+    }
+}
+void variable(int n, double a[N][N]) { for (int i = 0; i < n; i++) a[i][i] /= 3; } // short
+void cube(int n, double c[][16], double a[][16], double b[][16]) {
+    for (int i = 0; i < 16; i++)
+        for (int j = 0; j < 16; j++) // short
+            for (int k = 0; k < n; k++) c[i][j] += a[i][k] * b[k][j]; // short
+}
+void either(int n, double *x) {
+    double few[8];
+    if (n <= 8) for (int i = 0; i < n; i++) x[0] += few[i] = x[i] / 3; // short
+    else for (int i = 0; i < n; i++) x[i] /= 3;
+    for (int i = 0; i < n; i++) x[i] *= i < 8 ? few[i] : 2;
+}
+void changed(int n, double *x) {
+    double few[8];
+    for (int i = 0; i < n; i++) few[i] = x[i] / 3; // short
+    n *= 1000;
+    for (int i = 0; i < n; i++) x[i] *= few[i % 8];
+}
+void tail(int n, struct { int size; double v[1]; } *s) { for (int i = 0; i < n; i++) s->v[i] /= 3; }
+void show(int n, double *a) { for (int i = 0; i < n; i++) printf("%f", a[i]); } // prints
+void wire(int n, struct cell **all, double *data) {
+    for (int i = 0; i < n; i++) // records
+        for (int j = 0; j < n; j++) all[i][j].data = data + i * n + j;
+}
+"""
+
+
+def test_loops_that_cannot_matter_are_dismissed_and_their_near_misses_are_not(tmp_path):
+    (tmp_path / "file.c").write_text(DISMISSED)
+    screen, lines = Screen(source_to_llvm(tmp_path / "file.c", ["-w"])), DISMISSED.splitlines()
+    assert len(screen.loops) == DISMISSED.count("for (")
+    for each in screen.loops:
+        kind = lines[each.line - 1].partition("// ")[2].replace("short", "too little work")
+        assert (kind or "kept") in (screen.dismissal(each) or "kept"), each
+
+
 def test_systems_code_loads_no_library_and_still_gets_its_reasons(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("file.c").write_text(SYSTEMS)
@@ -94,6 +142,6 @@ def test_systems_code_loads_no_library_and_still_gets_its_reasons(tmp_path, monk
     assert "screen" in imports
     assert not re.search("llvmlite|islpy|torch_mlir|numpy", imports)
     remarks = run(PGLC, "-c", "file.c", "-o", "explained.o", "-Rpass-missed=pglc").stderr
-    assert remarks.count("left as it was") == 5
+    assert remarks.count("left as it was") == 6
     assert "note()" in remarks
     assert Path("quick.o").read_bytes() == Path("explained.o").read_bytes()

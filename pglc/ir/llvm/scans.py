@@ -1,6 +1,7 @@
 """Questions about a module or a part of it that one pass over its text answers. Most files need no more."""
 
 import re
+from collections.abc import Mapping
 
 from pglc.ir.llvm.syntax import NAME
 
@@ -14,6 +15,12 @@ _INTEGERS = re.compile(
 
 def triple_of(llvm: str) -> str:
     found = re.search(r'^target triple = "(.*)"', llvm, re.MULTILINE)
+    return found[1] if found else ""
+
+
+def file_name_of(llvm: str) -> str:
+    """Without its directory."""
+    found = re.search(r'^source_filename = "(?:.*/)?(.*)"', llvm[:20_000], re.MULTILINE)
     return found[1] if found else ""
 
 
@@ -54,6 +61,22 @@ def stores_pointers(code: str) -> bool:
     """Whether it puts an address in a member of a struct."""
     members = re.findall(r"(%\S+) = getelementptr inbounds nuw %(?:struct|union)\.", code)
     return not set(members).isdisjoint(re.findall(r"  store ptr \S+, ptr (%[^,]*),", code))
+
+
+def stepped_records(code: str) -> set[str]:
+    """The types of the structs in whose arrays it picks an element."""
+    return set(re.findall(r"getelementptr inbounds (?:nuw )?(%\S+), ptr [^,]+, i\d+ [^,\n]+(?:, !|\n)", code))
+
+
+def holds_pointers(type: str, structs: Mapping[str, str]) -> bool:
+    """Or unions, whose other members do not show."""
+    inner = re.findall(rf"\bptr\b|%{NAME}", structs.get(type, ""))
+    return type == "ptr" or "union." in type or any(holds_pointers(each, structs) for each in inner)
+
+
+def array_length(type: str) -> int | None:
+    found = re.match(r"\[(\d+) x ", type)
+    return int(found[1]) if found else None
 
 
 def has_unnamed_entry(function: str) -> bool:

@@ -1,11 +1,13 @@
 """Tells, before any heavy library is loaded, whether a module has anything that a region could speed up.
 
 Most files of systems code have not: their loops follow or rearrange pointers, search, copy, or call other
-files. One promising loop lets the whole module through, since a mere copy matters between two stencils.
+files. One promising loop lets the whole module through, since a mere copy matters between two stencils. Even
+then, the pipeline passes over the loops that are *dismissed*: those that are short, print or link records.
 """
 
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
+from math import inf
 from typing import NamedTuple
 
 from pglc.frontend.callees import DRAWS, MATH_FUNCTIONS
@@ -15,11 +17,19 @@ from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.metadata import loop_location
 from pglc.ir.llvm.module import Function, Module
 from pglc.ir.remarks import Location
+from pglc.passes.program.trips import Trips
 from pglc.passes.program.waiting import LIBRARY
 from pglc.support.reachability import reachable
 
 _FEW_TRIPS = 16
+_LEAST_CYCLES = 4000  # of a region's call
+_FLOAT_CYCLES, _INTEGER_CYCLES, _LIBRARY_CYCLES = 3, 0.5, 40
+_LEAST_FLOAT_SHARE = 0.02  # an interpreter has the odd sum too
+_FEW_INTEGERS = 16  # operations, as in the subscripts and tests of a loop that prints
 _MANY_FLOATS = 4  # operations, which make even a loop with no counter numerical
+_PRINTING = frozenset(
+    "@printf @fprintf @__printf_chk @__fprintf_chk @puts @fputs @putc @fputc @putchar".split()
+)
 _CONVERSIONS = ("sext", "zext", "trunc", "add", "sub", "mul", "getelementptr", "ptrtoint")
 
 
@@ -32,23 +42,27 @@ class _Code(NamedTuple):
     integers: int
     links: bool
     has_loops: bool
+    instructions: int
 
 
 class Screen:
     def __init__(self, llvm: str) -> None:
         self.module = Module(llvm)
         self._whole = cache(self._whole_function)
+        self._trips = cache(Trips)
 
     @cached_property
     def flows(self) -> dict[str, Flow]:
         return {name: Flow(each) for name, each in self.module.functions.items() if each.blocks}
 
+    @cached_property
+    def _is_unreadable(self) -> bool:
+        """IR from elsewhere may have blocks without names."""
+        return any(it.blocks and scans.has_unnamed_entry(it.text) for it in self.module.functions.values())
+
     @property
     def passes(self) -> bool:
-        """IR from elsewhere may have blocks without names, and then passes unread."""
-        if any(each.blocks and scans.has_unnamed_entry(each.text) for each in self.module.functions.values()):
-            return True
-        return any(
+        return self._is_unreadable or any(
             any(self._is_promising(flow, each) for each in flow.all_loops) or self._has_tasks(flow.function)
             for flow in self.flows.values()
         )
@@ -58,17 +72,63 @@ class Screen:
         own = (it for it in self.flows.values() if it.function.signature.prefix[0] != "available_externally")
         return sorted({loop_location(self.module, flow, each) for flow in own for each in flow.all_loops})
 
+    def dismissal(self, location: Location) -> str | None:
+        """Why no loop that starts there can matter. A macro or a template may put several in one place."""
+        reasons = [self._dismissal(*each) for each in self._by_location.get(location, ())]
+        return reasons[0] if reasons and all(reasons) else None
+
+    @cached_property
+    def _by_location(self) -> dict[Location, list[tuple[Flow, Loop]]]:
+        found: dict[Location, list[tuple[Flow, Loop]]] = {}
+        for flow in () if self._is_unreadable else self.flows.values():
+            for loop in flow.all_loops:
+                if (location := loop_location(self.module, flow, loop)).line:
+                    found.setdefault(location, []).append((flow, loop))
+        return found
+
+    def _dismissal(self, flow: Flow, loop: Loop) -> str | None:
+        own = self._code(flow, loop.blocks)
+        called = [self._whole(each) for each in self._called(own.callees)]
+        if own.calls_out or any(each.calls_out or each.floats or each.has_loops for each in called):
+            return None
+        is_leaf = not called and all(each[1:] in MATH_FUNCTIONS for each in own.callees)
+        if is_leaf and self._cycles(flow, loop) < _LEAST_CYCLES:
+            return "it does too little work"
+        if own.links and loop.children and not own.floats:
+            return "it builds records that hold pointers, which is seldom much work"
+        calls = (self._code(flow, _always(flow, it)).callees for it in loop.nested() if not it.children)
+        is_light = own.floats < _MANY_FLOATS and own.integers < _FEW_INTEGERS and own.callees <= _PRINTING
+        return "it only prints" if is_light and all(calls) else None
+
+    def _cycles(self, flow: Flow, loop: Loop) -> float:
+        """At most, roughly."""
+        labels = loop.blocks.difference(*(each.blocks for each in loop.children))
+        if (trips := self._trips(flow).most(loop)) is None or "@llvm.mem" in _text(flow, labels):
+            return inf
+        own = self._code(flow, labels)
+        floats = own.floats * _FLOAT_CYCLES + len(own.callees) * _LIBRARY_CYCLES
+        inner = sum(self._cycles(flow, each) for each in loop.children)
+        return trips * (max(1, floats, own.integers * _INTEGER_CYCLES) + inner)
+
     def _is_promising(self, flow: Flow, loop: Loop) -> bool:
+        return self._computes(flow, loop) and not self._dismissal(flow, loop)
+
+    def _computes(self, flow: Flow, loop: Loop) -> bool:
         own = self._code(flow, loop.blocks, bool(loop.children))
         parts = [own, *map(self._whole, self._called(own.callees))]
         is_nest, test = any(each.has_loops for each in parts), _counting_test(flow, loop)
         if test and not (is_nest or own.callees) and _is_short(test):
             return False
-        if sum(each.floats for each in parts) >= (1 if test else _MANY_FLOATS):
-            always = (each for each in loop.blocks if all(flow.dominates(each, it) for it in loop.latches))
-            return not self._code(flow, always).calls_out
+        is_plain = test and not any(each.calls_out for each in parts)
+        size = sum(each.instructions for each in parts)
+        least = max(1 if test else _MANY_FLOATS, 0 if is_plain else _LEAST_FLOAT_SHARE * size)
+        if sum(each.floats for each in parts) >= least:
+            return not self._code(flow, _always(flow, loop)).calls_out
         exits = sum(not _is_fatal(flow.function, target) for _, target in flow.exits(loop))
         if not test or exits > 1 or any(each.calls_out or each.links for each in parts):
+            return False
+        records = () if is_nest else scans.stepped_records(_text(flow, loop.blocks))
+        if any(scans.holds_pointers(each, self.module.structs) for each in records):
             return False
         return is_nest or sum(each.integers for each in parts) > 1  # one is its own test
 
@@ -92,8 +152,7 @@ class Screen:
         return self._code(flow, flow.order, bool(flow.loops))
 
     def _code(self, flow: Flow, labels: Iterable[str], has_loops: bool = False) -> _Code:
-        blocks = (flow.function.blocks[each] for each in labels if not _is_fatal(flow.function, each))
-        text = "".join(f"\n{line}" for block in blocks for line in block.lines)
+        text = _text(flow, labels)
         callees = frozenset(each for each in tally.callees(text) if not each.startswith("@llvm."))
         outside = {each.removeprefix("@") for each in callees - self.flows.keys()}
         return _Code(
@@ -103,7 +162,23 @@ class Screen:
             scans.integer_operations(text) + sum(not _is_output(each) for each in outside),
             scans.stores_pointers(text),
             has_loops,
+            tally.instructions(text),
         )
+
+
+@lru_cache(1)
+def screen_of(llvm: str) -> Screen:
+    return Screen(llvm)
+
+
+def _text(flow: Flow, labels: Iterable[str]) -> str:
+    blocks = (flow.function.blocks[each] for each in labels if not _is_fatal(flow.function, each))
+    return "".join(f"\n{line}" for block in blocks for line in block.lines)
+
+
+def _always(flow: Flow, loop: Loop) -> list[str]:
+    """The blocks that every iteration runs."""
+    return [each for each in loop.blocks if all(flow.dominates(each, it) for it in loop.latches)]
 
 
 def _counting_test(flow: Flow, loop: Loop) -> Instruction | None:

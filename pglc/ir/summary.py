@@ -16,7 +16,7 @@ class Work:
 
     `symbols` are the functions that it mentions, and the variables that other files can see.
     `always` are the callees that no run of the body avoids. It `always_loops` if the same is true of an inner
-    loop that runs to a bound.
+    loop that runs to a bound. `depth` is that of the deepest nest within it.
     """
 
     instructions: int
@@ -24,6 +24,7 @@ class Work:
     always_loops: bool
     symbols: list[str]
     always: list[str]
+    depth: int
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,12 @@ def _work(
         any(each.header in unavoidable and _compares(flow.function, each.header) for each in loops),
         sorted(name[1:] for name in visible.intersection(names_in(text, "@"))),
         sorted({name[1:] if name[0] == "@" else INDIRECT for name in callees}),
+        _depth(loops),
     )
+
+
+def _depth(loops: Sequence[Loop]) -> int:
+    return max((1 + _depth(each.children) for each in loops), default=0)
 
 
 def _unavoidable(flow: Flow, ends: Sequence[str], loops: Iterable[Loop]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from pglc.ir.summary import FunctionSummary, LoopSummary, ModuleSummary, Work
 from pglc.support.reachability import reachable
 
 _MOST_INSTRUCTIONS = 6000
+_SELF_SUFFICIENT_DEPTH = 4  # such a nest has work for every thread, and a loop around it adds nothing
 _LEAST_FLOAT_SHARE = 0.02  # an interpreter has the odd conversion too
 _ALLOCATING = frozenset("malloc calloc realloc aligned_alloc posix_memalign strdup _Znwm _Znam".split())
 _FREEING = frozenset("free _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm".split())
@@ -65,6 +66,7 @@ def is_worth_waiting(closure: Closure) -> bool:
     return (
         is_numerical
         and closure.instructions <= _MOST_INSTRUCTIONS
+        and all(each.depth < _SELF_SUFFICIENT_DEPTH for each in closure.parts)
         and closure.always <= LIBRARY | _GENERATORS
         and (frees or closure.always.isdisjoint(_ALLOCATING))
     )

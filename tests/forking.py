@@ -21,6 +21,8 @@ _SERVER.set_forkserver_preload(
         "pglc.pipeline.emission",
         "pglc.report.wording",
         "pglc.backends.cpu.target",
+        "pglc.backends.cpu.coarse.plan",
+        "pglc.driver.linking.revisit",
         "pglc.backends.gpu.target",
         "pglc.backends.gpu.host",
         "pglc.costmodels.mapper.model",

@@ -1,6 +1,7 @@
 """The code that runs on the host, from MLIR to optimised LLVM IR and object files."""
 
 from collections.abc import Callable
+from functools import partial
 
 from pglc.backends.builder import Builder
 from pglc.toolchain.clang import clang_command, run_tool
@@ -28,9 +29,13 @@ def mlir_text(functions: Functions) -> str:
 
 
 def object_file(functions: Functions, triple: str, edit: Edit = str) -> bytes:
-    """Each function names its own CPU."""
+    return compiling(functions, triple, edit)()
+
+
+def compiling(functions: Functions, triple: str, edit: Edit) -> Callable[[], bytes]:
+    """Writes the functions, each of which names its own CPU. Any thread may then have clang compile them."""
     flags = ["-x", "ir", "-", "-c", "-o", "-", "-w", "-fPIC", "-fno-addrsig", f"--target={triple}"]
-    return run_tool(clang_command(flags), _llvm(functions, triple, edit).encode())
+    return partial(run_tool, clang_command(flags), _llvm(functions, triple, edit).encode())
 
 
 def linked(host: str, functions: Functions, triple: str, edit: Edit) -> str:

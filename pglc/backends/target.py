@@ -189,6 +189,14 @@ class Target(Protocol[P]):
     def plan(self, candidate: Candidate) -> P | None:
         """Raises `Refusal` to tell the user why there is no version. None declines without a word."""
 
+    def reads_besides(self, function: Function) -> object:
+        """Plans are cached, so this must have all that `plan` takes from the host, but for its machine."""
+        return None
+
+    def adopted(self, plan: P, candidate: Candidate) -> P | None:
+        """A new or cached plan, after any step that depends on the module's other loops. It may refuse."""
+        return plan
+
     def cost(self, plan: P) -> Estimate:
         """The seconds of one call at likely sizes."""
 

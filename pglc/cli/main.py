@@ -19,7 +19,7 @@ def main_cxx() -> None:
 
 def main(*mode: str) -> None:
     arguments = sys.argv[1:]
-    gc.set_threshold(100_000)  # expressions are many and long-lived, so frequent collections find little
+    gc.set_threshold(1_000_000, 100)  # expressions last as long as their region, so collections find little
     try:
         make_rereadable(arguments)
         if arguments and arguments[0] in COMMANDS:

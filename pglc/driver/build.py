@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -62,6 +63,8 @@ def _ask_clang(request: Request) -> int:
 def _run_jobs(jobs: tuple[Job, ...], request: Request, scratch: Path) -> int:
     failed: set[str | None] = set()  # the outputs that were not made
     unreported: dict[Job, Sequence[Remark]] = {}  # since the link may know better
+    if len(jobs) > 2 and jobs[-1].is_link and not request.cached:
+        request = replace(request, shelf=scratch)
     for number, job in enumerate(jobs):
         if failed.intersection(job.words):
             failed.add(job.value("-o"))

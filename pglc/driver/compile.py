@@ -1,8 +1,8 @@
 """One source file's compile.
 
-Clang compiles the source as it always would. That gives the diagnostics, the exit status and the
-dependency files, and it is the output unless the pipeline, which runs meanwhile, finds regions. The
-pipeline has a process of its own, so that even a crash in a native library leaves the plain output.
+The pipeline has a process of its own, so that even a crash in a native library leaves the plain output. Then
+clang compiles the source as it always would, which gives the diagnostics, the exit status and the dependency
+files. If there are regions, and clang's back end has nothing to say, only its front end runs.
 """
 
 import re
@@ -12,6 +12,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,7 +27,7 @@ from pglc.pipeline.deadline import FILE_SECONDS, start_file_deadline
 from pglc.report import remarks as reporting
 from pglc.support.children import ChildFailure, in_child
 from pglc.support.files import replacing
-from pglc.toolchain.clang import Job, run, run_tool, unoptimised_llvm, zig
+from pglc.toolchain.clang import CODE_ACTIONS, Job, run, run_tool, unoptimised_llvm, zig
 from pglc.toolchain.eligibility import exclusion
 from pglc.toolchain.records import attached
 
@@ -38,7 +39,9 @@ _Wanted = Callable[[Sequence[Remark]], bool]
 _PRAGMA_WARNINGS = {"-Wall", "-Wmost", "-Weverything", "-Wunknown-pragmas", "-Werror=unknown-pragmas"}
 _HOST, _OUTPUT, _SPLIT_DWARF, _RECORD = "host.o", "output", "output.dwo", "record"
 _HANG = f"the pipeline passed its limit of {FILE_SECONDS:g} CPU seconds"
-_REMARKS = "remarks.json"
+_REMARKS, _SILENT = "remarks.json", "silent"
+# The flags that ask clang's back end for more than code and warnings.
+_WATCHING = ("-R", "-mllvm", "-stack-usage", "-opt-record", "-ftime-", "-print-", "-stats", "-fdebug-pass")
 
 
 def compile_source(job: Job, request: Request, scratch: Path) -> tuple[int, Sequence[Remark]]:
@@ -48,10 +51,17 @@ def compile_source(job: Job, request: Request, scratch: Path) -> tuple[int, Sequ
         return status, [] if status else [excluded]
     stdin = sys.stdin.buffer.read() if job.source == "-" else None
     plain = scratch / "plain"
-    with transforming(job, request, scratch, stdin) as outcome:
-        if status := _compile_plainly(job.with_value("-o", str(plain)), stdin):
+    job_alone = job.with_value("-o", str(plain))
+    try:
+        with transforming(job, request, scratch, stdin) as outcome:
+            remarks, transformed = outcome()
+    except PglcError:
+        if status := _compile_plainly(job_alone, stdin):  # the source is at fault, and not the pipeline
             return status, []
-        remarks, transformed = outcome()
+        raise
+    is_silent = transformed and (scratch / _SILENT).exists() and not _watches_back_end(job)
+    if status := _compile_plainly(_front_end(job_alone) if is_silent else job_alone, stdin):
+        return status, []
     output = transformed or plain
     if (scratch / _RECORD).exists():
         output.write_bytes(attached(output.read_bytes(), (scratch / _RECORD).read_bytes()))
@@ -60,6 +70,15 @@ def compile_source(job: Job, request: Request, scratch: Path) -> tuple[int, Sequ
     else:
         deliver(plain.read_bytes(), job.value("-o") or "-")
     return 0, remarks
+
+
+def _watches_back_end(job: Job) -> bool:
+    return any(each.startswith(_WATCHING) and not each.endswith("=pglc") for each in job.words)
+
+
+def _front_end(job: Job) -> Job:
+    words = ("-emit-llvm-only" if each in CODE_ACTIONS else each for each in job.words)
+    return Job(tuple(words)).with_flags("-disable-llvm-passes")
 
 
 def _compile_plainly(job: Job, stdin: bytes | None) -> int:
@@ -147,7 +166,14 @@ def compile_module(
     backend = job.quiet().reading("ir", "-").with_value("-split-dwarf-output", str(scratch / _SPLIT_DWARF))
 
     def compile_llvm(module: str, name: str) -> None:
-        run_tool(backend.with_value("-o", str(scratch / name)).words, module.encode())
+        """With the user's warnings, to learn if there are any. None may cost the module its regions."""
+        words = backend.with_value("-o", str(scratch / name)).words
+        heard = [it for it in words if (it != "-w" or it in job.words) and not it.startswith("-Werror")]
+        done = run(heard, input=module.encode(), capture_output=True)
+        if done.returncode:
+            run_tool(words, module.encode())
+        elif not done.stderr:
+            (scratch / _SILENT).touch()
 
     if job.action == "-emit-obj" and has_loops(llvm):
         products = _products(
@@ -171,7 +197,7 @@ def _products(
     compile_host: Callable[[str], None],
     is_wanted: _Wanted,
 ) -> "Products":
-    """Run the pipeline or recall its results. A host module is compiled while its regions are."""
+    """Run the pipeline or recall its results."""
     from pglc.driver import region_cache
     from pglc.driver.region_cache import Products
 
@@ -183,25 +209,19 @@ def _products(
             compile_host(products.host_llvm)
         return products
 
+    has_shelf = (request.cached or request.shelf) and request.options.is_self_contained
+    shelf = region_cache.Shelf(request.shelf) if has_shelf else None
+
     def generate(analysis: "Analysis") -> Products:
         from pglc.report.wording import remarks_on
 
         if not is_wanted(remarks_on(analysis.outcomes)):
             return Products(())
         emission = emitted(analysis)
+        host = emission.host_llvm()
+        return Products((), host, tuple(emission.region_objects(shelf, partial(compile_host, host))))
 
-        def host_side() -> None:
-            """It has the GPU's kernels, which take as long as the CPU's versions."""
-            text.write_text(emission.host_llvm(), encoding="utf-8")
-            compile_host(text.read_text(encoding="utf-8"))
-
-        text = scratch / "host.ll"
-        with in_child(host_side, scratch) as wait:
-            objects = tuple(emission.region_objects())
-            wait()
-        return Products((), text.read_text(encoding="utf-8"), objects)
-
-    remarks, products = decide(name, llvm, request.options, generate)
+    remarks, products = decide(name, llvm, request.options, generate, shelf)
     products = replace(products, remarks=remarks) if products else Products(remarks)
     if entry and remarks:
         region_cache.store(entry, products)

@@ -13,30 +13,31 @@ from pglc.report.remarks import internal_error
 
 if TYPE_CHECKING:
     from pglc.pipeline.analysis import Analysis
+    from pglc.pipeline.answers import Store
     from pglc.pipeline.emission import Emission
 
 Form = TypeVar("Form")
 
 
 def decide(
-    name: str, llvm: str, options: Options, render: Callable[["Analysis"], Form]
+    name: str, llvm: str, options: Options, render: Callable[["Analysis"], Form], store: "Store | None" = None
 ) -> tuple[tuple[Remark, ...], Form | None]:
     """The remarks on a module, and what `render` makes of its regions. None means that it has none."""
     if (settled := settled_remarks(name, llvm, options)) is None:
-        return _analysed(name, llvm, options, render)
+        return _analysed(name, llvm, options, render, store)
     if are_vague(settled):
         settled = with_reasons(settled, _analysed(name, llvm, options, lambda _: None)[0])
     return settled, None
 
 
 def _analysed(
-    name: str, llvm: str, options: Options, render: Callable[["Analysis"], Form]
+    name: str, llvm: str, options: Options, render: Callable[["Analysis"], Form], store: "Store | None" = None
 ) -> tuple[tuple[Remark, ...], Form | None]:
     try:
         from pglc.pipeline.analysis import analyse
         from pglc.report.wording import remarks_on
 
-        analysis = analyse(llvm, for_module(options, name, llvm), partial(targets_for, options))
+        analysis = analyse(llvm, for_module(options, name, llvm), partial(targets_for, options), store)
         return remarks_on(analysis.outcomes), render(analysis) if analysis.changes_code else None
     except Exception as error:
         if options.strict:

@@ -1,6 +1,7 @@
 """What the pipeline made of a module, kept so that the next compile of that module need not run it.
 
-The key is the module's own text, so headers and flags need no tracking. Clang's part is never cached.
+The key is the module's own text, so headers and flags need no tracking. Clang's part is never cached. Once
+the module has changed, a `Shelf` still has the plans and the code of each region that has not.
 """
 
 import importlib.util
@@ -10,6 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from pglc.ir.remarks import Obstacle, Remark
@@ -31,12 +33,35 @@ class Products:
     objects: tuple[bytes, ...] = ()
 
 
+@dataclass(frozen=True)
+class Shelf:
+    """The pipeline's `Store`. Without a `directory` of its own, it is in the user's cache."""
+
+    directory: Path | None = None
+
+    def get(self, key: str) -> bytes | None:
+        products = load(_entry([key], self.directory))
+        return products.objects[0] if products else None
+
+    def put(self, key: str, content: bytes) -> None:
+        store(_entry([key], self.directory), Products((), "", (content,)))
+
+
 def entry_for(llvm: str, options: Options) -> Path:
-    key = digest([llvm, repr(options), *_compiler_identity()])
-    return cache_directory() / "regions" / key[:2] / f"{key}.zip"
+    return _entry([llvm, repr(options)])
 
 
-def _compiler_identity() -> Iterator[str | bytes]:
+def _entry(parts: list[str], directory: Path | None = None) -> Path:
+    key = digest([*parts, _compiler_identity()])
+    return (directory or cache_directory()) / "regions" / key[:2] / f"{key}.zip"
+
+
+@cache
+def _compiler_identity() -> str:
+    return digest(_compiler_parts())
+
+
+def _compiler_parts() -> Iterator[str | bytes]:
     """pglc's own code by content. Its data files and its dependencies, which are large, by size and time."""
     for directory, children, names in os.walk(PACKAGE):
         children[:] = sorted(set(children) - {"__pycache__"})

@@ -24,7 +24,7 @@ _DEEPEST_RESPONSE_FILES = 32
 
 @dataclass(frozen=True)
 class Request:
-    """`arguments` are clang's."""
+    """`arguments` are clang's. If it is not `cached`, its compiles and its link may still share a `shelf`."""
 
     arguments: tuple[str, ...]
     options: Options
@@ -32,6 +32,7 @@ class Request:
     print_passes: bool = False
     enabled: bool = True
     cached: bool = True
+    shelf: Path | None = None
     profiling: "Profiling | None" = None
 
 

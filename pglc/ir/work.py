@@ -30,6 +30,11 @@ def step() -> None:
         raise Refusal(Obstacle.BUDGET, "its analysis passed the budget")
 
 
+def charge(count: int) -> None:
+    """For work that an earlier compile did."""
+    _meter.steps += count
+
+
 @contextmanager
 def apart() -> Iterator[None]:
     """What the block does counts against no limit outside it."""

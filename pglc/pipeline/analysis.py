@@ -13,6 +13,8 @@ from pglc.ir.decisions import Outcome
 from pglc.ir.expr import allow_deep_walks
 from pglc.ir.llvm.module import Module
 from pglc.ir.terms import in_source_terms
+from pglc.passes.program.screen import screen_of
+from pglc.pipeline.answers import Store
 from pglc.pipeline.coarse import coarsen
 from pglc.pipeline.joining import join_neighbours
 from pglc.pipeline.observer import CANONICALISE, COARSEN, JOIN, RAISE, Observer, planning_pass
@@ -28,7 +30,9 @@ def pass_names(targets: Sequence[Target[Any]]) -> Iterator[str]:
     yield from (CANONICALISE, RAISE, *PASSES, *map(planning_pass, targets), JOIN, COARSEN)
 
 
-def analyse(llvm: str, options: Options, targets: Callable[[], Sequence[Target[Any]]]) -> "Analysis":
+def analyse(
+    llvm: str, options: Options, targets: Callable[[], Sequence[Target[Any]]], store: Store | None = None
+) -> "Analysis":
     """Decide what to do with each loop of a module, given as text before LLVM's passes have run.
 
     Most files have no loop worth a region, so the `targets` are made, and their libraries loaded, on demand.
@@ -42,10 +46,11 @@ def analyse(llvm: str, options: Options, targets: Callable[[], Sequence[Target[A
     module.lends_positions = options.explains
     observer.after_text(CANONICALISE, module.text)
     prefix = "__pglc." + hashlib.sha256(llvm.encode()).hexdigest()[:16]
+    dismissal = (lambda _: None) if options.wants_every_loop else screen_of(llvm).dismissal
     barred: set[str] = set()
     while True:
         program = Program(module, options.profile, barred)
-        placement = Placement(options, targets, observer, prefix)
+        placement = Placement(options, targets, observer, prefix, store, dismissal)
         for loop in program.loops():
             placement.place(loop)
         if options.graph:

@@ -1,7 +1,9 @@
 """The forms that follow from an analysis which has regions. Only this part of the pipeline loads MLIR."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
+from typing import cast
 
 from pglc.backends import codegen
 from pglc.backends.builder import Builder
@@ -9,7 +11,9 @@ from pglc.backends.descriptor import write_cycles
 from pglc.backends.target import Candidate, Coarse
 from pglc.ir.llvm.conventions import with_conventions
 from pglc.ir.llvm.module import Function, Module
+from pglc.pipeline.answers import Store
 from pglc.pipeline.dispatch import Dispatch, with_dispatch
+from pglc.support.cores import side_by_side
 
 
 def _dispatch(region: Candidate) -> Dispatch:
@@ -36,13 +40,29 @@ class Emission:
         """The unoptimised module with a dispatch before each region's loop, for clang to compile."""
         return with_dispatch(self.module, self.dispatches, self.coarse)
 
-    def region_objects(self) -> list[bytes]:
-        """Position-independent objects that define the hidden symbols which the host module needs."""
-        return (
-            [codegen.object_file(self.functions, self.module.triple, self._like_host)]
-            if self.dispatches
-            else []
+    def region_objects(self, store: Store | None = None, *beside: Callable[[], object]) -> list[bytes]:
+        """Position-independent objects that define the hidden symbols which the host module needs.
+
+        Each host function has one. The tasks `beside` share the idle cores with their compiles.
+        """
+        by_function: dict[Function, list[Dispatch]] = {}
+        for each in self.dispatches:
+            by_function.setdefault(each.compiled.site.function, []).append(each)
+        groups = {
+            repr([(it.compiled.symbol, len(it.codes)) for it in own]): own for own in by_function.values()
+        }
+        objects = {key: (store and store.get(key)) or b"" for key in groups}
+        missing = [key for key in groups if not objects[key]]
+        tasks = (
+            codegen.compiling(partial(_write, groups[key]), self.module.triple, self._like_host)
+            for key in missing
         )
+        images = side_by_side(chain(beside, tasks), len(beside) + len(missing))[len(beside) :]
+        for key, image in zip(missing, cast(list[bytes], images), strict=True):
+            objects[key] = image
+            if store:
+                store.put(key, image)
+        return list(objects.values())
 
     def linked_llvm(self) -> str:
         """The host module and the regions as one module, which needs only the runtime."""

@@ -54,14 +54,17 @@ def _attempt(
     units = set(chain.units)
     if not all(units <= each or each <= units or units.isdisjoint(each) for each in joined):
         return False  # regions may nest, but not overlap otherwise
+    loops = (placement.candidates.get((it.flow.function, it.loop.header)) for it in chain.children)
+    singles = [each and each.symbol for each in loops]
     try:
         with placement.contained():
             raised, site = chain.raised()
             if site.size > MOST_INSTRUCTIONS:
                 raise Refusal(Obstacle.BUDGET, "they are too large to join")
-            candidate = placement.normalised(chain, raised, site, frozenset())
-        plan = candidate.plans[target] = placement.planned(candidate, planner)
+        candidate = placement.asked(chain, raised, site, {target: planner}, more=(kind, singles))
     except Refusal:
+        return False
+    if not (plan := candidate.plans.get(target)):
         return False
     placement.regions.append(candidate)
     joined.append(units)

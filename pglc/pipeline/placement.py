@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property
+from dataclasses import replace
+from functools import cache, cached_property, partial
 from itertools import count
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from pglc.backends.target import Candidate, Claim, LoopKey, Plan, Target
 from pglc.frontend.chains import Chain
@@ -15,20 +16,29 @@ from pglc.ir.llvm.module import Site
 from pglc.ir.region import Region
 from pglc.ir.remarks import Location, Obstacle, Refusal
 from pglc.passes.removable import check_not_removed
+from pglc.pipeline.answers import Answers, NotForKeeping, Store
 from pglc.pipeline.deadline import loop_deadline
 from pglc.pipeline.observer import RAISE, Observer, planning_pass
 from pglc.pipeline.options import Options
 
-_Planned = TypeVar("_Planned", bound=Plan | None)
+if TYPE_CHECKING:
+    from pglc.passes.legality.facts import Facts
 
 
 class Placement:
     """`candidates` are all the loops that were normalised, and `regions` those that have a plan."""
 
     def __init__(
-        self, options: Options, targets: Callable[[], Sequence[Target[Any]]], observer: Observer, prefix: str
+        self,
+        options: Options,
+        targets: Callable[[], Sequence[Target[Any]]],
+        observer: Observer,
+        prefix: str,
+        store: Store | None = None,
+        dismissal: Callable[[Location], str | None] = lambda _: None,
     ) -> None:
         self.options, self.observer, self._make_targets = options, observer, targets
+        self._answers, self._dismissal = Answers(options, store), dismissal
         self.symbols = (f"{prefix}.{number}" for number in count())
         self.candidates: dict[LoopKey, Candidate] = {}
         self.regions: list[Candidate] = []
@@ -80,32 +90,22 @@ class Placement:
         outcome = self.outcome_of(loop)
         try:
             with self.contained():
-                candidate = self.normalised(loop, *loop.raised(may_invoke=True), enclosing)
+                raised, site = loop.raised(may_invoke=True)
+            candidate = self.asked(loop, raised, site, enclosing=enclosing)
         except Refusal as refusal:
             outcome.obstacle = refusal
             for child in loop.children:
                 self._place(child, enclosing)
             return
         self.candidates[loop.flow.function, loop.loop.header] = candidate
-        self._ask_targets(loop, candidate)
+        self._record_verdicts(loop, candidate)
         if not candidate.takes_nest:
             for child in loop.children:
                 self._place(child, enclosing.union(candidate.plans))
         if candidate.plans:
             self.regions.append(candidate)
 
-    def _ask_targets(self, loop: SourceLoop, candidate: Candidate) -> None:
-        for target in self.targets:
-            try:
-                plan = self.planned(candidate, target.plan)
-            except Refusal as refusal:
-                candidate.refusals[target] = refusal
-                continue
-            if plan:
-                candidate.plans[target] = plan
-                self.observer.after_plan(planning_pass(target), target, plan)
-                if plan.claim is Claim.SOLE:
-                    break
+    def _record_verdicts(self, loop: SourceLoop, candidate: Candidate) -> None:
         for target in self.targets:
             plan = candidate.plans.get(target)
             verdicts: Mapping[Location, Verdict] = {}
@@ -158,30 +158,80 @@ class Placement:
         if has_floats and (reader := self._flag_reader(source.module)):
             reason = f"this file reads the floating-point flags with {reader}, and a region may change them"
             raise Refusal(Obstacle.DISABLED, reason)
+        if isinstance(source, SourceLoop) and (dismissal := self._dismissal(source.location)):
+            raise Refusal(Obstacle.UNPROFITABLE, dismissal)
         if self.options.profile and isinstance(source, SourceLoop):
             from pglc.passes.profiled import check_hot  # which loads isl
 
             check_hot(source.location, self.options.profile)
 
-    def normalised(
-        self, source: SourceLoop | Chain, raised: Region, site: Site, enclosing: frozenset[Target[Any]]
+    def asked(
+        self,
+        source: SourceLoop | Chain,
+        raised: Region,
+        site: Site,
+        planners: Mapping[Target[Any], Callable[[Candidate], Plan | None]] | None = None,
+        enclosing: frozenset[Target[Any]] = frozenset(),
+        more: object = None,
     ) -> Candidate:
+        """The normalised region, with the answers of the `planners`, or else of every target."""
+        with self.contained():
+            self.observer.after(RAISE, raised)
+            self.admit(source, raised.has_floats)
+
+        def ask(raised: Region, symbol: str) -> Candidate:
+            with self.contained():
+                candidate = Candidate(source, symbol, *self._normalised(source, raised), site, enclosing)
+            for target, planner in (planners or {each: each.plan for each in self.targets}).items():
+                self._answer(candidate, target, partial(_within_budget, planner, candidate))
+                if (plan := candidate.plans.get(target)) and plan.claim is Claim.SOLE:
+                    break
+            return candidate
+
+        more = more, [(each in enclosing, each in (planners or ())) for each in self.targets]
+        candidate = replace(
+            self._answers.answered(source, raised, site, self.targets, more, ask), enclosing=enclosing
+        )
+        with self.contained():  # again, in case it was recalled
+            _check_not_removed(candidate.region, source)
+        for target, plan in list(candidate.plans.items()):
+            del candidate.plans[target]
+            self._answer(candidate, target, partial(target.adopted, plan, candidate))
+            if not planners and target in candidate.plans:
+                self.observer.after_plan(planning_pass(target), target, candidate.plans[target])
+        return candidate
+
+    def _answer(self, candidate: Candidate, target: Target[Any], planner: Callable[[], Plan | None]) -> None:
+        try:
+            with self.contained():
+                if plan := planner():
+                    candidate.plans[target] = plan
+        except Refusal as refusal:
+            candidate.refusals[target] = refusal
+
+    def _normalised(self, source: SourceLoop | Chain, raised: Region) -> tuple[Region, "Facts"]:
         # These load isl, which no loop has needed until now.
         from pglc.passes.legality.facts import MOST_OPERATIONS, isl_budget
         from pglc.passes.normalise.phases import normalised, without_outer_loop
         from pglc.passes.profiled import check_inspection_pays
 
-        self.observer.after(RAISE, raised)
-        self.admit(source, raised.has_floats)
         profile = self.options.profile if isinstance(source, SourceLoop) else None
         with isl_budget(MOST_OPERATIONS) as context:
             region, facts = normalised(raised, source.machine, context, self.observer.after)
-            check_not_removed(region, source.module, source.flow.function)
+            region = without_outer_loop(region) if isinstance(source, Chain) else region
+            _check_not_removed(region, source)
             if profile:
                 check_inspection_pays(region, facts, profile)
-        region = without_outer_loop(region) if isinstance(source, Chain) else region
-        return Candidate(source, next(self.symbols), region, facts, site, enclosing)
+        return region, facts
 
-    def planned(self, candidate: Candidate, planner: Callable[[Candidate], _Planned]) -> _Planned:
-        with self.contained(), candidate.facts.budget():
-            return planner(candidate)
+
+def _within_budget(planner: Callable[[Candidate], Plan | None], candidate: Candidate) -> Plan | None:
+    with candidate.facts.budget():
+        return planner(candidate)
+
+
+def _check_not_removed(region: Region, source: SourceLoop | Chain) -> None:
+    try:
+        check_not_removed(region, source.module, source.flow.function)
+    except Refusal as refusal:
+        raise NotForKeeping(refusal.obstacle, refusal.reason) from None

@@ -8,7 +8,7 @@ from functools import partial
 
 from pglc.backends.abi import Compiled
 from pglc.backends.cpu.planning.phases import only_moves_data, scheduled, unscheduled
-from pglc.backends.gpu.planning.phases import offloaded
+from pglc.backends.gpu.planning.phases import allows_approximation, offloaded
 from pglc.backends.gpu.planning.sharing import is_worth_sharing, with_shares
 from pglc.backends.target import Candidate, Claim, Code, Neighbourhood, Plan, Target, linked
 from pglc.costmodels.cpu.operations import CPU_HZ
@@ -22,7 +22,7 @@ from pglc.frontend.chains import Chain, Step
 from pglc.frontend.loops import SourceLoop
 from pglc.ir.decisions import Applied, Device, Technique, decided
 from pglc.ir.gpu import GROUP, RESULTS, THREAD, Offload
-from pglc.ir.llvm.module import SequenceSite
+from pglc.ir.llvm.module import Function, SequenceSite
 from pglc.ir.region import Region, Version, guard_reasons
 from pglc.ir.remarks import Location, Obstacle, Refusal
 from pglc.ir.stmt import While, walk
@@ -74,19 +74,24 @@ class Gpu(Target[GpuPlan]):
             plan = _planned(candidate, candidate.main.compiled)
             if self.shares and is_worth_sharing(candidate.region, plan.offload, plan.compiled.schedule):
                 plan = next(candidate.facts.affordable(partial(_shared, plan, candidate)), plan)
-            return self._offered(plan)
+            return plan
         has_failed = any(each.obstacle in _FAILURES for each in candidate.refusals.values())
         if has_failed or self in candidate.enclosing or only_moves_data(candidate.region.body):
             return None
         try:
-            return self._offered(_planned(candidate, _alone(candidate)))
+            return _planned(candidate, _alone(candidate))
         except Refusal:
             return None
 
-    def _offered(self, plan: GpuPlan) -> GpuPlan:
+    def reads_besides(self, function: Function) -> object:
+        return allows_approximation(function)
+
+    def adopted(self, plan: GpuPlan, candidate: Candidate) -> GpuPlan | None:
         """With the mapper's table of the sizes at which to try the GPU first."""
         if not (self.always or _could_win(plan)):
             self._too_slow[plan.compiled.symbol] = plan
+            if not candidate.takes_nest:
+                return None
             reason = "with its copies it is modelled to be slower than the CPU at every size"
             raise Refusal(Obstacle.UNPROFITABLE, reason, "compile with --target=gpu to have it all the same")
         table = self.tables.of(partial(region_at_scales, plan.offload, plan.compiled.schedule))
@@ -144,7 +149,7 @@ class Gpu(Target[GpuPlan]):
             site, size=site.size + 1
         )  # the larger of two sequences with the same ends is outside
         whole = replace(whole, schedule=replace(whole.schedule, serial_speedup=speedup), site=around)
-        return self._offered(replace(plan, compiled=whole))
+        return replace(plan, compiled=whole)
 
 
 def _could_win(plan: GpuPlan) -> bool:

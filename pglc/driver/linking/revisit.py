@@ -21,7 +21,8 @@ from pglc.ir.remarks import Obstacle, Remark
 from pglc.passes.program.waiting import Bindings, Definition
 from pglc.pipeline.deadline import start_file_deadline
 from pglc.pipeline.options import Options
-from pglc.support.pool import Map, cpu_count, process_pool
+from pglc.support.cores import spare_cores
+from pglc.support.pool import Map, process_pool
 from pglc.toolchain.cache import digest
 from pglc.toolchain.clang import Job, run_tool
 
@@ -65,7 +66,7 @@ def revisited(
     The link `is_whole` if it has no bitcode but that of these units.
     """
     imports = settled(units, bindings, request, is_whole)
-    with process_pool(max(2, min(cpu_count(), len(units))), forks=True) as mapped:
+    with spare_cores(len(units) - 1) as spare, process_pool(max(2, 1 + spare), forks=True) as mapped:
         loans = lent(units, imports, request, mapped)
 
         def exports(donor: int, hosts: Collection[int]) -> set[str]:

@@ -5,6 +5,7 @@ Hardening, frame pointers and the like reach LLVM as attributes of each function
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from pglc.ir.llvm.editing import with_function_attributes
 from pglc.ir.llvm.module import Function, Module
@@ -47,15 +48,24 @@ def function_with_conventions(text: str, host: Module, model: Function) -> str:
 
 def _with_attributes(module: Module, function: Function, host: Module, model: Function) -> str:
     own = {each.partition("=")[0] for each in module.attributes_of(function.signature)}
-    added = [
-        each
-        for each in sorted(host.attributes_of(model.signature))
-        if (each in _INHERITED_KEYWORDS or (each.startswith('"') and not _NOT_INHERITED.match(each)))
-        and each.partition("=")[0] not in own
-    ]
+    added = (each for each in _inherited(host, model) if each.partition("=")[0] not in own)
     return with_function_attributes(function.text, *added)
 
 
+def conventions_of(host: Module, model: Function) -> list[str]:
+    """All that generated code takes from them."""
+    return [*_inherited(host, model), *_flags(host).values()]
+
+
+def _inherited(host: Module, model: Function) -> list[str]:
+    return [
+        each
+        for each in sorted(host.attributes_of(model.signature))
+        if each in _INHERITED_KEYWORDS or (each.startswith('"') and not _NOT_INHERITED.match(each))
+    ]
+
+
+@lru_cache(2)
 def _flags(module: Module) -> dict[str, str]:
     listed = re.search(r"^!llvm\.module\.flags = !\{(.*)\}", module.text, re.MULTILINE)
     nodes = (module.metadata[name] for name in re.findall(r"!\d+", listed[1] if listed else ""))

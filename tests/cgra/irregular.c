@@ -21,7 +21,7 @@ typedef uint32_t word;
 #define LANEWISE(name) __builtin_elementwise_##name
 
 KERNEL void lower(int n, real *a, real *b, real *c) { EACH(i, n) EACH(j, i) c[i] += a[i * n + j] * b[j]; }
-KERNEL void upper(int n, real *a, real *c) { EACH(i, n) for (int j = i; j < n; j++) c[i * n + j] = 2 * a[i * n + j]; }
+KERNEL void upper(int n, real *a, real *c) { EACH(i, n) for (int j = i; j < n; j++) c[i] += a[i] * a[j]; }
 KERNEL void chosen_rows(int n, whole *p, real *a, real *c)
 {
     EACH(i, n) if (p[i] & 1) { real s = 1; EACH(j, n) s += a[i * n + j]; c[i] = s; } else c[i] = -1;

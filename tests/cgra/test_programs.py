@@ -67,7 +67,9 @@ def test_irregular_nests_and_composed_operations(tmp_path, preset, flags):
         pair.check(sizes)
     run = pair.check((1003, 61))
     assert run.functions_on("cgra") >= {line.split()[0] for line in run.stdout.splitlines()}
-    assert "faster when launched by themselves" not in pair.diagnostics, "each nest is one launch"
+    for name in ("lower", "upper", "chosen_rows", "escape", "euclid"):
+        line = next(each.line for each in run.stats if each.function == name)
+        assert f"cgra: part of the nest on line {line} " in pair.diagnostics, f"{name} is one launch"
 
 
 def test_random_nests_on_a_tiny_scratchpad(tmp_path):

@@ -7,6 +7,7 @@ import pytest
 
 from tests.generator import campaign
 from tests.generator.hazards import HAZARDS
+from tests.generator.lanes import LANE_NESTS
 from tests.generator.program import generate, program_of, write_kernel
 from tests.gpu.tools import assemble, pocl
 from tests.support import Run, differences, run_program, sampled
@@ -37,13 +38,14 @@ def test_a_seed_always_gives_the_same_program():
     assert generate(3).text() == generate(3).text() != generate(4).text()
 
 
-def _hazards(seed, flags=()):
-    kinds = enumerate(dict.fromkeys(HAZARDS))
+def _one_of_each(nests, seed, flags=()):
+    kinds = enumerate(dict.fromkeys(nests))
     return program_of(seed, flags, [write_kernel(seed, number, True, kind) for number, kind in kinds])
 
 
-def test_each_hazard_matches_clang():
-    outcome = campaign.check(_hazards(1, ("-march=native",)))
+@pytest.mark.parametrize("nests", [HAZARDS, LANE_NESTS], ids=["hazards", "lanes"])
+def test_each_kind_matches_clang(nests):
+    outcome = campaign.check(_one_of_each(nests, 1, ("-march=native",)))
     assert not outcome.fault
     assert outcome.transformed
 
@@ -54,7 +56,11 @@ def test_programs_do_little_more_work_than_clangs(seed):
     assert not campaign.check(generate(seed, 10)).fault
 
 
-@pytest.mark.parametrize("program", [generate(0, 40, full_share=0.5), _hazards(0)], ids=["nests", "hazards"])
+@pytest.mark.parametrize(
+    "program",
+    [generate(0, 40, full_share=0.5), _one_of_each(HAZARDS + LANE_NESTS, 0)],
+    ids=["nests", "hazards"],
+)
 def test_programs_are_well_defined(program, tmp_path):
     sanitize = ["gcc", "-w", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 

@@ -57,6 +57,9 @@ def operation(builder: Builder, node: Op, args: list[Value]) -> Value:
         return builder.value(
             "arith.subi", type, *(builder.value("llvm.ptrtoint", type, each) for each in args)
         )
+    if opcode == "join":
+        order = ", ".join(map(str, range(type.lanes)))
+        return builder.value("llvm.shufflevector", type, *args, mask=f"array<i32: {order}>")
     if opcode == "iota":
         return builder.value(
             "arith.constant", type, value=f"dense<{list(range(type.lanes))}> : {builder.type(type)}"

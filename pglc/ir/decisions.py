@@ -26,6 +26,7 @@ class Technique(Enum):
     FUSION = "fused"
     DISTRIBUTION = "split"
     DECOUPLING = "the ordered part split off"
+    TABULATION = "repeated values put in tables"
     ONE_RESIDUE = "only the iterations of one parity"
     WAVEFRONT = "a wavefront of tiles on threads"
     SKEWED_TILES = "skewed tiles"
@@ -34,6 +35,7 @@ class Technique(Enum):
     PIVOT_SPLIT = "split at the pivot"
     TASKS = "tasks"
     INSPECTOR = "an inspection of its indices"
+    VECTOR_SEARCH = "searched a vector at a time"
 
     COARSE_THREADS = "threads, with all that it calls"
     INSPECTED_THREADS = "threads, after an inspection of its addresses"
@@ -97,6 +99,9 @@ class Device(NamedTuple):
 
     name: str
     place: str
+
+
+HOST = Device("cpu", "the CPU")
 
 
 @dataclass(frozen=True)

@@ -130,7 +130,8 @@ class Op(Expr):
     A floating-point predicate has an `f` in front. Besides those there are `ptradd` (in bytes), `ptrdiff`,
     `floordiv` and `floormod`; the runtime's `readable`, `disjoint`, `threads`, `worker` and `workspace`;
     `errno`, which is the address of that; `freeze`, which hides a value from the analysis;
-    and on vectors `broadcast`, `iota`, `any`, `bits`, `extract`, `elements`, `reduce.*` and `shuffle`.
+    and on vectors `broadcast`, `iota`, `any`, `bits`, `extract`, `elements`, `join`, `reduce.*`
+    and `shuffle`.
     """
 
     opcode: str

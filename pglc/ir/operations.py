@@ -6,6 +6,7 @@ from functools import reduce
 
 from pglc.ir.build import FLOAT_COMPARISONS, INTEGER_COMPARISONS, op, real
 from pglc.ir.expr import DIVISIONS, Expr
+from pglc.ir.stmt import Stmt, invokes
 
 UNKNOWN_TRIPS = 20  # of a loop whose count depends on data
 GPU_SECTOR_BYTES = 32  # the least that an access moves
@@ -57,6 +58,11 @@ def class_of(opcode: str) -> OpClass:
 
 def opcodes_of(*classes: OpClass) -> list[str]:
     return [opcode for each in classes for opcode in each.value]
+
+
+def are_seldom_invoked(block: Iterable[Stmt]) -> bool:
+    """Whether it calls no function of the program but those that redo a complex product which gave NaN."""
+    return all(each.name in ("__mulsc3", "__muldc3") and not each.writes for each in invokes(block))
 
 
 def total(counts: Iterable[Expr]) -> Expr:

@@ -38,26 +38,26 @@ guard:
           taken: <4 x i1> = slt(broadcast.<4 x i64>(0), shuffle.<4 x i64>(load.<8 x i64>(&%items[i][0], shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 0, 0, 0, 0, 0, 0, 1)) {align=8}, 0, 2, 4, 6))
           active: <4 x i1> = taken
           least.2: <4 x i64> = select(active, smin(least.2, broadcast.<4 x i64>(0)), least.2)
-          least.2: <4 x i64> = select(active, smin(least.2, mul(add(shuffle.<4 x i64>(load.<8 x i64>(&%items[i][0], and(shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 1, 0, 1, 0, 1, 0, 1), shuffle.<8 x i1>(active, 0, 0, 1, 1, 2, 2, 3, 3))) {align=8}, 0, 2, 4, 6), broadcast.<4 x i64>(-1)), broadcast.<4 x i64>(4))), least.2)
+          least.2: <4 x i64> = select(active, smin(least.2, mul(add(shuffle.<4 x i64>(load.<8 x i64>(&%items[i][0], shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 0, 0, 0, 0, 0, 0, 1)) {align=8}, 0, 2, 4, 6), broadcast.<4 x i64>(-1)), broadcast.<4 x i64>(4))), least.2)
           most.2: <4 x i64> = select(active, smax(most.2, broadcast.<4 x i64>(3)), most.2)
-          most.2: <4 x i64> = select(active, smax(most.2, add(mul(add(shuffle.<4 x i64>(load.<8 x i64>(&%items[i][0], and(shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 1, 0, 1, 0, 1, 0, 1), shuffle.<8 x i1>(active, 0, 0, 1, 1, 2, 2, 3, 3))) {align=8}, 0, 2, 4, 6), broadcast.<4 x i64>(-1)), broadcast.<4 x i64>(4)), broadcast.<4 x i64>(3))), most.2)
+          most.2: <4 x i64> = select(active, smax(most.2, add(mul(add(shuffle.<4 x i64>(load.<8 x i64>(&%items[i][0], shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 0, 0, 0, 0, 0, 0, 1)) {align=8}, 0, 2, 4, 6), broadcast.<4 x i64>(-1)), broadcast.<4 x i64>(4)), broadcast.<4 x i64>(3))), most.2)
           least.2: <4 x i64> = select(active, smin(least.2, broadcast.<4 x i64>(0)), least.2)
-          least.2: <4 x i64> = select(active, smin(least.2, mul(add(shuffle.<4 x i64>(load.<8 x i64>(&%items[i][0], and(shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 1, 0, 1, 0, 1, 0, 1), shuffle.<8 x i1>(active, 0, 0, 1, 1, 2, 2, 3, 3))) {align=8}, 0, 2, 4, 6), broadcast.<4 x i64>(-1)), broadcast.<4 x i64>(4))), least.2)
+          least.2: <4 x i64> = select(active, smin(least.2, mul(add(shuffle.<4 x i64>(load.<8 x i64>(&%items[i][0], shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 0, 0, 0, 0, 0, 0, 1)) {align=8}, 0, 2, 4, 6), broadcast.<4 x i64>(-1)), broadcast.<4 x i64>(4))), least.2)
           most.2: <4 x i64> = select(active, smax(most.2, broadcast.<4 x i64>(3)), most.2)
-          most.2: <4 x i64> = select(active, smax(most.2, add(mul(add(shuffle.<4 x i64>(load.<8 x i64>(&%items[i][0], and(shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 1, 0, 1, 0, 1, 0, 1), shuffle.<8 x i1>(active, 0, 0, 1, 1, 2, 2, 3, 3))) {align=8}, 0, 2, 4, 6), broadcast.<4 x i64>(-1)), broadcast.<4 x i64>(4)), broadcast.<4 x i64>(3))), most.2)
+          most.2: <4 x i64> = select(active, smax(most.2, add(mul(add(shuffle.<4 x i64>(load.<8 x i64>(&%items[i][0], shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 0, 0, 0, 0, 0, 0, 1)) {align=8}, 0, 2, 4, 6), broadcast.<4 x i64>(-1)), broadcast.<4 x i64>(4)), broadcast.<4 x i64>(3))), most.2)
         strip: index = add(smin(n, add(mul(size, 4), i_start)), mul(floormod(smax(add(mul(smax(i_start, 0), -1), smin(n, add(mul(size, 4), i_start))), 0), 4), -1))
         count: index = smin(add(smin(n, add(mul(size, 4), i_start)), mul(strip, -1)), 4)
         if slt(0, count)
           taken.1: <4 x i1> = slt(broadcast.<4 x i64>(0), shuffle.<4 x i64>(load.<8 x i64>(&%items[strip][0], and(shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 1, 0, 1, 0, 1, 0, 1), shuffle.<8 x i1>(ult(iota.<4 x i8>(), broadcast.<4 x i8>(trunc.i8(count))), 0, 0, 1, 1, 2, 2, 3, 3))) {align=8}, 0, 2, 4, 6))
           active.1: <4 x i1> = and(ult(iota.<4 x i8>(), broadcast.<4 x i8>(trunc.i8(count))), taken.1)
           least.2: <4 x i64> = select(active.1, smin(least.2, broadcast.<4 x i64>(0)), least.2)
-          least.2: <4 x i64> = select(active.1, smin(least.2, mul(add(shuffle.<4 x i64>(load.<8 x i64>(&%items[strip][0], and(shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 1, 0, 1, 0, 1, 0, 1), shuffle.<8 x i1>(active.1, 0, 0, 1, 1, 2, 2, 3, 3))) {align=8}, 0, 2, 4, 6), broadcast.<4 x i64>(-1)), broadcast.<4 x i64>(4))), least.2)
+          least.2: <4 x i64> = select(active.1, smin(least.2, mul(add(shuffle.<4 x i64>(load.<8 x i64>(&%items[strip][0], and(shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 1, 0, 1, 0, 1, 0, 1), shuffle.<8 x i1>(ult(iota.<4 x i8>(), broadcast.<4 x i8>(trunc.i8(count))), 0, 0, 1, 1, 2, 2, 3, 3))) {align=8}, 0, 2, 4, 6), broadcast.<4 x i64>(-1)), broadcast.<4 x i64>(4))), least.2)
           most.2: <4 x i64> = select(active.1, smax(most.2, broadcast.<4 x i64>(3)), most.2)
-          most.2: <4 x i64> = select(active.1, smax(most.2, add(mul(add(shuffle.<4 x i64>(load.<8 x i64>(&%items[strip][0], and(shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 1, 0, 1, 0, 1, 0, 1), shuffle.<8 x i1>(active.1, 0, 0, 1, 1, 2, 2, 3, 3))) {align=8}, 0, 2, 4, 6), broadcast.<4 x i64>(-1)), broadcast.<4 x i64>(4)), broadcast.<4 x i64>(3))), most.2)
+          most.2: <4 x i64> = select(active.1, smax(most.2, add(mul(add(shuffle.<4 x i64>(load.<8 x i64>(&%items[strip][0], and(shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 1, 0, 1, 0, 1, 0, 1), shuffle.<8 x i1>(ult(iota.<4 x i8>(), broadcast.<4 x i8>(trunc.i8(count))), 0, 0, 1, 1, 2, 2, 3, 3))) {align=8}, 0, 2, 4, 6), broadcast.<4 x i64>(-1)), broadcast.<4 x i64>(4)), broadcast.<4 x i64>(3))), most.2)
           least.2: <4 x i64> = select(active.1, smin(least.2, broadcast.<4 x i64>(0)), least.2)
-          least.2: <4 x i64> = select(active.1, smin(least.2, mul(add(shuffle.<4 x i64>(load.<8 x i64>(&%items[strip][0], and(shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 1, 0, 1, 0, 1, 0, 1), shuffle.<8 x i1>(active.1, 0, 0, 1, 1, 2, 2, 3, 3))) {align=8}, 0, 2, 4, 6), broadcast.<4 x i64>(-1)), broadcast.<4 x i64>(4))), least.2)
+          least.2: <4 x i64> = select(active.1, smin(least.2, mul(add(shuffle.<4 x i64>(load.<8 x i64>(&%items[strip][0], and(shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 1, 0, 1, 0, 1, 0, 1), shuffle.<8 x i1>(ult(iota.<4 x i8>(), broadcast.<4 x i8>(trunc.i8(count))), 0, 0, 1, 1, 2, 2, 3, 3))) {align=8}, 0, 2, 4, 6), broadcast.<4 x i64>(-1)), broadcast.<4 x i64>(4))), least.2)
           most.2: <4 x i64> = select(active.1, smax(most.2, broadcast.<4 x i64>(3)), most.2)
-          most.2: <4 x i64> = select(active.1, smax(most.2, add(mul(add(shuffle.<4 x i64>(load.<8 x i64>(&%items[strip][0], and(shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 1, 0, 1, 0, 1, 0, 1), shuffle.<8 x i1>(active.1, 0, 0, 1, 1, 2, 2, 3, 3))) {align=8}, 0, 2, 4, 6), broadcast.<4 x i64>(-1)), broadcast.<4 x i64>(4)), broadcast.<4 x i64>(3))), most.2)
+          most.2: <4 x i64> = select(active.1, smax(most.2, add(mul(add(shuffle.<4 x i64>(load.<8 x i64>(&%items[strip][0], and(shuffle.<8 x i1>(ult(iota.<2 x i8>(), broadcast.<2 x i8>(1:i8)), 0, 1, 0, 1, 0, 1, 0, 1), shuffle.<8 x i1>(ult(iota.<4 x i8>(), broadcast.<4 x i8>(trunc.i8(count))), 0, 0, 1, 1, 2, 2, 3, 3))) {align=8}, 0, 2, 4, 6), broadcast.<4 x i64>(-1)), broadcast.<4 x i64>(4)), broadcast.<4 x i64>(3))), most.2)
       for lane in 0 .. 4
         least.1: i64 = smin(least.1, extract(least.2, lane))
         most.1: i64 = smax(most.1, extract(most.2, lane))
@@ -112,8 +112,8 @@ define internal i64 @loop.1.inspect(ptr %pglc.values, ptr %pglc.footprint, ptr %
 pglc.start:
   %pglc.0 = alloca i64
   store i64 67108864, ptr %pglc.0
-  %pglc.ranges = alloca [96 x i8], align 8
-  store [96 x i8] zeroinitializer, ptr %pglc.ranges
+  %pglc.ranges = alloca [72 x i8], align 8
+  store [72 x i8] zeroinitializer, ptr %pglc.ranges
   %pglc.1 = getelementptr i8, ptr %pglc.values, i64 8
   %n = load i64, ptr %pglc.1
   %pglc.2 = getelementptr i8, ptr %pglc.values, i64 16
@@ -160,11 +160,6 @@ for.body4:
   %pglc.11 = select i1 %pglc.first3, i64 %pglc.slack, i64 9223372036854775807
   %pglc.12 = getelementptr i8, ptr %pglc.ranges, i64 48
   call void @pglc_note(ptr %pglc.footprint, ptr %pglc.12, i64 %pglc.9, i64 %pglc.10, i64 %pglc.11, i32 2)
-  %pglc.13 = ptrtoint ptr %arrayidx.6 to i64
-  %pglc.14 = add i64 0, 4
-  %pglc.15 = select i1 %pglc.first3, i64 %pglc.slack, i64 9223372036854775807
-  %pglc.16 = getelementptr i8, ptr %pglc.ranges, i64 72
-  call void @pglc_note(ptr %pglc.footprint, ptr %pglc.16, i64 %pglc.13, i64 %pglc.14, i64 %pglc.15, i32 0)
   br label %for.body4.end
 for.body4.end:
   br i1 %exitcond.not, label %for.cond.cleanup3.loopexit, label %for.body4.for.body4_crit_edge
@@ -173,27 +168,27 @@ for.cond.cleanup3.loopexit:
 for.cond.cleanup3.loopexit.end:
   br label %for.cond.cleanup3
 for.body4.for.body4_crit_edge:
-  %pglc.17 = load i64, ptr %pglc.0
-  %pglc.18 = sub i64 %pglc.17, 1
-  store i64 %pglc.18, ptr %pglc.0
-  %pglc.19 = icmp sgt i64 %pglc.18, 0
-  br i1 %pglc.19, label %pglc.20, label %pglc.fail, !prof !{!"branch_weights", i32 2000, i32 1}
-pglc.20:
-  br i1 %pglc.first3, label %pglc.21, label %pglc.fail, !prof !{!"branch_weights", i32 2000, i32 1}
-pglc.21:
+  %pglc.13 = load i64, ptr %pglc.0
+  %pglc.14 = sub i64 %pglc.13, 1
+  store i64 %pglc.14, ptr %pglc.0
+  %pglc.15 = icmp sgt i64 %pglc.14, 0
+  br i1 %pglc.15, label %pglc.16, label %pglc.fail, !prof !{!"branch_weights", i32 2000, i32 1}
+pglc.16:
+  br i1 %pglc.first3, label %pglc.17, label %pglc.fail, !prof !{!"branch_weights", i32 2000, i32 1}
+pglc.17:
   %pglc.first3.again = and i1 %pglc.is_thorough, false
-  %pglc.22 = icmp ne i64 %inc, %i
-  %pglc.23 = sub i64 %i, %inc
-  %pglc.24 = udiv i64 %pglc.23, 1
-  %pglc.25 = select i1 %pglc.22, i64 %pglc.24, i64 0
-  %pglc.26 = select i1 %pglc.first3.again, i64 1, i64 %pglc.25
-  %pglc.28 = sub i64 %inc, %k.02
-  %pglc.29 = sext i64 %pglc.28 to i128
-  %pglc.30 = zext i64 %pglc.26 to i128
-  %pglc.31 = mul i128 %pglc.29, %pglc.30
-  %pglc.32 = sext i64 %k.02 to i128
-  %pglc.33 = add i128 %pglc.31, %pglc.32
-  %pglc.8 = trunc i128 %pglc.33 to i64
+  %pglc.18 = icmp ne i64 %inc, %i
+  %pglc.19 = sub i64 %i, %inc
+  %pglc.20 = udiv i64 %pglc.19, 1
+  %pglc.21 = select i1 %pglc.18, i64 %pglc.20, i64 0
+  %pglc.22 = select i1 %pglc.first3.again, i64 1, i64 %pglc.21
+  %pglc.24 = sub i64 %inc, %k.02
+  %pglc.25 = sext i64 %pglc.24 to i128
+  %pglc.26 = zext i64 %pglc.22 to i128
+  %pglc.27 = mul i128 %pglc.25, %pglc.26
+  %pglc.28 = sext i64 %k.02 to i128
+  %pglc.29 = add i128 %pglc.27, %pglc.28
+  %pglc.8 = trunc i128 %pglc.29 to i64
   br label %for.body4.for.body4_crit_edge.end
 for.body4.for.body4_crit_edge.end:
   br label %for.body4
@@ -207,14 +202,14 @@ for.cond.cleanup3:
 for.cond.cleanup3.end:
   br label %pglc.next
 pglc.next:
-  %pglc.34 = add i64 %pglc.done, 1
-  %pglc.35 = icmp eq i64 %pglc.34, %pglc.count
-  br i1 %pglc.35, label %pglc.all, label %pglc.more
+  %pglc.30 = add i64 %pglc.done, 1
+  %pglc.31 = icmp eq i64 %pglc.30, %pglc.count
+  br i1 %pglc.31, label %pglc.all, label %pglc.more
 pglc.more:
   %pglc.steps = or i1 %pglc.is_thorough, true
-  %pglc.36 = sub i64 %pglc.count, 1
-  %pglc.later = select i1 %pglc.steps, i64 %pglc.34, i64 %pglc.36
-  %pglc.37 = sub i64 %pglc.later, %pglc.done
+  %pglc.32 = sub i64 %pglc.count, 1
+  %pglc.later = select i1 %pglc.steps, i64 %pglc.30, i64 %pglc.32
+  %pglc.33 = sub i64 %pglc.later, %pglc.done
   %pglc.4 = freeze i64 %inc8
   br label %pglc.again
 pglc.again:
@@ -225,14 +220,18 @@ pglc.all:
 pglc.exit:
   br i1 %pglc.first0, label %pglc.finish, label %pglc.fail, !prof !{!"branch_weights", i32 2000, i32 1}
 pglc.finish:
-  %pglc.39 = phi i64 [ %pglc.count, %pglc.all ], [ %pglc.done, %pglc.exit ]
-  call void @pglc_end_notes(ptr %pglc.footprint, ptr %pglc.ranges, i64 4)
-  ret i64 %pglc.39
+  %pglc.35 = phi i64 [ %pglc.count, %pglc.all ], [ %pglc.done, %pglc.exit ]
+  call void @pglc_end_notes(ptr %pglc.footprint, ptr %pglc.ranges, i64 3)
+  ret i64 %pglc.35
 pglc.fail:
   ret i64 -1
 }
 define internal i32 @loop.1.execute0(ptr %pglc.values, ptr %pglc.chunk) {
 pglc.start:
+  %pglc.7 = alloca i64
+  store i64 0, ptr %pglc.7
+  %pglc.8 = alloca i64
+  store i64 0, ptr %pglc.8
   %pglc.0 = getelementptr i8, ptr %pglc.values, i64 8
   %n = load i64, ptr %pglc.0
   %pglc.1 = getelementptr i8, ptr %pglc.values, i64 16
@@ -246,9 +245,9 @@ pglc.start:
   br label %pglc.loop
 pglc.loop:
   %i.0 = phi i64 [ %pglc.3, %pglc.start ], [ %inc8, %pglc.again ]
-  %pglc.7 = phi i64 [ 0, %pglc.start ], [ %pglc.later, %pglc.again ]
-  %pglc.8 = icmp ne i64 %pglc.7, 0
-  %pglc.is_repeat = or i1 %pglc.8, %pglc.is_trusted
+  %pglc.9 = phi i64 [ 0, %pglc.start ], [ %pglc.later, %pglc.again ]
+  %pglc.10 = icmp ne i64 %pglc.9, 0
+  %pglc.is_repeat = or i1 %pglc.10, %pglc.is_trusted
   br label %iteration.entry
 iteration.entry:
   %cmp = icmp slt i64 %i.0, %n
@@ -265,6 +264,49 @@ for.cond1.preheader.end:
 for.body4.lr.ph:
   %values = getelementptr inbounds nuw i8, ptr %arrayidx, i64 8
   %i1 = load ptr, ptr %values, align 8
+  %pglc.11 = add i64 0, 1
+  %pglc.12 = icmp ne i64 %pglc.11, %i
+  %pglc.13 = sub i64 %i, %pglc.11
+  %pglc.14 = udiv i64 %pglc.13, 1
+  %pglc.15 = select i1 %pglc.12, i64 %pglc.14, i64 0
+  %pglc.16 = mul i64 %pglc.15, 4
+  %pglc.17 = getelementptr float, ptr %i1, i64 0
+  %pglc.18 = ptrtoint ptr %pglc.17 to i64
+  %pglc.19 = add i64 %pglc.16, 4
+  %pglc.20 = load i64, ptr %pglc.7
+  %pglc.21 = sub i64 %pglc.18, %pglc.20
+  %pglc.22 = load i64, ptr %pglc.8
+  %pglc.23 = icmp ult i64 %pglc.21, %pglc.22
+  %pglc.24 = sub i64 %pglc.22, %pglc.21
+  %pglc.25 = icmp ule i64 %pglc.19, %pglc.24
+  %pglc.26 = and i1 %pglc.23, %pglc.25
+  br i1 %pglc.26, label %pglc.28, label %pglc.27, !prof !{!"branch_weights", i32 2000, i32 1}
+pglc.27:
+  %pglc.29 = call { i64, i64 } @pglc_find_window(ptr %pglc.chunk, i64 %pglc.18, i64 %pglc.19)
+  %pglc.30 = extractvalue { i64, i64 } %pglc.29, 0
+  %pglc.31 = extractvalue { i64, i64 } %pglc.29, 1
+  %pglc.32 = icmp ne i64 %pglc.31, 0
+  br i1 %pglc.32, label %pglc.33, label %pglc.fail, !prof !{!"branch_weights", i32 2000, i32 1}
+pglc.33:
+  %pglc.34 = sub i64 %pglc.31, %pglc.30
+  store i64 %pglc.30, ptr %pglc.7
+  store i64 %pglc.34, ptr %pglc.8
+  br label %pglc.28
+pglc.28:
+  %pglc.35 = add i64 0, 1
+  %pglc.36 = icmp ne i64 %pglc.35, %i
+  %pglc.37 = sub i64 %i, %pglc.35
+  %pglc.38 = udiv i64 %pglc.37, 1
+  %pglc.39 = select i1 %pglc.36, i64 %pglc.38, i64 0
+  %pglc.40 = mul i64 %pglc.39, 4
+  %pglc.41 = getelementptr float, ptr %i1, i64 0
+  %pglc.42 = ptrtoint ptr %pglc.41 to i64
+  %pglc.43 = add i64 %pglc.40, 4
+  %pglc.44 = inttoptr i64 %pglc.42 to ptr
+  %pglc.45 = call i32 @pglc_save(ptr %pglc.chunk, ptr %pglc.44, i64 %pglc.43)
+  %pglc.46 = icmp ne i32 %pglc.45, 0
+  br i1 %pglc.46, label %pglc.47, label %pglc.fail, !prof !{!"branch_weights", i32 2000, i32 1}
+pglc.47:
   br label %for.body4.lr.ph.end
 for.body4.lr.ph.end:
   br label %for.body4
@@ -297,14 +339,14 @@ for.cond.cleanup3:
 for.cond.cleanup3.end:
   br label %pglc.next
 pglc.next:
-  %pglc.later = add i64 %pglc.7, 1
+  %pglc.later = add i64 %pglc.9, 1
   br label %pglc.again
 pglc.again:
-  %pglc.9 = icmp eq i64 %pglc.later, %pglc.4
-  br i1 %pglc.9, label %pglc.finish, label %pglc.loop
+  %pglc.48 = icmp eq i64 %pglc.later, %pglc.4
+  br i1 %pglc.48, label %pglc.finish, label %pglc.loop
 pglc.finish:
-  %pglc.10 = getelementptr i8, ptr %pglc.chunk, i64 88
-  store i64 %inc8, ptr %pglc.10
+  %pglc.49 = getelementptr i8, ptr %pglc.chunk, i64 88
+  store i64 %inc8, ptr %pglc.49
   ret i32 1
 pglc.fail:
   ret i32 0

@@ -16,7 +16,7 @@ from pglc.costmodels.estimate import Estimate
 from pglc.frontend.chains import Chain
 from pglc.frontend.loops import SourceLoop
 from pglc.frontend.outline import Summary
-from pglc.ir.decisions import Applied, Device
+from pglc.ir.decisions import HOST, Applied
 from pglc.ir.region import Region, guard_reasons
 from pglc.ir.remarks import Location, Refusal
 from pglc.passes.normalise.phases import guarded
@@ -38,7 +38,7 @@ class CpuPlan(Plan):
 
 
 class Cpu(Target[CpuPlan]):
-    device = Device("cpu", "the CPU")
+    device = HOST
 
     def __init__(self, scheduler: Scheduler = scheduled) -> None:
         self.scheduler = scheduler

@@ -9,7 +9,11 @@ from pglc.ir.build import index, op, real, substitution
 from pglc.ir.expr import Expr, Var
 from pglc.ir.poly import floordiv, largest, poly
 from pglc.ir.stmt import Block, For, assigned
+from pglc.ir.strides import is_butterfly
 from pglc.ir.types import F64
+
+# What starting a loop costs. The runtime then times an FFT's first stages apart from its last.
+_ENTRY_TRIPS = 4
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,8 @@ def cycles_formula(
                 lower, upper = bounds = [substitution(middles)(each) for each in stmt.values]
                 if all(not b.traps and changing.isdisjoint(b.variables) and is_known(b) for b in bounds):
                     factor = largest(poly(upper) - lower, 0)
+                    if middles and is_butterfly(stmt):
+                        factor, trips = op("add", factor, index(_ENTRY_TRIPS)), trips + _ENTRY_TRIPS
                     inside = {**middles, stmt.index: floordiv(poly(lower) + upper, 2).expr()}
             inner, inner_guessed = iterations(tuple(stmt.children), inside)
             total = op("add", total, op("mul", factor, inner))

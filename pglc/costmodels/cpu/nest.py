@@ -15,12 +15,13 @@ from pglc.costmodels.cpu.profile import Profile, Work, level_of, profile_of
 from pglc.costmodels.cpu.sizes import Guess, guess_for
 from pglc.costmodels.estimate import Estimate
 from pglc.ir.dataflow import inputs
-from pglc.ir.expr import Element, Index, Load, Var
+from pglc.ir.expr import Element, Index, Load, Var, is_op
 from pglc.ir.machine import Machine
 from pglc.ir.operations import LANE_FUNCTION_BYTES, LANE_FUNCTIONS
 from pglc.ir.poly import base_and_offset, poly
 from pglc.ir.region import Region
 from pglc.ir.stmt import Block, Call, For, If, Invoke, Stmt, Store, While, assigned, walk
+from pglc.ir.strides import piecewise_slope, record_of, type_of
 
 _LOOP_ENTRY_CYCLES = 6.0
 _STALL_CYCLES = 30.0
@@ -98,6 +99,7 @@ class NestModel:
         if (
             not is_simple
             or _has_unknown_distance(loop)
+            or _reads_in_pieces(loop)
             or self._chain(loop.body, loop.index)[0] > (1 if crossing else 0)
         ):
             return scalar
@@ -197,10 +199,11 @@ class NestModel:
         if shape.lane_index is None:
             return 0.0
         profile = self._profile(body)
-        strides = (
-            (profile.strides[store].get(shape.lane_index), gap) for store, gap in profile.trailing_loads
+        return _STALL_CYCLES * any(
+            0 < gap / stride < shape.lanes and (gap >= stride or not _fills_record(profile, store, stride))
+            for store, gap in profile.trailing_loads
+            if (stride := profile.strides[store].get(shape.lane_index))
         )
-        return _STALL_CYCLES * any(stride and 0 < gap / stride < shape.lanes for stride, gap in strides)
 
     def _issue(self, profile: Profile, work: Work, shape: Shape) -> Iterator[tuple[str, float, float]]:
         """The ports that one row's copy of some work occupies, with the cycles and the instructions."""
@@ -239,6 +242,9 @@ class NestModel:
             yield "serial", _SCATTER_CYCLES * shape.lanes, 4 * shape.lanes  # the next iteration waits
         elif stride is not None and abs(stride) == work.bytes:
             yield cost.port, cost.cycles * registers * (1 if work.access in shape.packed else 1.5), registers
+        elif stride and shape.lane_index not in work.control and _fills_record(profile, work.access, stride):
+            yield cost.port, cost.cycles * registers * 1.5, registers
+            yield "shuffle", registers * (1.0 if stride == 2 * work.bytes else 2.0), 2 * registers
         elif (
             stride is not None
             and 0 < stride <= 4 * work.bytes
@@ -311,6 +317,23 @@ class NestModel:
         if body not in self._profiles:
             self._profiles[body] = profile_of(body, self.guess)
         return self._profiles[body]
+
+
+def _fills_record(profile: Profile, access: Load | Store, stride: int) -> bool:
+    count, alike = (
+        stride / type_of(access).bytes,
+        (each for each in profile.strides if type(each) is type(access)),
+    )
+    return count in (2, 3, 4) and record_of(access, alike, int(count)) is not None
+
+
+def _reads_in_pieces(loop: For) -> bool:
+    """LLVM would need a gather for `a[i / 2]`, `a[i % 64]` or `a[i ? i - 1 : n]`."""
+    atoms = (atom for each in loop.loads for atom in base_and_offset(each.address)[1].atoms)
+    return any(
+        piecewise_slope(each, loop.index) or (is_op(each, "select") and loop.index in each.args[0].variables)
+        for each in atoms
+    )
 
 
 def _has_unknown_distance(loop: For) -> bool:

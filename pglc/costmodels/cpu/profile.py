@@ -15,13 +15,14 @@ from pglc.costmodels.cpu.operations import (
     cost_of,
 )
 from pglc.costmodels.cpu.sizes import Guess
-from pglc.ir.build import conjuncts, substitution
+from pglc.ir.build import Rewriter, conjuncts, substitution
 from pglc.ir.counting import OperationCount
 from pglc.ir.dataflow import influenced
 from pglc.ir.expr import Element, Expr, Index, Load, Op, Var, is_op, nodes
 from pglc.ir.poly import Poly, base_and_offset, canonical, poly
 from pglc.ir.search_counters import with_uniform_counters
 from pglc.ir.stmt import Block, Call, For, If, Invoke, Stmt, Store, While, assigned, walk
+from pglc.ir.strides import piecewise_slope
 
 _WHILE_TRIPS, _MATCHING_TRIPS = 30.0, 1.2
 
@@ -59,6 +60,12 @@ class Profile:
             for (store, end), (load, start) in product(group, repeat=2)
             if isinstance(store, Store) and isinstance(load, Load)
         ]
+
+
+def _unwrapped(offset: Poly, index: Var) -> Poly:
+    """As SIMD lanes read it, in runs of elements."""
+    plain = {each: each.args[0] for each in offset.atoms if piecewise_slope(each, index)}
+    return poly(Rewriter(before=plain.get)(offset.expr()))
 
 
 def level_of(loop: Stmt, guess: Guess) -> Level:
@@ -124,7 +131,7 @@ class _Profiler(OperationCount[_Scope, None]):
             if any(not reach.isdisjoint(v.variables) for v in values)
         )
 
-    def _strides(self, address: Expr) -> dict[Var, int | None]:
+    def _strides(self, address: Expr, is_read: bool) -> dict[Var, int | None]:
         base, offset = base_and_offset(address)
         strides: dict[Var, int | None] = {}
         for name in self._indices(address):
@@ -140,6 +147,8 @@ class _Profiler(OperationCount[_Scope, None]):
                     is_op(each, "floordiv", "floormod") for each in nodes(offset.expr())
                 )
                 strides[name] = distance // 4 if distance is not None and is_regular else 1
+                if not is_regular and is_read and (slope := _unwrapped(offset, name).slope(name)):
+                    strides[name] = slope.constant or 1
             else:
                 strides[name] = None
         return strides
@@ -155,7 +164,7 @@ class _Profiler(OperationCount[_Scope, None]):
         work = Work(scope.loops, cost, size, indices, scope.control, scope.chance, hoistable, access)
         self.profile.work[work] += 1
         if access:
-            self.profile.strides[access] = self._strides(access.address)
+            self.profile.strides[access] = self._strides(access.address, isinstance(access, Load))
 
     def counted(self, scope: _Scope) -> dict[Expr, None]:
         return scope.counted
@@ -193,6 +202,9 @@ class _Profiler(OperationCount[_Scope, None]):
             )
 
     def _branches(self, stmt: If, scope: _Scope) -> Iterator[tuple[Block, _Scope]]:
+        if is_op(stmt.condition, "funo") and any(isinstance(each, Invoke) for each in walk(stmt.then)):
+            yield stmt.otherwise, scope  # a complex product is seldom NaN
+            return
         is_rare = all(isinstance(each, Call) and each.function.startswith("sqrt") for each in stmt.children)
         on_data = bool(stmt.condition.loads) or not all(
             isinstance(v, Index) for v in stmt.condition.variables & self.changing

@@ -14,12 +14,13 @@ from pglc.ir.remarks import Location
 from pglc.ir.stmt import Block, For, If, While, assigned, walk
 
 _SIZE_BY_DEPTH = (1_000_000, 2000, 600, 100, 64)
+_STEP = 32  # of a loop, where it is not a constant
 
 
 class Guess:
     """Evaluates integer expressions, with each loop index half-way through its range.
 
-    Other variables have their `likely` value, or else the `default`.
+    Other variables have their `likely` value, or else the `default`. The program has `hinted` at some.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class Guess:
         self.profiled = profiled or {}
         self.default = default
         self.likely = dict(likely)
+        self.hinted: set[Var] = set()
         self.loops: dict[Var, For] = {}
         self.rewriter = Rewriter(before=self._leaf, after=_larger_choice)
         self.learn(block)
@@ -124,6 +126,8 @@ def guess_for(region: Region) -> Guess:
             )
         elif not falls:
             likely |= dict.fromkeys((loop.lower.variables | _margins(loop)) - likely.keys(), 2)
+    steps = (each.upper.args[1] for each, _ in loops if is_op(each.upper, "sdiv"))
+    likely |= {name: _STEP for each in steps for name in each.variables}
     # A byte is a flag, which is also what LLVM makes of a global that is only ever set to one value.
     integers = (name for name in region.constants if name.type.kind == "int")
     likely = {name: 1 if name.type.bits == 8 else likely.get(name, default) for name in integers}
@@ -136,7 +140,9 @@ def guess_for(region: Region) -> Guess:
             likely |= {name: max(2, likely[name] // 32) for name in _margins(loop)}
     likely |= _profiled_sizes(region, [loop for loop, _ in loops])
     sizes = {name: value for name, value in likely.items() if name.type.bits > 1}
-    return Guess(default, sizes, region.body, region.likely_trips)
+    guess = Guess(default, sizes, region.body, region.likely_trips)
+    guess.hinted = {name for name, each in region.provenance.items() if each.likely and each.likely > 1}
+    return guess
 
 
 def _margins(loop: For) -> frozenset[Var]:

@@ -57,6 +57,10 @@ def global_variable(symbol: str, flags: str, initial: Operand) -> str:
     return f"@{symbol} = {flags} {initial}"
 
 
+def external_variable(symbol: str, type: str) -> str:
+    return f"@{symbol} = external global {type}"
+
+
 def declaration(prefix: str, symbol: str, *types: str, attributes: str = "") -> str:
     """`prefix` has any visibility, and then the type of the result."""
     return f"declare {prefix} @{symbol}({_listed(types)}) {attributes}".rstrip()

@@ -161,14 +161,15 @@ class Dependences:
         conflicts = (self.conflict(a, b) for a, b in product(earlier, later))
         return any(pairs is not None and not pairs.order_gt(IN, 0, OUT, 0).is_empty() for pairs in conflicts)
 
-    def lockstep_condition(self) -> Expr | None:
-        """When an innermost loop's iterations may advance together, one statement at a time.
+    def lockstep_condition(self, lanes: int | None = None) -> Expr | None:
+        """When an innermost loop's iterations, or each run of `lanes`, may advance a statement at a time.
 
         That is so if no access stands after one that it must precede. None if the guard cannot tell.
         """
         accesses = [each for each in mutable_accesses((self.loop,)) if isinstance(each.address, Element)]
         conflicts = (self.conflict(a, b) for a, b in combinations_with_replacement(accesses, 2))
-        failures = [each.order_gt(IN, 0, OUT, 0).params() for each in conflicts if each is not None]
+        together = self.facts.map(f"{{ [a] -> [b] : b < a{f' < b + {lanes}' if lanes else ''} }}")
+        failures = [each.intersect(together).params() for each in conflicts if each is not None]
         return self.condition_against(reduce(isl.Set.union, failures))
 
     def condition_against(self, failing: isl.Set) -> Expr | None:

@@ -18,18 +18,20 @@ from pglc.ir.build import (
     op,
     select,
     split_address,
+    substitution,
     with_args,
 )  # fmt: skip
-from pglc.ir.expr import Const, Expr, Index, Load, Op, Promise, const
+from pglc.ir.expr import Const, Expr, Index, Load, Op, Promise, const, is_op
 from pglc.ir.places import Place
 from pglc.ir.poly import Poly, at_most, canonical, floordiv, largest, less, poly, smallest
 from pglc.ir.remarks import Location, Note, Obstacle, Refusal
-from pglc.ir.stmt import Assume, Block, For, Stmt, Store, Touch
+from pglc.ir.stmt import Assume, Block, For, Stmt, Store, Touch, rewrite
 from pglc.ir.types import I32, I64
-from pglc.passes.legality.facts import Facts
+from pglc.passes.legality.facts import Facts, wide
 from pglc.passes.normalise.widening import Widener, value_range
 
 NO_WRAP = "no index arithmetic wraps around"
+_EQUALLY_LONG = "its inner loops are equally long"
 _LARGEST_FACTOR = 1 << 17  # a larger one is taken for part of a hash, which is meant to wrap
 
 
@@ -67,7 +69,7 @@ class _Indexer:
             self._discharge(stmt)
             return ()
         if isinstance(stmt, For):
-            stmt = stmt.map_values(self._affine)
+            stmt = self._from_zero(stmt.map_values(self._affine))
         elif isinstance(stmt, Store):
             stmt = replace(stmt, address=self._address(stmt.address), value=self.value(stmt.value))
         else:
@@ -76,6 +78,20 @@ class _Indexer:
         return (
             replace(stmt, **{field: _Indexer(self.facts, place).block(body) for field, body, place in inner}),
         )
+
+    def _from_zero(self, loop: For) -> For:
+        """`for (j = b * size; j < b * size + n; j++)` has bounds that isl cannot use."""
+        start, length = poly(loop.lower), poly(loop.upper) - loop.lower
+        products = Poly(term for term in start.terms.items() if len(term[0]) > 1).expr()
+        if (
+            self.facts.is_constant(products)
+            or not self._is_indexlike(loop.lower)
+            or loop.lower.traps
+            or not self.facts.is_constant(length.expr())
+        ):
+            return loop
+        body = rewrite(loop.body, substitution({loop.index: canonical(start + loop.index)}))
+        return replace(loop, lower=index(0), upper=length.expr(), body=body)
 
     def _discharge(self, stmt: Assume) -> None:
         check = self.facts.in_range(poly(self._affine(stmt.value)), self.place, stmt.least, stmt.most)
@@ -191,7 +207,29 @@ class _Indexer:
                 first, *others = value.args
                 tested = self.value(first) if value.opcode == "select" else self._affine(first)
                 lifted = poly(with_args(value, [tested, *map(self._affine, others)]))
+            if lifted is None and value.type == I64 and value.opcode in ("floordiv", "sdiv"):
+                lifted = self._trips(value) if self._is_indexlike(value) else None
         return poly(extend(self.value(value), signed)) if lifted is None else lifted
+
+    def _trips(self, count: Op) -> Poly | None:
+        """Of a loop that starts at an outer index, and has a step other than one."""
+        if self.facts.is_constant(count) or not self.facts.is_constant(count.args[1]):
+            return None
+        distance, step = map(self._affine, count.args)
+        if count.opcode == "floordiv":
+            return floordiv(distance, poly(step).offset)
+        start = poly(distance).part(lambda atom: not self.facts.is_constant(atom))
+        if is_op(step, "smax") and (span := self.facts.span(start, self.place)):
+            # `for (i = k; i < n; i += step)`, with k in the lower half of a step, is a butterfly's loop.
+            # There the step divides n, so that each k has the same count.
+            spread = op("mul", op("sub", span.most, span.least), wide(2))
+            is_low = self.facts.is_plausible(op("slt", spread, wide(step)), every_size=True)
+            ends = (poly(distance) - start + op("trunc", each, type=I64) for each in (span.least, span.most))
+            fewest, most = (op("sdiv", each.expr(), step) for each in ends)
+            is_even = either(negate(span.reached), op("eq", fewest, most))
+            if is_low and spread.variables == step.variables and self.facts.require(is_even, _EQUALLY_LONG):
+                return poly(most)
+        return poly(op("sdiv", distance, step))
 
     def _extension(self, value: Op) -> Poly | None:
         """LLVM's other spellings of a truncation that is extended again."""
@@ -235,8 +273,8 @@ class _Indexer:
                 else (smallest if opcode == "umin" else largest)(a, b)
             )
             return result if not signed or self._fits(result, value.type.bits, True) else None
-        if opcode == "and" and divisor > 0 and divisor & (divisor + 1) == 0:
-            return poly(op("floormod", self.widener.congruent(args[0], signed).expr(), index(divisor + 1)))
+        if opcode == "and" and (masked := self._masked(args[0], args[1], signed)):
+            return masked
         if opcode == "ashr" and 0 < divisor < 31 and signed:
             return floordiv(widen(args[0], True), 1 << divisor)
         if opcode == "lshr" and 0 < divisor < 31:
@@ -261,6 +299,25 @@ class _Indexer:
             if opcode.endswith("div")
             else poly(op("floormod", dividend.expr(), index(divisor)))
         )
+
+    def _masked(self, value: Expr, mask: Expr, signed: bool) -> Poly | None:
+        """`value & mask` as a remainder. LLVM clears the mask's low bits where the value has none."""
+        if isinstance(mask, Const):
+            unit = mask.value & -mask.value
+            if mask.value <= 0 or (period := mask.value + unit).bit_count() != 1:
+                return None
+            whole = self.widener.congruent(value, signed)
+            return poly(op("floormod", whole.expr(), index(period))) if whole.divided(unit) else None
+        if not (self.facts.is_constant(mask) and is_op(mask, "add") and mask.args[1] is const(-1, mask.type)):
+            return None
+        size, whole = self.widener.widen(mask.args[0], signed), self.widener.congruent(value, signed)
+        shifted = (each for each in (whole, whole + size) if self.facts.proves(at_most(0, each), self.place))
+        wrapped = next((self._wrapped(each, size) for each in shifted), None)
+        if wrapped:
+            is_power = op("eq", op("and", mask, mask.args[0]), const(0, mask.type))
+            is_size = both(is_power, op("sgt", mask.args[0], const(0, mask.type)))
+            self.facts.insist(is_size, "the size that it wraps around at is a power of two")
+        return wrapped
 
     def _wrapped(self, value: Poly, period: Poly) -> Poly | None:
         """A periodic boundary, `(i + 1) % n`, as the subtraction of at most two periods."""

@@ -26,6 +26,7 @@ from pglc.passes.normalise.invariants import Hoister, is_invariant, with_invaria
 from pglc.passes.normalise.overlap import moved_wrongly, with_overlap_guarded
 from pglc.passes.normalise.pointers import with_offset_pointers, with_rotations_unrolled
 from pglc.passes.normalise.promotion import with_promoted_globals, with_scalar_locals
+from pglc.passes.normalise.rows import row_checks, with_rows_assumed
 from pglc.passes.normalise.unrolling import with_short_loops_unrolled
 from pglc.passes.transform.simplify import coalesced, simplified, with_stores_forwarded
 
@@ -44,6 +45,7 @@ class _Attempt:
     guard_overlap: Callable[[Region, Facts], Region]
     unchecked: set[Location | None] = field(default_factory=set)
     trusting: bool = True
+    inspects_rows: bool = True
     hoister: Hoister = field(init=False)
     facts: Facts = field(init=False)
 
@@ -131,11 +133,16 @@ def _clamp_subscripts(region: Region, attempt: _Attempt) -> Region:
 
 
 def _delinearise(region: Region, attempt: _Attempt) -> Region:
-    return replace(region, body=with_arrays(region.body, attempt.facts))
+    body = with_rows_assumed(region.body, attempt.facts) if attempt.inspects_rows else region.body
+    if found := row_checks(with_arrays(body, attempt.facts)):
+        return replace(region, guard=found[0], body=found[1])
+    attempt.inspects_rows = False
+    raise _StartAgain
 
 
 def _guard_overlap(region: Region, attempt: _Attempt) -> Region:
-    return attempt.guard_overlap(region, attempt.facts)
+    apart = attempt.guard_overlap(replace(region, guard=()), attempt.facts)
+    return replace(apart, guard=apart.guard + region.guard)
 
 
 def _simplify(region: Region, _: _Attempt) -> Region:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
+from functools import cached_property
 
 from pglc.ir.build import both
 from pglc.ir.expr import Expr, Var
 from pglc.ir.places import terms
 from pglc.ir.poly import Poly, at_most, ceildiv, floordiv, largest, poly, smallest
 from pglc.ir.stmt import Block, For
+from pglc.ir.strides import is_butterfly
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,10 @@ class Band:
     @property
     def body(self) -> Block:
         return self.loops[-1].body
+
+    @cached_property
+    def butterflies(self) -> set[Var]:
+        return {each.index for each in self.loops if is_butterfly(each)}
 
     @classmethod
     def at(cls, outermost: For) -> "Band":

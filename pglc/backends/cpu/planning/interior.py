@@ -1,13 +1,16 @@
 """Separates the interior of a loop from its borders, where clamps and tests on indices matter.
 
 b[x] = a[max(x - 1, 0)];   ->   b[x] = a[x - 1], for a strip of x in which x - 1 >= 0 throughout
+
+Within a strip, `a[x % 64]` and `a[x / 2]` likewise become plain runs of elements.
 """
 
 from pglc.costmodels.cpu.sizes import Guess
-from pglc.ir.build import FALSE, TRUE, Rewriter, both
-from pglc.ir.expr import Expr, Index, Op, Var
-from pglc.ir.poly import Poly, at_most, poly
-from pglc.ir.stmt import Block, For, assigned, rewrite, walk
+from pglc.ir.build import FALSE, TRUE, Rewriter, both, op, substitution
+from pglc.ir.expr import Const, Expr, Index, Op, Var
+from pglc.ir.poly import Poly, at_most, base_and_offset, canonical, floordiv, less, poly
+from pglc.ir.stmt import Block, For, assigned, loaded, rewrite, walk
+from pglc.ir.strides import piecewise_slope
 from pglc.ir.types import I64
 from pglc.passes.legality.formulas import Notation
 
@@ -24,6 +27,7 @@ def interior(
     changing = assigned(body) | {index}
     inner = [stmt for stmt in walk(body) if isinstance(stmt, For)]
     tests: list[Expr] = []
+    addressing = {atom for each in loaded(body) for atom in base_and_offset(each.address)[1].atoms}
 
     def is_small(atom: Expr) -> bool:
         return isinstance(atom, Index) or notation.is_constant(atom)
@@ -49,7 +53,23 @@ def interior(
         tests.append(at_most(0, here))
         return True
 
+    def unwrapped(node: Op, slope: int) -> Expr:
+        dividend, divisor = node.args
+        assert isinstance(divisor, Const)
+        start, lane = substitution({index: first})(dividend), poly(index) - first
+        remainder = op("floormod", canonical(start), divisor)
+        if node.opcode == "floormod" and divisor.value >= slope * lanes:
+            tests.append(less(poly(remainder) + slope * (lanes - 1), divisor))
+            return canonical(lane * slope + remainder)
+        if node.opcode == "floordiv" and divisor.value < lanes:
+            tests.append(at_most(remainder, 0))
+            return canonical(floordiv(start, divisor.value) + floordiv(lane, divisor.value))
+        return node
+
     def decide(node: Expr) -> Expr:
+        is_plain = node in addressing and node.variables & changing == {index} and not node.traps
+        if is_plain and isinstance(node, Op) and (slope := piecewise_slope(node, index)):
+            return unwrapped(node, slope)
         if (
             not isinstance(node, Op)
             or len(node.args) != 2

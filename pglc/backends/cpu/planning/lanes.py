@@ -9,11 +9,12 @@ every lane can be evaluated once, as a scalar. Where a loop would leave most lan
 run it one after another, so that the work stays within a small multiple of the original's.
 """
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 
+from pglc.backends.cpu.planning.permuting import shuffled, with_lanes_permuted
 from pglc.ir.build import both, either, extend, index, negate, op, select, substitution
-from pglc.ir.dataflow import carried, inputs, live_after_each, live_before, renamed
+from pglc.ir.dataflow import carried, inputs, live_after_each, live_before, renamed, surely_assigned
 from pglc.ir.expr import (
     Const,
     Element,
@@ -31,7 +32,7 @@ from pglc.ir.expr import (
 )
 from pglc.ir.machine import Machine
 from pglc.ir.operations import LANE_FUNCTION_BYTES, LANE_FUNCTIONS
-from pglc.ir.poly import base_and_offset, canonical, poly
+from pglc.ir.poly import base_and_offset, canonical, floordiv, poly
 from pglc.ir.search_counters import with_uniform_counters
 from pglc.ir.stmt import (
     Assign,
@@ -39,6 +40,7 @@ from pglc.ir.stmt import (
     Call,
     For,
     If,
+    Invoke,
     Local,
     Stmt,
     Store,
@@ -49,11 +51,13 @@ from pglc.ir.stmt import (
     walk,
     when,
 )
+from pglc.ir.strides import may_wait_for_last, piecewise_slope, record_of, type_of
 from pglc.ir.types import BOOL, I8, I64, PTR, Type, integer
 from pglc.passes.transform.threads import THREADS
 
 _WIDEST_SPREAD = 4  # elements between lanes, up to which a wide access and a shuffle beat separate accesses
 _LANES_PER_BUSY_LANE = 6  # at most, for a loop to run under a mask
+_PAGE_BYTES = 4096
 _SHORT_LOOP = 16  # iterations, for which idle lanes cost less than leaving them would
 
 
@@ -70,8 +74,10 @@ def first_lanes(count: Expr, lanes: int) -> Expr:
     return op("ult", op("iota", type=I8.vector(lanes)), broadcast(op("trunc", count, type=I8), lanes))
 
 
-def _shuffled(vector: Expr, order: list[int]) -> Expr:
-    return op("shuffle", vector, *map(index, order), type=vector.type.vector(len(order)))
+def _joined(vectors: Sequence[Expr]) -> Expr:
+    """Two to four vectors, end to end. Of three, the last comes twice."""
+    first, second = vectors if len(vectors) == 2 else map(_joined, (vectors[:2], (vectors[2], vectors[-1])))
+    return op("join", first, second, type=first.type.vector(2 * first.type.lanes))
 
 
 def _any(mask: Expr) -> Expr:
@@ -81,6 +87,22 @@ def _any(mask: Expr) -> Expr:
 def lane_bits(mask: Expr) -> Expr:
     """A 64-bit integer with a bit for each lane."""
     return extend(op("bits", mask, type=integer(mask.type.lanes)), signed=False)
+
+
+def _seldom_masked(store: Store, mask: Expr, is_read: bool) -> Block:
+    """Without AVX-512 a masked store can take as long as twenty plain ones.
+
+    If every lane has read its element, no other thread writes there, and an idle lane may put back what it
+    found. That needs the page to be writable, which an active lane shows.
+    """
+    assert store.mask
+    type, plain = store.value.type, replace(store, mask=None)
+    if not is_read:
+        return when(_any(mask), when(_any(negate(mask)), [store], [plain]))
+    within_page = op("and", op("ptrtoint", store.address, type=I64), index(_PAGE_BYTES - 1))
+    is_on_one_page = op("ule", within_page, index(_PAGE_BYTES - type.bytes * type.lanes))
+    blended = replace(plain, value=select(store.mask, store.value, load(type, store.address, store.align)))
+    return when(_any(mask), when(is_on_one_page, [blended], [store]))
 
 
 def _has_long_loop(block: Block) -> bool:
@@ -113,7 +135,8 @@ def in_lanes(body: Block, strip: Strip, mask: Expr | None = None) -> Block:
     """The iterations must be independent, and at least one lane of `mask` must be active."""
     body, _ = with_uniform_counters(body)
     vectoriser = _Vectoriser(body, strip)
-    return vectoriser.block(body, mask, frozenset(strip.totals) if mask else frozenset())
+    block = vectoriser.block(body, mask, frozenset(strip.totals) if mask else frozenset())
+    return block if mask else with_lanes_permuted(block, strip.lanes, strip.machine)
 
 
 def is_mostly_strided(body: Block, column: Var) -> bool:
@@ -129,6 +152,12 @@ def is_mostly_strided(body: Block, column: Var) -> bool:
     return False
 
 
+def _surely_read(body: Block) -> list[Load]:
+    """What every iteration reads, at an address that is the same throughout it."""
+    reads, changing = {each for stmt in body for value in stmt.values for each in value.loads}, assigned(body)
+    return [each for each in ordered(reads) if changing.isdisjoint(each.variables) and not each.address.loads]
+
+
 class _Vectoriser:
     def __init__(self, body: Block, strip: Strip) -> None:
         self.strip = strip
@@ -141,6 +170,8 @@ class _Vectoriser:
             self._find_varying(body, frozenset(strip.totals))
         self.names = dict(strip.totals)
         self.vectors: dict[tuple[Expr, Expr | None], Expr] = {}
+        self.surely_read = _surely_read(body)
+        self.tested: dict[Load, Expr | None] = {}  # by the branches at hand, each with its wider mask
 
     def _varies(self, *values: Expr) -> bool:
         return any(not self.varying.isdisjoint(value.variables) for value in values)
@@ -232,15 +263,15 @@ class _Vectoriser:
         if spread == 1 or (spread == -1 and mask is None):
             return mask
         if spread == -1:
-            return mask and _shuffled(mask, list(range(self.lanes))[::-1])
+            return mask and shuffled(mask, list(range(self.lanes))[::-1])
         width = self.lanes * spread
         # What lies between two elements that are read may be read too.
         skips = (
             at % spread > 0 and (not reads or mask is not None or at > width - spread) for at in range(width)
         )
-        pattern = _shuffled(first_lanes(index(1), 2), list(map(int, skips)))
+        pattern = shuffled(first_lanes(index(1), 2), list(map(int, skips)))
         return (
-            pattern if mask is None else both(pattern, _shuffled(mask, [at // spread for at in range(width)]))
+            pattern if mask is None else both(pattern, shuffled(mask, [at // spread for at in range(width)]))
         )
 
     def _unfoldable(self, mask: Expr | None, value: Expr) -> Expr | None:
@@ -261,10 +292,34 @@ class _Vectoriser:
         is_whole = not any(isinstance(each, Op) and each.type.kind == "float" for each in nodes(address))
         return mask is None and address.variables & self.varying == {self.strip.index} and is_whole
 
+    def _fields(self, access: Load | Store) -> int:
+        """The elements from one lane to the next, if they are few enough to be one record."""
+        stride, size = self._stride(access.address), type_of(access).bytes
+        count = stride.value / size if isinstance(stride, Const) else 0
+        return int(count) if count in range(2, _WIDEST_SPREAD + 1) else 0
+
+    def _shuffled_load(self, node: Load) -> Expr | None:
+        """One whole vector, if the lanes between them read all of it."""
+        count = self._fields(node) if node in self.surely_read else 0
+        if count and (record := record_of(node, self.surely_read, count)):
+            start = self._in_lane(record[0].address, 0)
+            wide = load(node.type.vector(self.lanes * count), start, min(each.align for each in record))
+            return shuffled(wide, list(range(record.index(node), wide.type.lanes, count)))
+        base, offset = base_and_offset(node.address)
+        for atom in (each for each in offset.atoms if piecewise_slope(each, self.strip.index)):
+            sharing = poly(atom.args[1]).offset
+            is_aligned = poly(atom) == floordiv(poly(self.strip.index) - self.strip.first, sharing)
+            start = op("ptradd", base, canonical(offset - poly(atom) * node.type.bytes))
+            if is_aligned and sharing < self.lanes and not self._varies(start):
+                narrow = load(node.type.vector(self.lanes // sharing), start, node.align)
+                return shuffled(narrow, [at // sharing for at in range(self.lanes)])
+        return None
+
     def _load(self, node: Load, mask: Expr | None) -> Expr:
         type = node.type.vector(self.lanes)
-        if base_and_offset(node.address)[0] in self.strip.padded:
-            mask = None
+        mask = None if base_and_offset(node.address)[0] in self.strip.padded else self.tested.get(node, mask)
+        if mask is None and (whole := self._shuffled_load(node)):
+            return whole
         if spread := self._spread(node.address, node.type):
             start = self._in_lane(node.address, 0 if spread > 0 else self.lanes - 1)
             wide = load(
@@ -273,7 +328,7 @@ class _Vectoriser:
                 node.align,
                 mask=self._wide_mask(self._own_mask(mask), spread, reads=True),
             )
-            return wide if spread == 1 else _shuffled(wide, list(range(wide.type.lanes))[::spread])
+            return wide if spread == 1 else shuffled(wide, list(range(wide.type.lanes))[::spread])
         if self._is_separable(node.address, mask):
             return op("elements", *(self._in_lane(node, lane) for lane in range(self.lanes)), type=type)
         return load(type, self._vector(node.address, mask), node.align, mask=mask)
@@ -287,10 +342,14 @@ class _Vectoriser:
         if spread := self._spread(stmt.address, stmt.value.type):
             start = self._in_lane(stmt.address, 0 if spread > 0 else self.lanes - 1)
             order = [at // spread for at in range(self.lanes * spread)] or list(range(self.lanes))[::-1]
-            wide = value if spread == 1 else _shuffled(value, order)
-            return (
-                Store(start, wide, stmt.align, mask=self._unfoldable(self._wide_mask(mask, spread), wide)),
+            wide = value if spread == 1 else shuffled(value, order)
+            store = Store(start, wide, stmt.align, mask=self._unfoldable(self._wide_mask(mask, spread), wide))
+            if mask is None or not self.tested or abs(spread) > 1 or self.strip.machine.vector_bytes > 32:
+                return (store,)
+            reads = (
+                each for each, wider in self.tested.items() if wider is None and each.type == stmt.value.type
             )
+            return _seldom_masked(store, mask, is_read=any(each.address is stmt.address for each in reads))
         if self._is_separable(stmt.address, mask) and not any(
             not each.invariant for each in stmt.address.loads
         ):
@@ -308,7 +367,26 @@ class _Vectoriser:
 
     def block(self, block: Block, mask: Expr | None, guarded: frozenset[Var]) -> Block:
         """Variables in `guarded` must keep their values in the lanes outside the mask."""
-        return tuple(new for stmt in block for new in self._statement(stmt, mask, guarded))
+        merged = self._record_stores(block) if mask is None else {}
+        return tuple(
+            new for stmt in block for new in merged.get(stmt) or self._statement(stmt, mask, guarded)
+        )
+
+    def _record_stores(self, block: Block) -> dict[Stmt, Block]:
+        """Stores that fill a record between them become one, where the last of them stands."""
+        stores, result = [each for each in block if isinstance(each, Store)], dict[Stmt, Block]()
+        for store in stores:
+            count = 0 if store in result else self._fields(store)
+            record = record_of(store, [it for it in stores if it not in result], count) if count else None
+            if not record or len(set(stores)) < len(stores) or not may_wait_for_last(record, block):
+                continue
+            held = [var("field", each.value.type.vector(self.lanes)) for each in record]
+            for each, name in zip(record, held, strict=True):
+                result[each] = (Assign(name, self._vector(each.value, None)),)
+            order = [field * self.lanes + lane for lane in range(self.lanes) for field in range(count)]
+            start, align = self._in_lane(record[0].address, 0), min(each.align for each in record)
+            result[max(record, key=block.index)] += (Store(start, shuffled(_joined(held), order), align),)
+        return result
 
     def _statement(self, stmt: Stmt, mask: Expr | None, guarded: frozenset[Var]) -> Block:
         if isinstance(stmt, Store):
@@ -319,6 +397,9 @@ class _Vectoriser:
             return (self._assign(stmt.target, self._vector(stmt.value, mask), mask, guarded),)
         if isinstance(stmt, Call):
             return self._call(stmt, mask, guarded)
+        if isinstance(stmt, Invoke) and self._varies(*stmt.values):
+            active = mask or broadcast(const(1, BOOL), self.lanes)
+            return self._lane_by_lane((stmt,), active, frozenset(stmt.results))
         if stmt not in self.escaping:
             return (stmt.map_blocks(lambda inner: self.block(inner, mask, guarded)),)
         guarded |= self.escaping[stmt]
@@ -358,7 +439,7 @@ class _Vectoriser:
     def _lane_by_lane(self, block: Block, mask: Expr, results: frozenset[Var]) -> Block:
         """The block as it was written, once for each lane of `mask`."""
         lane, column = new_index("lane"), self.strip.index
-        needed = (inputs(block) | results) - {column}
+        needed = (inputs(block) | results - surely_assigned(block)) - {column}
         own = {each: twin(each) for each in ordered(needed & self.varying | assigned(block))}
         is_this = op(
             "eq", op("iota", type=I8.vector(self.lanes)), broadcast(op("trunc", lane, type=I8), self.lanes)
@@ -381,7 +462,7 @@ class _Vectoriser:
             return ()
         active = var("active", condition.type)
         body = self.block(block, active, guarded)
-        is_light = not any(isinstance(stmt, Call) or stmt.blocks for stmt in block) and not any(
+        is_light = not any(isinstance(stmt, Call | Invoke) or stmt.blocks for stmt in block) and not any(
             self._traps_as_scalar(value) for stmt in walk(block) for value in stmt.values
         )
         is_light = is_light and all(self._varies(store.address) for stmt in block for store in stmt.stores)
@@ -401,6 +482,13 @@ class _Vectoriser:
     def _branches(self, stmt: If, mask: Expr | None, guarded: frozenset[Var]) -> Block:
         taken = var("taken", BOOL.vector(self.lanes))
         result: Block = (Assign(taken, self._vector(stmt.condition, mask)),)
+        outer = self.tested
+        steady = (
+            it
+            for it in stmt.condition.loads
+            if stmt.assigns.isdisjoint(it.variables) and not it.address.loads
+        )
+        self.tested = dict.fromkeys(steady, mask) | outer
         for branch, condition in zip(stmt.blocks, (taken, negate(taken)), strict=True):
             together = self._under(branch, condition, mask, guarded)
             if _has_long_loop(branch) and self.strip.few_lanes:
@@ -408,6 +496,7 @@ class _Vectoriser:
                 apart = self._lane_by_lane(branch, active, self.escaping[stmt] & assigned(branch))
                 together = when(self._is_busy(active), together, when(_any(active), apart))
             result += together
+        self.tested = outer
         return result
 
     def _ragged(self, loop: For, mask: Expr | None, guarded: frozenset[Var]) -> Block:
@@ -466,7 +555,7 @@ class _Vectoriser:
             arguments, sure = buffer(type.bytes * width * len(call.args)), var("sure", I64)
             starts = [slot(arguments, index(at * width), type) for at in range(len(call.args))]
             for start, value in zip(starts, call.args, strict=True):
-                repeated = _shuffled(self._vector(value, mask), [at % self.lanes for at in range(width)])
+                repeated = shuffled(self._vector(value, mask), [at % self.lanes for at in range(width)])
                 setup.append(Store(start, repeated, 1))
             setup.append(Call(sure, f"pglc_lanes_{call.function}", (arguments, results, index(width)), False))
             wanted = op("and", wanted, op("xor", sure, index(-1)))

@@ -251,6 +251,7 @@ class _Builder:
         start, count = new_index("strip"), new_index("count")
         setup = Assign(start, first), Assign(count, smallest(poly(end) - start, self.kernel.lanes))
         is_slow = not is_copy and is_mostly_strided(body, self.kernel.column)
+        is_slow |= not is_copy and self.kernel.column in self.band.butterflies  # which often has one element
         apart = (For(self.kernel.column, start, canonical(poly(start) + count), body, final=True),)
         if is_slow or not self._can_mask(body):
             return (*setup, *apart)

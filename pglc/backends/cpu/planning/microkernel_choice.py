@@ -12,9 +12,10 @@ from pglc.costmodels.cpu.nest import Shape
 from pglc.ir.dataflow import influenced
 from pglc.ir.decisions import Decision, Technique, decided
 from pglc.ir.expr import Var
-from pglc.ir.stmt import Block, Call, For, If, Local, While, walk
+from pglc.ir.stmt import Block, Call, For, If, Invoke, Local, While, walk
 from pglc.passes.legality.reductions import Fold
 from pglc.passes.transform.band import Band
+from pglc.passes.transform.sinking import with_stores_sunk
 
 _STREAM_BYTES = 16 << 10  # of each row in a tile
 _LARGEST_BODY = 1200  # operations, once rows and registers have multiplied them
@@ -28,6 +29,7 @@ def microkernel_plans(
     band: Band, parallel: list[Var], folds: tuple[Fold, ...], context: Context
 ) -> list[Plan]:
     """The best first."""
+    band = replace(band, loops=(*band.loops[:-1], band.loops[-1].map_blocks(with_stores_sunk)))
     chooser = _Chooser(band, parallel, folds, context)
     return sorted(map(chooser.plan, dict.fromkeys(chooser.kernels())), key=lambda plan: plan.cycles)
 
@@ -59,7 +61,9 @@ class _Chooser:
         controls = (
             stmt
             for stmt in walk(self.sunk)
-            if stmt.has_loops or (isinstance(stmt, Call) and stmt.function[:4] != "sqrt")
+            if stmt.has_loops
+            or isinstance(stmt, Invoke)
+            or (isinstance(stmt, Call) and stmt.function[:4] != "sqrt")
         )
         return not any(not varying.isdisjoint(value.variables) for stmt in controls for value in stmt.values)
 
@@ -77,6 +81,7 @@ class _Chooser:
         wide = [
             natural * n for n in (2, 4) if natural * n <= _MOST_LANES and n * self.size <= _LARGEST_BODY / 3
         ]
+        wide *= column not in self.band.butterflies
         return [*narrow, natural, *wide] if self.may_vectorise else []
 
     def kernels(self) -> Iterator[Microkernel]:

@@ -16,17 +16,19 @@ from pglc.ir.dataflow import final_values, inputs, live_after_each
 from pglc.ir.decisions import Technique, decided, uses
 from pglc.ir.expr import Element, Expr, Op, is_op, nodes
 from pglc.ir.machine import Isa, Machine
-from pglc.ir.places import accesses, placed
+from pglc.ir.places import OUTSIDE, accesses, placed
 from pglc.ir.poly import Poly, largest, poly
 from pglc.ir.region import MINIMUM_CYCLES, Provenance, Region, Require, Schedule, Version
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.ir.stmt import Assign, Block, Call, For, Invoke, Store, assigned, walk
 from pglc.passes.legality.blame import notes_on, restrict_hint
 from pglc.passes.legality.facts import Facts
+from pglc.passes.legality.parity import with_even_sides
 from pglc.passes.transform.simplify import without_dead_code
 
 _WORTH_A_REGION = 0.85
 _LEAST_STEP_CYCLES = 1000
+_WORTH_A_SEQUENTIAL_REGION, _LEAST_SIMD_CYCLES, _LEAST_LANES = 0.7, 60, 8
 _WORTH_A_VERSION = 0.9  # for AVX-512, of the cycles with AVX2
 _MOST_INSPECTION = 0.5  # of the original loop's cycles
 _ROW_CYCLES, _PAGE_CYCLES = 8, 100  # to check that a row overlaps no other, and that a page exists
@@ -66,8 +68,9 @@ def scheduled(
     # Set-up waits for fresh pages, which threads help with and wider registers do not.
     machines = (machine,) if region.is_set_up and not tuner else machine.versions()
     widest = machines[-1]
+    place = OUTSIDE if planner else with_even_sides(region.body, facts)
     contexts = {
-        each: Context(facts, NestModel(each, plain_model.guess), frozenset(region.results))
+        each: Context(facts, NestModel(each, plain_model.guess), frozenset(region.results), place)
         for each in machines
     }
     if tuner:
@@ -204,6 +207,15 @@ def _inspection(region: Region, context: Context) -> Plan:
     return plan_block(region.guard, replace(context, live=frozenset(), may_tile=False, may_skew=False))
 
 
+def _has_small_steps(loop: For, context: Context) -> bool:
+    """Whether the loops inside are known to be too short for regions of their own, but not for SIMD."""
+    inner, guess = [each for each in loop.body if isinstance(each, For)], context.model.guess
+    sizes = (it for stmt in walk(inner) if stmt.has_loops for each in stmt.values for it in each.variables)
+    if not guess.hinted.issuperset(sizes) or all(guess.trips(each) < _LEAST_LANES for each in inner):
+        return False
+    return _LEAST_SIMD_CYCLES < max(context.model.plain((), (each,)) for each in inner) < MINIMUM_CYCLES
+
+
 def _whole_loop(body: Block, context: Context) -> Plan:
     """A loop that is best left as it is stays in the host, and the loops inside it become regions instead."""
     at = max(
@@ -217,7 +229,11 @@ def _whole_loop(body: Block, context: Context) -> Plan:
     planner = LoopPlanner(loop, replace(context, live=lives[at]))
     plan = planner.best_change()
     repeated = None
-    if plan is None or not planner.is_parallel:
+    if plan is None and _has_small_steps(loop, context):
+        plan = planner.kept()
+        if plan.cycles > context.model.plain((), (loop,)) * _WORTH_A_SEQUENTIAL_REGION:
+            raise planner.refusal()
+    elif plan is None or not planner.is_parallel:
         kept = planner.kept() if plan or planner.has_siblings else None
         if kept and uses(kept.decisions, Technique.FUSION) and (plan is None or kept.cycles < plan.cycles):
             plan, repeated = kept, None if planner.is_parallel else loop

@@ -9,12 +9,14 @@ from pglc.backends.cpu.planning.microkernel_choice import microkernel_plans
 from pglc.backends.cpu.planning.plan import Context, Plan, in_series
 from pglc.backends.cpu.planning.privatisation import PrivateCopy, private_copy, private_window
 from pglc.backends.cpu.planning.residues import on_one_residue
+from pglc.backends.cpu.planning.tabulation import tabulated
 from pglc.backends.cpu.planning.tiling import tiled_plans
 from pglc.backends.cpu.planning.windows import Window
-from pglc.ir.build import Rewriter, substitution
+from pglc.ir.build import FALSE, TRUE, Rewriter, substitution
 from pglc.ir.dataflow import carried, fresh_copy, inputs, live_after_each, live_before, renamed
 from pglc.ir.decisions import Technique, decided, uses
 from pglc.ir.expr import Array, Expr, Load, load, new_index, ordered, twin
+from pglc.ir.operations import are_seldom_invoked
 from pglc.ir.places import placed
 from pglc.ir.poly import canonical, largest, less, poly
 from pglc.ir.remarks import Obstacle, Refusal
@@ -142,6 +144,8 @@ class LoopPlanner:
         affordable = self.context.facts.affordable
         if invokes(self.loop.body):
             plans = [*affordable(self._threaded), *(() if self.is_parallel else affordable(self._decoupled))]
+            if are_seldom_invoked(self.loop.body):
+                plans += (*self._microkernels(), *affordable(self._tabulated))
             return sorted(plans, key=lambda plan: plan.cycles)
         plans = [
             *self._microkernels(),
@@ -149,6 +153,7 @@ class LoopPlanner:
             *affordable(self._in_lockstep),
             *self._strided(),
             *affordable(self._peeled),
+            *affordable(self._tabulated),
         ]
         plain = self.context.model.plain(self.context.levels, (self.loop,))
         loops = sum(isinstance(each, For) for each in walk(self.loop.body))
@@ -179,21 +184,20 @@ class LoopPlanner:
         return None if self.scalars.obstacle or len(folds) < len(self.scalars.reductions) else folds
 
     def _in_lockstep(self) -> Iterator[Plan]:
-        """SIMD without threads, for a loop whose iterations only overwrite what earlier ones have read."""
-        loop, facts = self.loop, self.context.facts
+        """SIMD without threads, where an iteration reads nothing that the few before it have written."""
+        loop, context = self.loop, replace(self.context, may_thread=False)
         if self.folds is None or not self.carried_arrays or any(each.has_loops for each in loop.body):
             return
-        condition = self.dependences.lockstep_condition()
-        if condition and self.context.model.guess.value(condition):
-            plan = microkernel_plans(
-                Band.at(loop), [loop.index], self.folds, replace(self.context, may_thread=False)
-            )[0]
-
-            def build() -> Block:
-                facts.insist(condition, "no iteration reads what an earlier one writes")
-                return plan.build()
-
-            yield replace(plan, build=build)
+        is_free = self.dependences.lockstep_condition() is TRUE
+        most = None if is_free else 2 * context.model.natural_lanes(loop.body)
+        if (
+            condition := TRUE if is_free else self.dependences.lockstep_condition(most)
+        ) and condition is not FALSE:
+            plans = microkernel_plans(Band.at(loop), [loop.index], self.folds, context)
+            plan = next(each for each in plans if not (most and each.nest and each.nest.kernel.lanes > most))
+            yield replace(
+                plan, build=lambda: when(condition, plan.build(), [loop]), nest=plan.nest if is_free else None
+            )
 
     def _strided(self) -> Iterator[Plan]:
         if not any(each.has_loops for each in self.loop.body) and (block := on_one_residue(self.loop)):
@@ -230,6 +234,13 @@ class LoopPlanner:
             plan = _around(blocks, replace(self.context, may_decouple=False, may_tile=False, may_skew=False))
             whole = replace(plan, cycles=plan.cycles * 1.15, build=lambda: (*declarations, *plan.build()))
             yield whole.using(Technique.DECOUPLING)
+
+    def _tabulated(self) -> Iterator[Plan]:
+        if not self.carried_arrays and (found := tabulated(self.loop, self.context)):
+            declarations, block = found
+            self.context.model.guess.learn(block)
+            plan = plan_block(block, replace(self.context, may_decouple=False), may_split=False)
+            yield replace(plan, build=lambda: (*declarations, *plan.build())).using(Technique.TABULATION)
 
     def _microkernels(self) -> list[Plan]:
         folds = self.folds

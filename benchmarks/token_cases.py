@@ -69,12 +69,12 @@ def _cases(file, name, rng, prompter):
                 break
 
 
-def ordinary_cases(seed):
+def ordinary_cases(seed, every=1):
     """Each kind's examples. They are kept in pglc's cache. Those of over MOST_CYCLES are modelled."""
-    path = cache_directory() / f"token-cases-{seed}.json"
+    path = cache_directory() / f"token-cases-{seed}-{every}.json"
     if not path.exists():
         rng, prompter, records = random.Random(seed), Prompter(), []
-        for file, name in ordinary_functions():
+        for file, name in ordinary_functions()[::every]:
             with suppress(PglcError):
                 records += list(_cases(file, name, rng, prompter))
         path.write_text(json.dumps(records))

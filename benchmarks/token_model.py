@@ -39,16 +39,18 @@ ROUNDS, CALLS_PER_ROUND, FRESH_CALLS = 5, 4, 20
 
 
 @cache
-def held_out_cases(seed):
+def held_out_cases(seed, every=1):
     rows = [row for path in STORED_LABELS for row in read_rows(path) if row.split == "test"]
+    programs = set(list(dict.fromkeys(row.program for row in rows))[::every])
+    rows = [row for row in rows if row.program in programs]
     mappable = [each for each in examples_of(rows) if each.prompt.baselines[1]]
-    return {"held-out families": mappable, **ordinary_cases(seed)}
+    return {"held-out families": mappable, **ordinary_cases(seed, every)}
 
 
 def accuracy(arguments):
     backbone = StoredBackbone(arguments.weights)
     decoder = Decoder(backbone)
-    for kind, cases in held_out_cases(arguments.seed).items():
+    for kind, cases in held_out_cases(arguments.seed, arguments.every).items():
         print(f"{kind}: {score(backbone, backbone.card.levels, cases)}")
         sample = [each for each in cases[:: len(cases) // 150 + 1] if each.costs[1]]
         answers = [decoder.answers(each.prompt).values() for each in sample]
@@ -199,6 +201,7 @@ def main():
     parser.add_argument("part", choices=parts)
     parser.add_argument("--weights", type=Path, default=SHIPPED)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--every", type=int, default=1, help="for accuracy, keep one program in so many")
     arguments = parser.parse_args()
     parts[arguments.part](arguments)
 

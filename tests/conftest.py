@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -6,6 +7,8 @@ import pglc  # noqa: F401  (it turns off the telemetry of libraries that tests i
 
 # Each worker has one core, and threads of these libraries would spin while they wait for another.
 os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+gc.set_threshold(100_000)  # as in the command, since many tests run the pipeline in this process
 
 _SETTINGS = ("PGLC_THREADS", "PGLC_DEVICE", "PGLC_STATS", "PGLC_ISA")
 
@@ -22,6 +25,10 @@ def isolated_pglc(tmp_path_factory):
         for name in _SETTINGS:
             patch.delenv(name, raising=False)
         yield
+
+
+def pytest_collection_finish():
+    gc.freeze()  # torch and the other libraries are a million objects
 
 
 def pytest_addoption(parser):

@@ -63,8 +63,10 @@ def is_worth_waiting(closure: Closure) -> bool:
         or not any(isinstance(each, FunctionSummary) and each.writes for each in closure.parts)
     )
     frees = any(not _FREEING.isdisjoint(each.symbols) for each in closure.parts)
+    allocates = any(not _ALLOCATING.isdisjoint(each.symbols) for each in closure.parts)
     return (
         is_numerical
+        and (allocates or closure.always.isdisjoint(_FREEING))
         and closure.instructions <= _MOST_INSTRUCTIONS
         and all(each.depth < _SELF_SUFFICIENT_DEPTH for each in closure.parts)
         and closure.always <= LIBRARY | _GENERATORS

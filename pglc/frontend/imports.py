@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pglc.frontend.callees import HELD
 from pglc.frontend.folding import UNSURE
 from pglc.ir.llvm import linkage, tally
+from pglc.ir.llvm.conventions import with_flags_restored
 from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.metadata import machine_of
 from pglc.ir.llvm.module import Function, Module, function_text
@@ -122,7 +123,7 @@ def with_imports(text: str, imports: Iterable[str]) -> str:
     joined = parsed(text)
     for each in imports:
         joined.link_in(parsed(each, beside=joined))
-    text = linkage.with_imports_external(Module(str(joined)))
+    text = linkage.with_imports_external(Module(with_flags_restored(str(joined), Module(text))))
     module = Module(run_passes("simplify_cfg", text))  # a call that cannot throw loses its landing pad
     return _never_inlined(
         module, (each for each in linkage.imported(module) if _is_called_only(module, each))

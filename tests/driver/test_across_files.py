@@ -4,12 +4,20 @@ import os
 import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from pglc.backends.cpu.planning.phases import scheduled
+from pglc.backends.cpu.target import Cpu
 from pglc.driver.explanation import explain
+from pglc.frontend.canonical import pinned_module
+from pglc.frontend.imports import Donor
+from pglc.ir.llvm.module import Module
 from pglc.passes.program.summaries import summarise
 from pglc.passes.program.waiting import CallGraph, optimistic
+from pglc.pipeline.analysis import analyse
+from pglc.pipeline.options import Options
 from pglc.toolchain.clang import source_to_llvm, zig
 from pglc.toolchain.records import MAGIC
 from tests.driver.tools import PGLC, needs, run
@@ -191,10 +199,12 @@ def test_only_plausibly_hot_loops_wait():
         "never_leaving_early": "if (root(a[i]) > 1) return",
         "never_unknown": "{ unknown(); a[i] = root(a[i]); }",
         "never_reading": '{ scanf("%lf", a + i); a[i] = root(a[i]); }',
+        "never_tearing_down": "free(a + same(i))",
+        "never_around_a_deep_nest": "sweep(n, a + i)",
         "never_allocating": "{ a = malloc(8); *a = root(i); }",
     }
     head = "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n"
-    head += "double root(double);\nint same(int);\nvoid unknown(void), note(int);\n"
+    head += "double root(double);\nint same(int);\nvoid unknown(void), note(int), sweep(int, double *);\n"
     loops = (
         f"void {name}(int n, double *a) {{ for (int i = 0; i < n; i++) {it}; }}"
         for name, it in bodies.items()
@@ -202,11 +212,35 @@ def test_only_plausibly_hot_loops_wait():
     Path("loops.c").write_text(head + "\n".join(loops))
     Path("callees.c").write_text(
         "double root(double x) { return x / 3; }\nint same(int i) { return i; }\n"
-        "int last;\nvoid note(int i) { last = i; }"
+        "int last;\nvoid note(int i) { last = i; }\n"
+        f"void sweep(int n, double *a) {{ {'for (int i = 0; i < n; i++)' * 4} a[i] /= 3; }}"
     )
     modules = [summarise(source_to_llvm(each)) for each in ("loops.c", "callees.c")]
     waiting = {loop.function for loop, _ in CallGraph(modules, optimistic(modules)).waiting(0)}
     assert waiting == {name for name in bodies if not name.startswith("never")}
+
+
+def test_a_link_keeps_a_modules_flags_and_plans_only_the_loops_that_waited():
+    """LLVM's linker would turn branch protection and position independence off."""
+    flags = ["-fcf-protection=full", "-fPIC", "-march=x86-64-v3"]
+    Path("loops.c").write_text(
+        "double third(double);\n"
+        "void own(int n, double *a) { for (int i = 0; i < n; i++) a[i] /= 5; }\n"
+        "void waits(int n, double *a) { for (int i = 0; i < n; i++) a[i] = third(a[i]); }"
+    )
+    Path("callees.c").write_text("double third(double x) { return x / 3; }")
+    host, entries = source_to_llvm("loops.c", flags), {}
+    loan = Donor(Module(pinned_module(source_to_llvm("callees.c", flags), ())), (), ".1").lent(
+        ["@third"], host, ()
+    )
+    store = SimpleNamespace(get=entries.get, put=entries.__setitem__)
+    before = analyse(host, Options(strict=True), lambda: [Cpu()], store)
+    planned = []
+    cpu = Cpu(lambda region, *rest: planned.append(region.location.function) or scheduled(region, *rest))
+    after = analyse(host, Options(strict=True, imports=(loan,)), lambda: [cpu], store)
+    assert (len(before.regions), len(after.regions), planned) == (1, 2, ["waits"])
+    assert '"cf-protection-branch", i32 1' in after.module.text
+    assert '"PIC Level", i32 2' in after.module.text
 
 
 @pytest.mark.parametrize("kind", ["-flto", "-flto=thin"])

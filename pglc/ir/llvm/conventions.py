@@ -39,6 +39,13 @@ def with_conventions(text: str, host: Module, model: Callable[[str], Function]) 
     return "\n".join([text, *lines, ""])
 
 
+def with_flags_restored(joined: str, host: Module) -> str:
+    """LLVM's linker zeroes flags such as branch protection unless every module has them."""
+    for name, node in _flags(Module(joined)).items():
+        joined = joined.replace(f" = {node}\n", f" = {_flags(host).get(name, node)}\n")
+    return joined
+
+
 def function_with_conventions(text: str, host: Module, model: Function) -> str:
     """The same for one function that is to join `host` itself."""
     module = Module(text)

@@ -106,9 +106,9 @@ static int64_t run_paced(pglc_round *round, int64_t left, int64_t *ran)
 
 static bool is_still_trusted(const pglc_loop *loop, const int64_t *values)
 {
-    bool is_same = loop->pacer->has_trusted && loop->steering >= 0;
-    for (int i = 0; is_same && loop->steering >> i; i++)
-        is_same = !(loop->steering >> i & 1) || values[i] == loop->pacer->trusted[i];
+    bool is_same = loop->pacer->has_trusted;
+    for (int64_t i = 0; is_same && i < loop->value_slots; i++)
+        is_same = !(loop->roles[i] & PGLC_STEERS_SCRATCH) || values[i] == loop->pacer->trusted[i];
     return is_same;
 }
 
@@ -125,8 +125,8 @@ static int64_t take_offer(pglc_loop *loop, pglc_loop_frame *frame, pglc_settings
     round->error = errno;
     int64_t started_ns = settings.stats ? pglc_now_ns() : 0, ran = 0, own_errno;
 
-    pglc_clear_footprint(&round->footprint);
-    memset(round->values, 0, sizeof loop->pacer->trusted); /* a narrow value fills only part of its slot */
+    pglc_clear_footprint(&round->footprint, frame);
+    memset(round->values, 0, 8 * (size_t)loop->value_slots); /* a narrow value fills only part of its slot */
     int64_t left = loop->prepare(frame->given, round->values, &round->footprint);
     if (loop->flags & PGLC_LOOP_SETS_ERRNO) /* the loop may have a pointer to it */
         pglc_fetch(&round->footprint, &errno, sizeof errno, &own_errno, PGLC_OWNED, true);
@@ -136,7 +136,7 @@ static int64_t take_offer(pglc_loop *loop, pglc_loop_frame *frame, pglc_settings
     if (round->is_trusted && !was_trusted) {
         loop->pacer->has_trusted = false;
         atomic_signal_fence(memory_order_seq_cst);
-        memcpy(loop->pacer->trusted, round->values, sizeof loop->pacer->trusted);
+        memcpy(loop->pacer->trusted, round->values, 8 * (size_t)loop->value_slots);
         atomic_signal_fence(memory_order_seq_cst);
         loop->pacer->has_trusted = true;
     }
@@ -170,7 +170,7 @@ int64_t pglc_advance(pglc_loop *loop, pglc_loop_frame *frame)
     int64_t iterations = PGLC_NEVER;
     if (sampled)
         pglc_sampled(frame->pace, sampled, sampled_ns, (pglc_team_ns - frame->sampled_from_team_ns) / settings.threads);
-    if (loop->pacer || (loop->pacer = pglc_allocate(sizeof *loop->pacer)))
+    if (loop->pacer || (loop->pacer = pglc_allocate(sizeof *loop->pacer + 8 * (size_t)loop->value_slots)))
         iterations = take_offer(loop, frame, settings);
     _pthread_cleanup_pop(&cleanup, 1);
     if (frame->sampled_iterations) {

@@ -14,7 +14,6 @@ enum {
     PGLC_MOST_STATE = 96,    /* values that an iteration passes to the next */
     PGLC_MOST_VALUES = 512,  /* those, and then the ones that stay fixed */
     PGLC_MOST_PRIVATES = 16, /* scratch arrays */
-    PGLC_STEERING_SLOTS = 63,
     PGLC_MOST_CHUNKS = 256,
 };
 
@@ -30,9 +29,15 @@ enum pglc_loop_flags {
     PGLC_LOOP_STEADY_SCRATCH = 16,
 };
 
+enum pglc_role {
+    PGLC_INSPECTED = 1,     /* the inspector uses it */
+    PGLC_STEERS_SCRATCH = 2 /* a steady use of scratch depends on it */
+};
+
 /* What a loop does with some bytes. Kinds from PGLC_PRIVATE on are the writes to each scratch array. */
 enum pglc_touch {
     PGLC_READ,
+    PGLC_WATCHED, /* read by the inspector, and sure not to be written */
     PGLC_FIXED,  /* read ahead of the round, so no iteration may write them */
     PGLC_WRITE,
     PGLC_UPDATE, /* read only to be written again, which the commit can do instead */
@@ -100,8 +105,8 @@ typedef struct pglc_footprint pglc_footprint;
 typedef struct pglc_loop {
     /* The runtime's. The host skips this many runs of its loop, unless one gets past `patience` iterations. */
     int64_t skips, patience;
-    int64_t flags, phi_slots, state_slots, local_bytes;
-    int64_t steering; /* a bit for each value that a steady use of scratch depends on; less than 0 if they do not fit */
+    int64_t flags, phi_slots, state_slots, value_slots, local_bytes;
+    const uint8_t *roles; /* of each value */
     /* Sets the `values`, some of which it loads from memory. Returns the iterations left, if it can tell,
      * or 0 if they are all for the host. */
     int64_t (*prepare)(const int64_t *given, int64_t *values, pglc_footprint *footprint);

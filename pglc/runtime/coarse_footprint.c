@@ -3,6 +3,7 @@
 
 enum {
     PAGE_BYTES = 4096,
+    FEW_PAGES = 8,
     FIRST_LOG_BYTES = 1 << 16,
     ALWAYS_ALLOWED_LOG_BYTES = 1 << 21,
     MOST_LOG_BYTES = 1 << 26,
@@ -66,33 +67,38 @@ static void add_touch(pglc_footprint *it, pglc_range range)
     add(it, range.kinds < 1 << PGLC_WRITE ? &it->reads : &it->writes, range);
 }
 
-void pglc_clear_footprint(pglc_footprint *it)
+void pglc_clear_footprint(pglc_footprint *it, const void *readable)
 {
     it->lasting.next = it->lasting.start;
     it->cells.next = it->cells.start;
     it->has_overflowed = false;
     memset(it->readable_pages, 0xff, sizeof it->readable_pages);
+    it->readable_pages[(uintptr_t)readable / PAGE_BYTES % PGLC_KNOWN_PAGES] = (uintptr_t)readable / PAGE_BYTES;
 }
 
 void pglc_start_footprint(pglc_footprint *it)
 {
     it->reads.next = it->reads.start;
     it->writes.next = it->writes.start;
-    it->bytes = it->chunk = 0;
+    it->bytes = it->chunk = it->notes = 0;
     it->defers_updates = false;
     memset(it->privates, 0, sizeof it->privates);
     for (int64_t i = 0; i < count_of(&it->lasting); i++)
         add_touch(it, ranges_in(&it->lasting)[i]);
+    it->lasting_reads = count_of(&it->reads);
 }
 
 int32_t pglc_may_load(pglc_footprint *it, uintptr_t address, int64_t bytes)
 {
-    uintptr_t page = address / PAGE_BYTES, *known = &it->readable_pages[page % PGLC_KNOWN_PAGES];
-    if (*known == page && (address + (uintptr_t)bytes - 1) / PAGE_BYTES == page)
-        return 1;
-    if (!page || !pglc_readable((const void *)address, bytes))
-        return 0;
-    *known = page;
+    const uintptr_t first = address / PAGE_BYTES, last = (address + (uintptr_t)bytes - 1) / PAGE_BYTES;
+    if (last - first >= FEW_PAGES)
+        return pglc_readable((const void *)address, bytes);
+    for (uintptr_t page = first; page <= last; page++) {
+        uintptr_t *known = &it->readable_pages[page % PGLC_KNOWN_PAGES];
+        if (*known != page && !(page && pglc_readable((const void *)(page * PAGE_BYTES), 1)))
+            return 0;
+        *known = page;
+    }
     return 1;
 }
 
@@ -134,7 +140,7 @@ static void take(pglc_footprint *it, const pglc_range *range)
     if (first >= end)
         return;
     if (kind < PGLC_PRIVATE) {
-        it->bytes += (int64_t)((end - first) & 0xffffffffff);
+        it->bytes += kind == PGLC_WATCHED ? 0 : (int64_t)((end - first) & 0xffffffffff);
         add_touch(it, (pglc_range){ first, end, kind == PGLC_FIXED ? PGLC_NOBODY : (int32_t)it->chunk, 1 << kind });
         return;
     }
@@ -146,6 +152,7 @@ static void take(pglc_footprint *it, const pglc_range *range)
 void pglc_note(pglc_footprint *it, pglc_range *growing, uintptr_t first, int64_t bytes, int64_t slack, int32_t kind)
 {
     const uintptr_t end = first + (uintptr_t)bytes;
+    it->notes++;
     if (growing->kinds && (int64_t)(first - growing->end) <= slack && (int64_t)(growing->first - end) <= slack) {
         growing->first = (uintptr_t)pglc_min((int64_t)first, (int64_t)growing->first);
         growing->end = (uintptr_t)pglc_max((int64_t)end, (int64_t)growing->end);
@@ -239,7 +246,7 @@ bool pglc_chunks_are_independent(pglc_footprint *it)
     if (it->has_overflowed || !merge_writes(it))
         return false;
     for (const pglc_range *read = ranges_in(&it->reads); read != (pglc_range *)it->reads.next; read++)
-        if (!pglc_readable_span(it, read->owner, read->first, read->end).end)
+        if (read->kinds != 1 << PGLC_WATCHED && !pglc_readable_span(it, read->owner, read->first, read->end).end)
             return false;
     return true;
 }

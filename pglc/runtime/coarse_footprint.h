@@ -14,7 +14,7 @@ struct pglc_footprint {
     pglc_log lasting;              /* the ranges that `prepare` noted, which hold for every round */
     pglc_log cells;                /* state that lives in memory */
     pglc_span privates[PGLC_MOST_PRIVATES];
-    int64_t chunk, bytes;
+    int64_t chunk, bytes, notes, lasting_reads;
     bool has_overflowed, defers_updates;
     uintptr_t readable_pages[PGLC_KNOWN_PAGES];
 };
@@ -22,7 +22,7 @@ struct pglc_footprint {
 #pragma GCC visibility push(hidden)
 
 /* Before `prepare`, and before the first `inspect` of a round. */
-void pglc_clear_footprint(pglc_footprint *footprint);
+void pglc_clear_footprint(pglc_footprint *footprint, const void *readable);
 void pglc_start_footprint(pglc_footprint *footprint);
 
 /* Whether no chunk touches what another writes. Updates that meet are allowed, and set `defers_updates`. */

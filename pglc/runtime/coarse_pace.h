@@ -27,8 +27,8 @@ typedef struct pglc_pace {
 typedef struct pglc_pacer {
     int64_t spare_ns; /* that offers which gain nothing may still cost */
     bool has_trusted;
-    int64_t trusted[PGLC_STEERING_SLOTS]; /* the values with which its steady scratch was last checked */
     pglc_pace paces[PGLC_PACES];
+    int64_t trusted[]; /* the values with which its steady scratch was last checked */
 } pglc_pacer;
 
 typedef struct pglc_step {

@@ -1,5 +1,6 @@
 #include "coarse_round.h"
 #include "coarse_draws.h"
+#include "coarse_memo.h"
 #include "float_state.h"
 #include "system.h"
 #include "team.h"
@@ -261,16 +262,23 @@ static bool cut_into_chunks(pglc_round *round, int64_t iterations, int64_t chunk
         if (chunk->iterations < 0)
             return false;
         result->has_ended = chunk->iterations < wanted;
+        round->chunk_count += chunk->iterations > 0;
+    }
+    return !drawn || pglc_seal_draws(state[drawn - round->values]);
+}
+
+static void start_chunks(pglc_round *round)
+{
+    for (int64_t i = 0; i < round->chunk_count; i++) {
+        pglc_chunk *chunk = &round->chunks[i];
         chunk->round = round;
-        chunk->number = round->chunk_count;
+        chunk->number = i;
         chunk->finished = 0;
         atomic_store_explicit(&chunk->is_cancelled, false, memory_order_relaxed);
         atomic_store_explicit(&chunk->has_succeeded, false, memory_order_relaxed);
         chunk->undo.next = chunk->undo.start;
         chunk->events.next = chunk->events.start;
-        round->chunk_count += chunk->iterations > 0;
     }
-    return !drawn || pglc_seal_draws(state[drawn - round->values]);
 }
 
 static pglc_result run_round(pglc_round *round, int64_t iterations, int64_t chunks, int64_t cycles, int64_t detail)
@@ -283,10 +291,14 @@ static pglc_result run_round(pglc_round *round, int64_t iterations, int64_t chun
     if (may_stop && !atomic_load(&catching) && (!CAN_CATCH_FAULTS || blocks_faults()))
         return result;
     pglc_limit_logs(cycles / (chunks * CYCLES_PER_LOG_BYTE));
-    if (!cut_into_chunks(round, iterations, chunks, detail, &result))
-        return (pglc_result){ 0 };
-    if (!pglc_chunks_are_independent(&round->footprint) || !loop->execute[round->footprint.defers_updates])
-        return (pglc_result){ .has_conflict = true };
+    if (!pglc_recall(round, (pglc_question){ loop, iterations, chunks, detail }, &result.has_ended)) {
+        if (!cut_into_chunks(round, iterations, chunks, detail, &result))
+            return (pglc_result){ 0 };
+        if (!pglc_chunks_are_independent(&round->footprint) || !loop->execute[round->footprint.defers_updates])
+            return (pglc_result){ .has_conflict = true };
+        pglc_remember(round, result.has_ended, cycles);
+    }
+    start_chunks(round);
     /* The pool looks at the program's handlers when it is hired, so that comes first. */
     bool is_forced = pglc_state_of(round->call)->settings.device == PGLC_DEVICE_CPU;
     if (pglc_hire_team(round->call, round->chunk_count, cycles).size < 2 && !is_forced)
@@ -344,6 +356,7 @@ void pglc_free_round(pglc_round *round)
 {
     pglc_free_footprint(&round->footprint);
     pglc_free_draws();
+    pglc_forget_inspections();
     for (int i = 0; round->chunks && i < PGLC_MOST_CHUNKS && round->chunks[i].round; i++) {
         pglc_free_log(&round->chunks[i].undo);
         pglc_free_log(&round->chunks[i].events);

@@ -135,6 +135,15 @@ KEEP void rows(double *out, const double *x, int *const *column, const int *leng
     }
 }
 
+KEEP void packed_rows(double *out, const double *x, const double *weight, const int *column, const int *start, int n)
+{
+    for (int i = 0; i < n; i++) { // runs: threads
+        double sum = 0;
+        for (int k = start[i]; k < start[i + 1]; k++) sum += weight[k] * x[column[k]];
+        heavy(sum / 99, &out[i]);
+    }
+}
+
 KEEP void wide_rows(double *out, const double *const *x, const long *column, int length, int n)
 {
     for (int i = 0; i < n; i++) { // runs: threads
@@ -213,8 +222,11 @@ static void indices(double *a, double *b, int n)
         for (volatile int i = 0; i < n * 90; i++) wide[i] = all[i] = i * 13 % 700 - 100;
         for (volatile int i = 0; i < n; i++) column[i] = all + (clash == 4 ? i * 37 % n : i) * 90, length[i] = 90 - i % 5 * 22;
         if (clash) wide[clash * 40 * 9 + 3] = column[clash * 40][clash == 2 ? 89 : 0] = clash == 3 ? -900 : 2020;
-        column[1][89] = 1 << 30;
+        all[179] = clash == 4 ? 0 : 1 << 30; // just past a row's end
         rows(a + 3000, a + 1000, column, length, n), rows(a, a + 1000, column, length, n), show("rows", a, 8 * 4000);
+        for (volatile int i = 0; i < n; i++) length[i] = i * 9 - (clash == 4 && i % 3 == 0) * i * 4;
+        all[179] = 0, all[clash * 300 + 4] = clash % 2 * 2030;
+        packed_rows(a + 3000, a + 1000, clash == 2 ? a + 1400 : b, all, length, n - 1), show("packed_rows", a, 8 * 4000);
         wide_rows(a + 3000, (const double *[]){ b + 1000, a + 1000 }, wide, 9, n), show("wide_rows", a, 8 * 4000);
         all[clash * 30] = 1 << 30, all[150] = clash ? 2020 : 0;
         some_of_a_row(a + 3000, (double *[]){ b + 1000, a + 1000 }, all, 9, n), show("some_of_a_row", a, 8 * 4000);
@@ -240,6 +252,13 @@ int main(void)
             list[p] = (Patch){ 7 + p % 3, 8 - p % 9, (shared == 3 ? b : a) + other, b + (shared == 1 ? other : own) };
         }
         patches(list, n), show("patches", b, 8 * 40000);
+    }
+    // The same question comes again and again, and then the memory behind its answer changes.
+    for (volatile int p = 0; p < n; p++) list[p] = (Patch){ 8, 8, a + p * 150, b + p * 150 };
+    for (int again = 0; again < 9; again++) {
+        if (again == 4) list[150].to = list[151].from = a + 20 * 150;
+        if (again == 6) list[20].height = 0;
+        patches(list, n), show("again", b, 8 * 40000), show("again", a, 8 * 40000);
     }
     planes(b, a, 12, 14, 200), planes(b, a, 12, 14, 100), planes(b, a, 12, 200, 14), planes(b, b, 12, 12, 144);
     planes(b + 20000, a + 20000, 12, -14, -200), planes(b, a, 12, 0, 0), show("planes", b, 8 * 40000);

@@ -84,7 +84,7 @@ body:
         store &%items.1[i.1][strip.1] {align=4, mask=ult(iota.<8 x i8>(), broadcast.<8 x i8>(trunc.i8(count.1)))} = fdiv(load.<8 x float>(&%items.1[i.1][strip.1], ult(iota.<8 x i8>(), broadcast.<8 x i8>(trunc.i8(count.1)))) {align=4}, broadcast.<8 x float>(3.0:float))
 
 ; after coarsen
-define internal i64 @loop.1.prepare(ptr %pglc.given, ptr %pglc.values, ptr %pglc.footprint) {
+define internal i64 @loop.0.prepare(ptr %pglc.given, ptr %pglc.values, ptr %pglc.footprint) {
 pglc.start:
   %i.0 = load i64, ptr %pglc.given
   store i64 %i.0, ptr %pglc.values
@@ -108,7 +108,7 @@ pglc.start:
 pglc.fail:
   ret i64 0
 }
-define internal i64 @loop.1.inspect(ptr %pglc.values, ptr %pglc.footprint, ptr %pglc.state, i64 %pglc.count, i64 %pglc.slack, i64 %pglc.thorough) {
+define internal i64 @loop.0.inspect(ptr %pglc.values, ptr %pglc.footprint, ptr %pglc.state, i64 %pglc.count, i64 %pglc.slack, i64 %pglc.thorough) {
 pglc.start:
   %pglc.0 = alloca i64
   store i64 67108864, ptr %pglc.0
@@ -134,7 +134,7 @@ iteration.entry.end:
 for.cond1.preheader:
   %arrayidx = getelementptr %struct.item, ptr %items, i64 %i.0
   %pglc.5 = ptrtoint ptr %arrayidx to i64
-  call void @pglc_note(ptr %pglc.footprint, ptr %pglc.ranges, i64 %pglc.5, i64 8, i64 %pglc.slack, i32 1)
+  call void @pglc_note(ptr %pglc.footprint, ptr %pglc.ranges, i64 %pglc.5, i64 8, i64 %pglc.slack, i32 2)
   %i = load i64, ptr %arrayidx, align 8
   %cmp21 = icmp sgt i64 %i, 0
   br label %for.cond1.preheader.end
@@ -144,7 +144,7 @@ for.body4.lr.ph:
   %values = getelementptr i8, ptr %arrayidx, i64 8
   %pglc.6 = ptrtoint ptr %values to i64
   %pglc.7 = getelementptr i8, ptr %pglc.ranges, i64 24
-  call void @pglc_note(ptr %pglc.footprint, ptr %pglc.7, i64 %pglc.6, i64 8, i64 %pglc.slack, i32 1)
+  call void @pglc_note(ptr %pglc.footprint, ptr %pglc.7, i64 %pglc.6, i64 8, i64 %pglc.slack, i32 2)
   %i1 = load ptr, ptr %values, align 8
   br label %for.body4.lr.ph.end
 for.body4.lr.ph.end:
@@ -159,7 +159,7 @@ for.body4:
   %pglc.10 = add i64 0, 4
   %pglc.11 = select i1 %pglc.first3, i64 %pglc.slack, i64 9223372036854775807
   %pglc.12 = getelementptr i8, ptr %pglc.ranges, i64 48
-  call void @pglc_note(ptr %pglc.footprint, ptr %pglc.12, i64 %pglc.9, i64 %pglc.10, i64 %pglc.11, i32 2)
+  call void @pglc_note(ptr %pglc.footprint, ptr %pglc.12, i64 %pglc.9, i64 %pglc.10, i64 %pglc.11, i32 3)
   br label %for.body4.end
 for.body4.end:
   br i1 %exitcond.not, label %for.cond.cleanup3.loopexit, label %for.body4.for.body4_crit_edge
@@ -226,7 +226,7 @@ pglc.finish:
 pglc.fail:
   ret i64 -1
 }
-define internal i32 @loop.1.execute0(ptr %pglc.values, ptr %pglc.chunk) {
+define internal i32 @loop.0.execute0(ptr %pglc.values, ptr %pglc.chunk) {
 pglc.start:
   %pglc.7 = alloca i64
   store i64 0, ptr %pglc.7
@@ -246,8 +246,8 @@ pglc.start:
 pglc.loop:
   %i.0 = phi i64 [ %pglc.3, %pglc.start ], [ %inc8, %pglc.again ]
   %pglc.9 = phi i64 [ 0, %pglc.start ], [ %pglc.later, %pglc.again ]
-  %pglc.10 = icmp ne i64 %pglc.9, 0
-  %pglc.is_repeat = or i1 %pglc.10, %pglc.is_trusted
+  %pglc.is_later = icmp ne i64 %pglc.9, 0
+  %pglc.is_repeat = or i1 %pglc.is_later, %pglc.is_trusted
   br label %iteration.entry
 iteration.entry:
   %cmp = icmp slt i64 %i.0, %n
@@ -264,49 +264,49 @@ for.cond1.preheader.end:
 for.body4.lr.ph:
   %values = getelementptr inbounds nuw i8, ptr %arrayidx, i64 8
   %i1 = load ptr, ptr %values, align 8
-  %pglc.11 = add i64 0, 1
-  %pglc.12 = icmp ne i64 %pglc.11, %i
-  %pglc.13 = sub i64 %i, %pglc.11
-  %pglc.14 = udiv i64 %pglc.13, 1
-  %pglc.15 = select i1 %pglc.12, i64 %pglc.14, i64 0
-  %pglc.16 = mul i64 %pglc.15, 4
-  %pglc.17 = getelementptr float, ptr %i1, i64 0
-  %pglc.18 = ptrtoint ptr %pglc.17 to i64
-  %pglc.19 = add i64 %pglc.16, 4
-  %pglc.20 = load i64, ptr %pglc.7
-  %pglc.21 = sub i64 %pglc.18, %pglc.20
-  %pglc.22 = load i64, ptr %pglc.8
-  %pglc.23 = icmp ult i64 %pglc.21, %pglc.22
-  %pglc.24 = sub i64 %pglc.22, %pglc.21
-  %pglc.25 = icmp ule i64 %pglc.19, %pglc.24
-  %pglc.26 = and i1 %pglc.23, %pglc.25
-  br i1 %pglc.26, label %pglc.28, label %pglc.27, !prof !{!"branch_weights", i32 2000, i32 1}
+  %pglc.10 = add i64 0, 1
+  %pglc.11 = icmp ne i64 %pglc.10, %i
+  %pglc.12 = sub i64 %i, %pglc.10
+  %pglc.13 = udiv i64 %pglc.12, 1
+  %pglc.14 = select i1 %pglc.11, i64 %pglc.13, i64 0
+  %pglc.15 = mul i64 %pglc.14, 4
+  %pglc.16 = getelementptr float, ptr %i1, i64 0
+  %pglc.17 = ptrtoint ptr %pglc.16 to i64
+  %pglc.18 = add i64 %pglc.15, 4
+  %pglc.19 = load i64, ptr %pglc.7
+  %pglc.20 = sub i64 %pglc.17, %pglc.19
+  %pglc.21 = load i64, ptr %pglc.8
+  %pglc.22 = icmp ult i64 %pglc.20, %pglc.21
+  %pglc.23 = sub i64 %pglc.21, %pglc.20
+  %pglc.24 = icmp ule i64 %pglc.18, %pglc.23
+  %pglc.25 = and i1 %pglc.22, %pglc.24
+  br i1 %pglc.25, label %pglc.27, label %pglc.26, !prof !{!"branch_weights", i32 2000, i32 1}
+pglc.26:
+  %pglc.28 = call { i64, i64 } @pglc_find_window(ptr %pglc.chunk, i64 %pglc.17, i64 %pglc.18)
+  %pglc.29 = extractvalue { i64, i64 } %pglc.28, 0
+  %pglc.30 = extractvalue { i64, i64 } %pglc.28, 1
+  %pglc.31 = icmp ne i64 %pglc.30, 0
+  br i1 %pglc.31, label %pglc.32, label %pglc.fail, !prof !{!"branch_weights", i32 2000, i32 1}
+pglc.32:
+  %pglc.33 = sub i64 %pglc.30, %pglc.29
+  store i64 %pglc.29, ptr %pglc.7
+  store i64 %pglc.33, ptr %pglc.8
+  br label %pglc.27
 pglc.27:
-  %pglc.29 = call { i64, i64 } @pglc_find_window(ptr %pglc.chunk, i64 %pglc.18, i64 %pglc.19)
-  %pglc.30 = extractvalue { i64, i64 } %pglc.29, 0
-  %pglc.31 = extractvalue { i64, i64 } %pglc.29, 1
-  %pglc.32 = icmp ne i64 %pglc.31, 0
-  br i1 %pglc.32, label %pglc.33, label %pglc.fail, !prof !{!"branch_weights", i32 2000, i32 1}
-pglc.33:
-  %pglc.34 = sub i64 %pglc.31, %pglc.30
-  store i64 %pglc.30, ptr %pglc.7
-  store i64 %pglc.34, ptr %pglc.8
-  br label %pglc.28
-pglc.28:
-  %pglc.35 = add i64 0, 1
-  %pglc.36 = icmp ne i64 %pglc.35, %i
-  %pglc.37 = sub i64 %i, %pglc.35
-  %pglc.38 = udiv i64 %pglc.37, 1
-  %pglc.39 = select i1 %pglc.36, i64 %pglc.38, i64 0
-  %pglc.40 = mul i64 %pglc.39, 4
-  %pglc.41 = getelementptr float, ptr %i1, i64 0
-  %pglc.42 = ptrtoint ptr %pglc.41 to i64
-  %pglc.43 = add i64 %pglc.40, 4
-  %pglc.44 = inttoptr i64 %pglc.42 to ptr
-  %pglc.45 = call i32 @pglc_save(ptr %pglc.chunk, ptr %pglc.44, i64 %pglc.43)
-  %pglc.46 = icmp ne i32 %pglc.45, 0
-  br i1 %pglc.46, label %pglc.47, label %pglc.fail, !prof !{!"branch_weights", i32 2000, i32 1}
-pglc.47:
+  %pglc.34 = add i64 0, 1
+  %pglc.35 = icmp ne i64 %pglc.34, %i
+  %pglc.36 = sub i64 %i, %pglc.34
+  %pglc.37 = udiv i64 %pglc.36, 1
+  %pglc.38 = select i1 %pglc.35, i64 %pglc.37, i64 0
+  %pglc.39 = mul i64 %pglc.38, 4
+  %pglc.40 = getelementptr float, ptr %i1, i64 0
+  %pglc.41 = ptrtoint ptr %pglc.40 to i64
+  %pglc.42 = add i64 %pglc.39, 4
+  %pglc.43 = inttoptr i64 %pglc.41 to ptr
+  %pglc.44 = call i32 @pglc_save(ptr %pglc.chunk, ptr %pglc.43, i64 %pglc.42)
+  %pglc.45 = icmp ne i32 %pglc.44, 0
+  br i1 %pglc.45, label %pglc.46, label %pglc.fail, !prof !{!"branch_weights", i32 2000, i32 1}
+pglc.46:
   br label %for.body4.lr.ph.end
 for.body4.lr.ph.end:
   br label %for.body4
@@ -342,16 +342,16 @@ pglc.next:
   %pglc.later = add i64 %pglc.9, 1
   br label %pglc.again
 pglc.again:
-  %pglc.48 = icmp eq i64 %pglc.later, %pglc.4
-  br i1 %pglc.48, label %pglc.finish, label %pglc.loop
+  %pglc.47 = icmp eq i64 %pglc.later, %pglc.4
+  br i1 %pglc.47, label %pglc.finish, label %pglc.loop
 pglc.finish:
-  %pglc.49 = getelementptr i8, ptr %pglc.chunk, i64 88
-  store i64 %inc8, ptr %pglc.49
+  %pglc.48 = getelementptr i8, ptr %pglc.chunk, i64 88
+  store i64 %inc8, ptr %pglc.48
   ret i32 1
 pglc.fail:
   ret i32 0
 }
-define internal void @loop.1.commit(ptr %pglc.values, ptr %pglc.chunk) {
+define internal void @loop.0.commit(ptr %pglc.values, ptr %pglc.chunk) {
 pglc.start:
   %pglc.2 = alloca ptr
   %pglc.0 = getelementptr i8, ptr %pglc.values, i64 8

@@ -1,15 +1,17 @@
 """The control flow and the values of one outlined iteration."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from functools import cache, cached_property
+from math import prod
 
 from pglc.frontend.outline import NEXT, Use, use_of
 from pglc.ir.llvm.cfg import Flow, Loop
-from pglc.ir.llvm.instruction import Instruction, Operand
+from pglc.ir.llvm.instruction import Instruction, Operand, integer_of
 from pglc.ir.llvm.layout import Layout
 from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.stand_ins import DRAW
 from pglc.ir.remarks import Obstacle, Refusal
+from pglc.passes.coarse.arbitrary import MODULUS, arbitrary, result_of
 
 ASSUMED_TRIPS = 16
 _LIBRARY_CALL_COST, _RECURSION_COST = 40, 1000
@@ -170,23 +172,53 @@ class Body(Values):
         """Its controllers, less those that only decide whether a loop around it goes on."""
         return (each for each in self.controllers[label] if self.flow.order[each] < self.flow.order[label])
 
+    def evaluator(self, state: Mapping[str, int], unsteady: Container[str] = ()) -> Callable[[str], int]:
+        """Gives each value in the first trip of its loops, for made-up parameters."""
+
+        def worked_out(value: str) -> int:
+            (base, offset), source = self.base_and_offset(value), self.definitions.get(value)
+            if base != value:
+                return value_of(base) + offset
+            if not source:
+                return state.get(value, arbitrary(value)) if (number := integer_of(value)) is None else number
+            loop = self.loops_around(source.block.label)[-1]
+            if source.opcode == "phi" and source.block.label == loop.header:
+                return value_of(source.incoming[self.preheader(loop)].value)
+            if source.opcode == "phi" or value in unsteady:
+                return arbitrary(value, *state.values())
+            if source.opcode == "getelementptr":
+                terms = (value_of(at.value) * stride for at, stride in self.layout.strides(source))
+                return value_of(source.values[0]) + sum(terms)
+            return result_of(source, [value_of(each) for each in source.values])
+
+        value_of = cache(lambda value: worked_out(value) % MODULUS)
+        return value_of
+
+    @cached_property
+    def trips(self) -> dict[Loop, int]:
+        """A guess for each loop, which is lower where a test shows the end to be near from the start."""
+        found, value_of = {self.whole: 1}, self.evaluator({})
+        for loop in (each for each in self.flow.all_loops if each.header in self.whole.blocks):
+            branches = (
+                self.block(label)[-1] for label, _ in self.flow.exits(loop) if not self.stops_at(label)
+            )
+            tests = (self.function.defined_by(each.values[0], "icmp") for each in branches if each.values)
+            gaps = (abs(value_of(each.values[0]) - value_of(each.values[1])) for each in tests if each)
+            found[loop] = min(ASSUMED_TRIPS, 1 + min(filter(None, gaps), default=ASSUMED_TRIPS))
+        return found
+
     @cached_property
     def frequencies(self) -> dict[str, float]:
         """A guess at how often each block runs in one iteration."""
-        found: dict[str, float] = {}
+        chances: dict[str, float] = {}
         for label in self.labels:
-            depth = len(self.loops_around(label)) - 1
-            chance = max(
-                (
-                    found[each] / ASSUMED_TRIPS ** (len(self.loops_around(each)) - 1) * 0.7
-                    for each in self.conditions_of(label)
-                ),
-                default=0.0,
-            )
-            above = self.flow.dominator[label]
-            inherited = found[above] / ASSUMED_TRIPS ** (len(self.loops_around(above)) - 1) if depth else 1
-            found[label] = (chance or inherited) * ASSUMED_TRIPS**depth
-        return found
+            chance = max((chances[each] * 0.7 for each in self.conditions_of(label)), default=0.0)
+            is_inner = len(self.loops_around(label)) > 1
+            chances[label] = chance or (chances[self.flow.dominator[label]] if is_inner else 1)
+        return {
+            label: chance * prod(self.trips[each] for each in self.loops_around(label))
+            for label, chance in chances.items()
+        }
 
     def cost(self, instructions: Iterable[Instruction]) -> float:
         """A guess at the cycles that they take in one iteration."""

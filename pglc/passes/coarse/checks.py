@@ -22,6 +22,7 @@ from pglc.passes.coarse.evolution import LINEAR, Count
 from pglc.passes.coarse.memory import Access, Kind, Memory, is_local
 from pglc.passes.coarse.slicing import Slice, Slicer, Unsliceable
 from pglc.passes.coarse.steady import Steady
+from pglc.passes.coarse.trial import certain_conflict
 
 MOST_PRIVATES = 16
 _MOST_INSPECTION = 0.3  # of an iteration's cycles
@@ -76,6 +77,7 @@ class Checks:
         self._check_privates()
         self.events = Events(self.carried, ())
         self.deferring = self._deferring()
+        self._check_neighbours()
         self._inspect_writes()
         self.windowed = [
             each for each in memory.of_kind(Kind.SHARED) if not each.writes and not self._is_settled(each)
@@ -235,6 +237,14 @@ class Checks:
         names = [name for each in events.events for name in each.inputs]
         phis = (each.type for each in events.phis)
         return SLOT_TYPES.issuperset([*phis, *(self.body.operand(each).type for each in names)])
+
+    def _check_neighbours(self) -> None:
+        direct = filterfalse(self.is_update, self.memory.of_kind(Kind.SHARED))
+        if pair := certain_conflict(self.memory, direct):
+            notes = notes_on_conflicts(self.memory, pair[:1])
+            raise Refusal(
+                Obstacle.DEPENDENCE, "each iteration uses memory that its neighbour writes", notes=notes
+            )
 
     def _inspect_writes(self) -> None:
         slicer, memory = self.slicer, self.memory

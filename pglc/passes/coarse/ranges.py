@@ -30,9 +30,9 @@ def step_in_loop(memory: Memory, access: Access) -> int | None:
 
 
 def step_in_chunk(memory: Memory, access: Access) -> int | None:
-    """The bytes from one iteration's address to the next's, if each makes the access just once."""
+    """The bytes from one iteration's address to the next's, if it is in no inner loop."""
     body, evolution, whole = memory.body, memory.evolution, memory.body.whole
-    is_once = body.loops_around(access.label) == [whole] and body.flow.dominates(access.label, body.end)
+    is_once = body.loops_around(access.label) == [whole]
     is_linear = is_once and evolution.degree(access.address, whole) == LINEAR
     return (
         evolution.step(access.address, whole)

@@ -8,10 +8,12 @@ iteration fills with indices, such as a list of neighbours.
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from math import prod
 
 from pglc.frontend.outline import Use
 from pglc.ir.llvm.cfg import Loop
 from pglc.ir.llvm.instruction import Instruction
+from pglc.passes.coarse.body import ASSUMED_TRIPS
 from pglc.passes.coarse.evolution import LINEAR
 from pglc.passes.coarse.memory import Access, Kind, Memory
 
@@ -223,8 +225,11 @@ class Slicer:
         body, iterated = self.body, self.slice.iterated | part.iterated
 
         def runs(label: str) -> float:
-            summarised = sum(each not in iterated for each in body.loops_around(label))
-            return body.frequencies[label] / 8.0**summarised
+            summarised = (each for each in body.loops_around(label) if each not in iterated)
+            skipped = (
+                ASSUMED_TRIPS if each is body.whole else max(body.trips[each], 2) for each in summarised
+            )
+            return body.frequencies[label] / prod(each / 2 for each in skipped)
 
         computed = sum(
             runs(each.block.label) * body.own_cost(each) for each in part.instructions | part.speculated

@@ -36,9 +36,13 @@ class Steady:
             for each in self.body.controllers[label]
         )
 
+    def runs_alike(self, label: str) -> bool:
+        """Whether every iteration runs a block equally often."""
+        return label not in self._blocks
+
     def holds_for(self, access: Access) -> bool:
         """Whether every iteration makes it equally often, and at the same addresses."""
-        return access.label not in self._blocks and self._values.isdisjoint((access.address, access.bytes))
+        return self.runs_alike(access.label) and self._values.isdisjoint((access.address, access.bytes))
 
     def follows_from(self, state: str, following: str) -> bool:
         """Whether the next value of some state needs nothing unsteady but the state itself."""

@@ -21,6 +21,7 @@ from pglc.passes.coarse.ranges import is_dense, step_in_chunk
 
 _LARGEST_ON_STACK = 2048  # bytes. The host's frame has these variables too, and its stack may be small.
 _IS_TRUSTED = "%pglc.is_trusted"  # see PGLC_LOOP_STEADY_SCRATCH
+_IS_LATER = "%pglc.is_later"  # than the chunk's first iteration
 _IS_REPEAT = "%pglc.is_repeat"  # whether an earlier iteration has had its scratch arrays checked
 
 
@@ -74,13 +75,14 @@ class Executor(ChunkWriter):
         ]
         count = self.load("i64", CHUNK, abi.ITERATIONS)
         self.compare("ne", self.load("i64", CHUNK, abi.IS_TRUSTED), 0, name=_IS_TRUSTED)
-        self._plan_checks(count, {each.value: start for start, (_, each) in zip(starts, state, strict=True)})
-        entry = self.label
+        self._plan_checks(count)
         self.enter("pglc.loop")
         for start, (_, each) in zip(starts, state, strict=True):
-            self.phi(each.type, (start, entry), (carried.nexts[each.value], "pglc.again"), name=each.value)
-        done = self.phi("i64", (0, entry), ("%pglc.later", "pglc.again"))
-        self.binary("or", self.compare("ne", done, 0), _IS_TRUSTED, "i1", _IS_REPEAT)
+            self.phi(
+                each.type, (start, "pglc.start"), (carried.nexts[each.value], "pglc.again"), name=each.value
+            )
+        done = self.phi("i64", (0, "pglc.start"), ("%pglc.later", "pglc.again"))
+        self.binary("or", self.compare("ne", done, 0, name=_IS_LATER), _IS_TRUSTED, "i1", _IS_REPEAT)
         self.go(body.labels[0])
         for label in body.labels:
             self._block(label)
@@ -159,16 +161,17 @@ class Executor(ChunkWriter):
             return each.name in self.large
         return "lifetime" not in each.callee or each.values[-1] in self.large
 
-    def _plan_checks(self, count: str, starts: dict[str, str]) -> None:
-        """Those for the whole chunk, of `count` iterations from `starts`, are written at once."""
+    def _plan_checks(self, count: str) -> None:
         checks, body = self.checks, self.body
         Reads(self).plan()
         for group in grouped(body, checks.writes if checks.may_undo else (), lambda each: each.label):
             direct = [each for each in group.accesses if each.instruction not in self.events.delayed]
             size = group.end - group.first if direct == group.accesses else 0
             step = step_in_chunk(self.memory, group.accesses[0])
-            if step and abs(step) <= size:
-                self.span(group, starts, self.binary("sub", count, 1), step, self._save_range)
+            if step and abs(step) <= size and checks.steady.runs_alike(group.earliest.label):
+                self.before.setdefault(group.earliest.instruction, []).append(
+                    partial(self._save_all, group, step, count)
+                )
             elif is_dense(self.memory, group.accesses[0], size):
                 self.check(group, self._save_range)
             else:
@@ -229,6 +232,11 @@ class Executor(ChunkWriter):
         with self._when_undone():
             address = ptr(self.cast("inttoptr", i64(first), "ptr"))
             self.require_call("@pglc_save", ptr(CHUNK), address, i64(bytes))
+
+    def _save_all(self, group: Group, step: int, count: str) -> None:
+        """The first iteration saves what all `count` of them will write."""
+        with self.unless(_IS_LATER):
+            self.span(group, {group.base: group.base}, self.binary("sub", count, 1), step, self._save_range)
 
     def _save(self, store: Access) -> None:
         if store.size not in (1, 2, 4, 8):

@@ -197,8 +197,9 @@ class Inspector(BodyWriter):
             address = self.integer(names.get(access.address, access.address))
             if self.checks.speculates:
                 self._probe(address, access.size or 1)
-            if self.checks.may_meet_write(access):
-                self._note(label, address, access.bytes, abi.FIXED)
+            self._note(
+                label, address, access.bytes, abi.FIXED if self.checks.may_meet_write(access) else abi.WATCHED
+            )
         result = self.copy(instruction, names, name)
         loops = self._summarised_around(label)
         if may_wrap(instruction) and any(

@@ -1,5 +1,6 @@
 """From loops of the host to the code that runs their iterations on threads."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -18,8 +19,8 @@ from pglc.ir.llvm.excerpt import transplanted
 from pglc.ir.llvm.instruction import Operand
 from pglc.ir.llvm.module import Module
 from pglc.ir.llvm.stand_ins import DRAWN, GENERATOR48
-from pglc.ir.llvm.syntax import string_constant
-from pglc.ir.llvm.writer import Blocks, address_of, function_header, global_variable, i64, struct
+from pglc.ir.llvm.syntax import names_in, string_constant
+from pglc.ir.llvm.writer import Blocks, address_of, array, function_header, global_variable, i64, struct
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.body import Body
 from pglc.passes.coarse.checks import Checks
@@ -101,7 +102,7 @@ def _planned(
     versions = [checks.events, *filter(None, [checks.deferring])]
     functions = [
         prepare(checks, promotion, variables.keys(), Use.ALLOCATE in summary.uses, header),
-        Inspector(checks).function(header),
+        inspector := Inspector(checks).function(header),
         *(
             Executor(checks, each, at * len(checks.events.events), symbol).function(header, f"execute{at}")
             for at, each in enumerate(versions)
@@ -118,7 +119,11 @@ def _planned(
     )
     arithmetic = region_abi.FLOATS if summary.has_floats else region_abi.INTEGERS
     fields = struct(
-        *map(i64, (0, 1, flags, len(outline.phis), len(body.state), local_bytes, _steering(checks))),
+        *map(
+            i64,
+            (0, 1, flags, len(outline.phis), len(body.state), len(body.state) + len(body.fixed), local_bytes),
+        ),
+        address_of(f"{symbol}.roles"),
         *(address_of(f"{symbol}.{each}") for each in ("prepare", "inspect", "execute0")),
         address_of(f"{symbol}.execute1" if checks.deferring else None),
         address_of(f"{symbol}.commit"),
@@ -127,6 +132,7 @@ def _planned(
     )
     descriptor = "\n".join([
         string_constant(f"{symbol}.name", loop.location.function),
+        global_variable(f"{symbol}.roles", "private constant", _roles(checks, inspector)),
         global_variable(symbol, "internal global", fields),
     ])  # fmt: skip
     guards = ("no iteration touches what another writes",)
@@ -134,11 +140,16 @@ def _planned(
     return CoarseLoop(loop, applied, symbol, outline, body, "\n".join(functions), descriptor)
 
 
-def _steering(checks: Checks) -> int:
-    """The field of that name in a pglc_loop."""
-    body, values = checks.body, checks.steady.steering(checks.memory.of_kind(Kind.PRIVATE))
-    slots = [at for at, each in enumerate((*body.state, *body.fixed)) if each.value in values]
-    return sum(1 << each for each in slots) if max(slots, default=0) < abi.STEERING_SLOTS else -1
+def _roles(checks: Checks, inspector: str) -> Operand:
+    """The field of that name in a pglc_loop. An inspector mentions each value once, in loading it."""
+    body, mentions = checks.body, Counter(names_in(inspector, "%"))
+    inspected = checks.slice.state | {each.value for each in body.fixed if mentions[each.value] > 1}
+    steering = checks.steady.steering(checks.memory.of_kind(Kind.PRIVATE))
+    roles = (
+        abi.INSPECTED * (name in inspected) | abi.STEERS_SCRATCH * (name in steering)
+        for _, name in (*body.state, *body.fixed)
+    )
+    return array([Operand("i8", str(each)) for each in roles])
 
 
 def _objects(outline: Outline, flat: Body) -> tuple[dict[str, int], set[str]]:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pglc.backends.cpu.coarse import abi
+from pglc.ir.llvm.cfg import Loop
 from pglc.ir.llvm.editing import with_predecessors
 from pglc.ir.llvm.excerpt import substituted, unpromising
 from pglc.ir.llvm.instruction import Instruction, Operand
@@ -208,6 +209,21 @@ class ChunkWriter(BodyWriter):
         size = self.binary("add", reach, group.end - group.first)
         span(start if step >= 0 else self.binary("sub", start, reach), size)
 
+    def ahead_of(self, loop: Loop) -> tuple[dict[str, str], str]:
+        """In its preheader: the values that a counted loop starts from, and its trips after the first."""
+        body = self.body
+        count = self.memory.evolution.count(loop)
+        assert count
+        names = {name: name for name, each in body.definitions.items() if each.block.label not in loop.blocks}
+        names |= {
+            each.name or "": each.incoming[body.preheader(loop)].value
+            for each in body.function.blocks[loop.header].phis
+        }
+        trips = self.trips(
+            count, *(self.recomputed(each, names) for each in (count.counter.value, count.bound))
+        )
+        return names, trips
+
     def step(self, group: Group) -> int | None:
         return step_in_loop(self.memory, group.accesses[0]) if group.bytes == "0" else None
 
@@ -221,18 +237,8 @@ class ChunkWriter(BodyWriter):
             span(self.integer(group.base, group.first), group.bytes if group.bytes != "0" else str(size))
 
         def at_once() -> None:
-            count = self.memory.evolution.count(loop)
-            assert count and step is not None
-            names = {
-                name: name for name, each in body.definitions.items() if each.block.label not in loop.blocks
-            }
-            names |= {
-                each.name or "": each.incoming[body.preheader(loop)].value
-                for each in body.function.blocks[loop.header].phis
-            }
-            trips = self.trips(
-                count, *(self.recomputed(each, names) for each in (count.counter.value, count.bound))
-            )
+            assert step is not None
+            names, trips = self.ahead_of(loop)
             self.span(group, names, trips, step, span)
 
         if step is None or (is_exact and not body.flow.dominates(first.label, loop.latches[0])):

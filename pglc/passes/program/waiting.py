@@ -68,7 +68,7 @@ def is_worth_waiting(closure: Closure) -> bool:
         is_numerical
         and (allocates or closure.always.isdisjoint(_FREEING))
         and closure.instructions <= _MOST_INSTRUCTIONS
-        and all(each.depth < _SELF_SUFFICIENT_DEPTH for each in closure.parts)
+        and all(each.depth < _SELF_SUFFICIENT_DEPTH for each in closure.parts[1:])
         and closure.always <= LIBRARY | _GENERATORS
         and (frees or closure.always.isdisjoint(_ALLOCATING))
     )

@@ -2,7 +2,7 @@
 
 The pipeline has a process of its own, so that even a crash in a native library leaves the plain output. Then
 clang compiles the source as it always would, which gives the diagnostics, the exit status and the dependency
-files. If there are regions, and clang's back end has nothing to say, only its front end runs.
+files. If there are regions, each end of clang runs again only if it had something to say.
 """
 
 import re
@@ -27,7 +27,7 @@ from pglc.pipeline.deadline import FILE_SECONDS, start_file_deadline
 from pglc.report import remarks as reporting
 from pglc.support.children import ChildFailure, in_child
 from pglc.support.files import replacing
-from pglc.toolchain.clang import CODE_ACTIONS, Job, run, run_tool, unoptimised_llvm, zig
+from pglc.toolchain.clang import CODE_ACTIONS, Job, front_end, run, run_heard, run_tool, unoptimised_llvm, zig
 from pglc.toolchain.eligibility import exclusion
 from pglc.toolchain.records import attached
 
@@ -39,9 +39,7 @@ _Wanted = Callable[[Sequence[Remark]], bool]
 _PRAGMA_WARNINGS = {"-Wall", "-Wmost", "-Weverything", "-Wunknown-pragmas", "-Werror=unknown-pragmas"}
 _HOST, _OUTPUT, _SPLIT_DWARF, _RECORD = "host.o", "output", "output.dwo", "record"
 _HANG = f"the pipeline passed its limit of {FILE_SECONDS:g} CPU seconds"
-_REMARKS, _SILENT = "remarks.json", "silent"
-# The flags that ask clang's back end for more than code and warnings.
-_WATCHING = ("-R", "-mllvm", "-stack-usage", "-opt-record", "-ftime-", "-print-", "-stats", "-fdebug-pass")
+_REMARKS, _SILENT_FRONT, _SILENT_BACK = "remarks.json", "silent-front-end", "silent-back-end"
 
 
 def compile_source(job: Job, request: Request, scratch: Path) -> tuple[int, Sequence[Remark]]:
@@ -53,14 +51,17 @@ def compile_source(job: Job, request: Request, scratch: Path) -> tuple[int, Sequ
     plain = scratch / "plain"
     job_alone = job.with_value("-o", str(plain))
     try:
-        with transforming(job, request, scratch, stdin) as outcome:
+        with transforming(job, request, scratch, stdin, is_alone=True) as outcome:
             remarks, transformed = outcome()
     except PglcError:
         if status := _compile_plainly(job_alone, stdin):  # the source is at fault, and not the pipeline
             return status, []
         raise
-    is_silent = transformed and (scratch / _SILENT).exists() and not _watches_back_end(job)
-    if status := _compile_plainly(_front_end(job_alone) if is_silent else job_alone, stdin):
+    if not transformed or job.has_side_outputs or not (scratch / _SILENT_BACK).exists():
+        status = _compile_plainly(job_alone, stdin)
+    else:
+        status = 0 if (scratch / _SILENT_FRONT).exists() else _compile_plainly(_front_end(job_alone), stdin)
+    if status:
         return status, []
     output = transformed or plain
     if (scratch / _RECORD).exists():
@@ -70,10 +71,6 @@ def compile_source(job: Job, request: Request, scratch: Path) -> tuple[int, Sequ
     else:
         deliver(plain.read_bytes(), job.value("-o") or "-")
     return 0, remarks
-
-
-def _watches_back_end(job: Job) -> bool:
-    return any(each.startswith(_WATCHING) and not each.endswith("=pglc") for each in job.words)
 
 
 def _front_end(job: Job) -> Job:
@@ -95,9 +92,12 @@ def _compile_plainly(job: Job, stdin: bytes | None) -> int:
 
 @contextmanager
 def transforming(
-    job: Job, request: Request, scratch: Path, stdin: bytes | None = None
+    job: Job, request: Request, scratch: Path, stdin: bytes | None = None, is_alone: bool = False
 ) -> Iterator[Callable[[], tuple[Sequence[Remark], Path | None]]]:
-    """Start the pipeline. Yields a function that waits for its remarks, and any output with regions."""
+    """Start the pipeline. Yields a function that waits for its remarks, and any output with regions.
+
+    If it `is_alone`, no other compiler has the job, and it writes the dependency file too.
+    """
     request = replace(request, options=replace(request.options, optimiser_flags=job.optimiser_flags))
 
     def outcome() -> tuple[Sequence[Remark], Path | None]:
@@ -113,7 +113,7 @@ def transforming(
         remarks = reporting.load_remarks((scratch / _REMARKS).read_text())
         return remarks, scratch / _OUTPUT if (scratch / _OUTPUT).exists() else None
 
-    with in_child(lambda: _transform(job, request, stdin or b"", scratch), scratch) as wait:
+    with in_child(lambda: _transform(job, request, stdin or b"", scratch, is_alone), scratch) as wait:
         yield outcome
 
 
@@ -144,11 +144,13 @@ def report(job: Job, remarks: Sequence[Remark]) -> None:
             file.writelines(map(reporting.optimization_record, remarks))
 
 
-def _transform(job: Job, request: Request, stdin: bytes, scratch: Path) -> None:
+def _transform(job: Job, request: Request, stdin: bytes, scratch: Path, is_alone: bool) -> None:
     """Leave the remarks in `scratch`, with a record for the link, and the output too if there are regions."""
     if request.options.has_deadlines:
         start_file_deadline()
-    llvm = unoptimised_llvm(job, stdin)
+    llvm, is_silent = front_end(job, stdin) if is_alone else (unoptimised_llvm(job, stdin), False)
+    if is_silent:
+        (scratch / _SILENT_FRONT).touch()
     remarks = None if request.options.explains else settled_remarks(job.source, llvm, request.options)
     if remarks is None and job.is_for_lto:
         remarks, _ = decide(job.source, llvm, request.options, lambda _: None)
@@ -163,17 +165,11 @@ def compile_module(
     job: Job, request: Request, llvm: str, scratch: Path, is_wanted: _Wanted = bool
 ) -> tuple[tuple[Remark, ...], Path | None]:
     """The remarks on a job's module, and its output if it has regions. Unwanted ones need not be built."""
-    backend = job.quiet().reading("ir", "-").with_value("-split-dwarf-output", str(scratch / _SPLIT_DWARF))
+    backend = job.heard().reading("ir", "-").with_value("-split-dwarf-output", str(scratch / _SPLIT_DWARF))
 
     def compile_llvm(module: str, name: str) -> None:
-        """With the user's warnings, to learn if there are any. None may cost the module its regions."""
-        words = backend.with_value("-o", str(scratch / name)).words
-        heard = [it for it in words if (it != "-w" or it in job.words) and not it.startswith("-Werror")]
-        done = run(heard, input=module.encode(), capture_output=True)
-        if done.returncode:
-            run_tool(words, module.encode())
-        elif not done.stderr:
-            (scratch / _SILENT).touch()
+        if not run_heard(backend.with_value("-o", str(scratch / name)).words, module.encode())[1]:
+            (scratch / _SILENT_BACK).touch()
 
     if job.action == "-emit-obj" and has_loops(llvm):
         products = _products(

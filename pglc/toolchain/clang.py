@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from pglc.errors import PglcError
+from pglc.support.files import is_stream
 
 LLVM_MAJOR = 22
 MACHINE = os.uname().machine
@@ -39,6 +40,11 @@ _SIDE_FILES = (
     "-serialize-diagnostic-file",
     "-stack-usage-file",
     "-opt-record-file",
+)
+_SIDE_FLAGS = (
+    *_SIDE_FILES[1:],
+    *("-R", "-mllvm", "-ftime-", "-print-", "-stats", "-fdebug-pass", "-fdump-", "-H", "-header-include"),
+    *("-diagnostic-log", "-module-dependency", "-show-", "--show-", "-fmodule", "-load", "-fpass-plugin"),
 )
 _LONGEST_COMMAND_BYTES = 100_000
 
@@ -127,12 +133,17 @@ def run(command: Sequence[str], start: int = 1, **streams: Any) -> subprocess.Co
 
 def run_tool(command: Sequence[str], stdin: bytes | None = None) -> bytes:
     """The output of a command that is expected to succeed. Its diagnostics are the error if it does not."""
+    return run_heard(command, stdin)[0]
+
+
+def run_heard(command: Sequence[str], stdin: bytes | None = None) -> tuple[bytes, bytes]:
+    """As `run_tool`, with any warnings."""
     result = run(command, input=stdin, capture_output=True)
     if result.returncode:
         name = command[1].lstrip("-") if command[0] == str(zig()) else command[0]
         name = "clang" if name == "cc1" else name
         raise PglcError(f"{name} failed:\n{result.stderr.decode(errors='replace').rstrip()}")
-    return result.stdout
+    return result.stdout, result.stderr
 
 
 @dataclass(frozen=True)
@@ -224,6 +235,17 @@ class Job:
         )
         return Job(tuple(kept)).with_flags("-w")
 
+    def heard(self) -> "Job":
+        """As `quiet`, but it gives the user's warnings, none of which makes it fail."""
+        kept = (it for it in self.quiet().words if it != "-Werror" and (it != "-w" or it in self.words))
+        return Job(tuple(re.sub("^-Werror[=-]", "-W", each) for each in kept))
+
+    @property
+    def has_side_outputs(self) -> bool:
+        """Whether it writes more than code, warnings and a dependency file."""
+        flags = (each for each in self.words if not each.endswith("=pglc"))
+        return any(each == "-v" or each.startswith(_SIDE_FLAGS) for each in flags)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -281,14 +303,27 @@ def bundled_libc_flags(machine: str) -> list[str]:
 
 def unoptimised_llvm(job: Job, stdin: bytes | None = None) -> str:
     """The pipeline's input: a compile's module before LLVM's passes, with names, locations and pragmas."""
+    return _read(job, job.quiet(), stdin, with_system_headers=False)[0]
+
+
+def front_end(job: Job, stdin: bytes | None = None) -> tuple[str, bool]:
+    """As `unoptimised_llvm`, with the job's dependency file. Also whether clang had nothing to say."""
+    listing = job.value("-dependency-file")
+    if not listing or is_stream(Path(listing)) or listing == "-":
+        llvm, is_silent = _read(job, job.heard(), stdin, with_system_headers=False)
+        return llvm, is_silent and not listing
+    return _read(job, job.heard().with_flags("-dependency-file", listing), stdin, with_system_headers=True)
+
+
+def _read(job: Job, form: Job, stdin: bytes | None, with_system_headers: bool) -> tuple[str, bool]:
     # Asking for remarks makes clang track locations without emitting DWARF. The last action wins.
-    dropped = (*CODE_ACTIONS, "-sys-header-deps")
-    kept = (word for word in job.quiet().words if word not in dropped and not word.startswith("-flto="))
+    dropped = (*CODE_ACTIONS, *["-sys-header-deps"] * (not with_system_headers))
+    kept = (word for word in form.words if word not in dropped and not word.startswith("-flto="))
     reader = Job(tuple(kept)).with_value("-o", "-")
     stdin = (stdin or b"") if job.source == "-" else None
     with tempfile.NamedTemporaryFile(prefix="pglc-") as headers:
         listing = ("-header-include-file", headers.name)
-        text = run_tool(
+        text, said = run_heard(
             reader.with_flags("-emit-llvm", "-disable-llvm-passes", "-Rpass=pglc", *listing).words, stdin
         )
         files = [
@@ -297,10 +332,10 @@ def unoptimised_llvm(job: Job, stdin: bytes | None = None) -> str:
         ]
     llvm = text.decode(errors="replace")  # LLVM escapes everything but the file name in its first comment
     if job.language == "ir" or not _may_have_pragmas(job, files, stdin):
-        return llvm
+        return llvm, not said
     from pglc.toolchain.pragmas import with_pragmas
 
-    return with_pragmas(llvm, run_tool(reader.with_flags("-E").words, stdin))
+    return with_pragmas(llvm, run_tool(reader.with_flags("-E").words, stdin)), not said
 
 
 def _may_have_pragmas(job: Job, files: Sequence[str], stdin: bytes | None) -> bool:

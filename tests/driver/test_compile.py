@@ -92,6 +92,22 @@ def test_emitted_mlir_goes_to_standard_output():
     assert run(PGLC, "--emit=mlir", "main.c").stdout.split() == ["module", "{", "}"]
 
 
+def test_a_file_with_regions_gets_each_end_of_clangs_warnings_and_its_dependencies():
+    Path("kernel.c").write_text(f"#include <stddef.h>\n{KERNEL}")
+    run(PGLC, "-fno-pglc", "-MD", "-MP", "-MF", "plain.d", "-c", "kernel.c")
+    assert not run(PGLC, "-Wall", "-Werror", "-MD", "-MP", "-c", "kernel.c").stderr
+    assert Path("kernel.d").read_text() == Path("plain.d").read_text()
+    late = '__attribute__((warning("late"))) void old(void);\nvoid f(void) { old(); }\n'
+    for addition in (late, "#warning early\n"):
+        Path("kernel.c").write_text(KERNEL + addition)
+        said = run(PGLC, "-c", "kernel.c").stderr
+        assert b"pglc_enter" in Path("kernel.o").read_bytes()
+        assert "warning" in said and said == run(PGLC, "-fno-pglc", "-c", "kernel.c").stderr
+        assert attempt(PGLC, "-Werror", "-c", "kernel.c").returncode == 1
+    Path("kernel.c").write_text(KERNEL + "void g(int n) { int unwanted[n]; }")
+    assert attempt(PGLC, "-Werror=vla", "-c", "kernel.c").returncode == 1
+
+
 def test_saved_intermediate_files():
     run(PGLC, "-save-temps", "kernel.c", "main.c")
     assert Path("kernel.i").exists()

@@ -34,6 +34,7 @@ class Technique(Enum):
     PIVOT_BLOCKS = "blocks of {} pivots"
     PIVOT_SPLIT = "split at the pivot"
     TASKS = "tasks"
+    VERSIONS = "a version for one side of a branch"
     INSPECTOR = "an inspection of its indices"
     VECTOR_SEARCH = "searched a vector at a time"
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from pglc.ir.build import TRUE
 from pglc.ir.decisions import Decision
 from pglc.ir.expr import Const, Expr, Op, Var, nodes
 from pglc.ir.machine import Machine
@@ -64,6 +65,9 @@ class Region:
     call, such as bounds loaded from a struct, and is safe to run whatever the parameters are. A region that
     `reassociates` may give other floating-point results than the loop, because the user allows it.
     Where flags do so, and not a pragma, it also `approximates`: a GPU may use its own math library.
+
+    With a `side`, it is the version in which its steady branch goes that way. It is then right only for the
+    calls to which it `applies`.
     """
 
     location: Location
@@ -78,6 +82,8 @@ class Region:
     reassociates: bool = False
     approximates: bool = False
     runs_once: bool = False  # by a guess
+    side: bool | None = None
+    applies: Expr = TRUE
 
     @property
     def constants(self) -> frozenset[Var]:

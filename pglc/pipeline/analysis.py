@@ -21,6 +21,7 @@ from pglc.pipeline.observer import CANONICALISE, COARSEN, JOIN, RAISE, Observer,
 from pglc.pipeline.obstacles import list_obstacles
 from pglc.pipeline.options import Options
 from pglc.pipeline.placement import Placement
+from pglc.pipeline.searches import choose_searches
 
 
 def pass_names(targets: Sequence[Target[Any]]) -> Iterator[str]:
@@ -57,7 +58,8 @@ def analyse(
             join_neighbours(program, placement)
         # A coarse loop would run on the CPU what the array was asked to run.
         coarse = () if options.target == "cgra" else tuple(coarsen(program, placement))
-        found = Analysis((), module, tuple(placement.regions), coarse)
+        searches = frozenset(choose_searches(program, placement))
+        found = Analysis((), module, tuple(placement.regions), coarse, searches)
         if not (arithmetic and found.changes_code and (disturbed := arithmetic.disturbed(_host(found)))):
             if options.explains:
                 list_obstacles(program, placement)
@@ -69,7 +71,7 @@ def analyse(
 def _host(analysis: "Analysis") -> str:
     from pglc.pipeline.emission import Emission  # which loads MLIR
 
-    return Emission(analysis.module, analysis.regions, analysis.coarse).host_llvm()
+    return Emission(analysis.module, analysis.regions, analysis.coarse, analysis.searches).host_llvm()
 
 
 @dataclass(frozen=True)
@@ -80,10 +82,11 @@ class Analysis:
     module: Module
     regions: tuple[Candidate, ...]
     coarse: tuple[Coarse, ...] = ()
+    searches: frozenset[tuple[str, str]] = frozenset()
 
     @property
     def changes_code(self) -> bool:
-        return bool(self.regions or self.coarse)
+        return bool(self.regions or self.coarse or self.searches)
 
     def plans(self, device: str) -> list[Any]:
         return [plan for each in self.regions for by, plan in each.plans.items() if by.device.name == device]

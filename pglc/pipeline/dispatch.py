@@ -104,9 +104,15 @@ def _edited(
     sites = split_at_ends(blocks, sites)
     slots = max((len(each.compiled.frame) for each in dispatches), default=0) + 2
     owners: dict[Hashable, str] = {}
+    first_sides: dict[str, str] = {}  # a loop's second version stands between the first and the loop
     for each in sorted(dispatches, key=lambda each: getattr(each.compiled.site, "size", 0)):
         symbol = each.compiled.symbol
         site = sites[symbol]
+        if (
+            each.compiled.region.side is not None
+            and (other := first_sides.setdefault(site.header, symbol)) != symbol
+        ):
+            site = replace(site, preheader=f"{other}.original", exiting=f"{other}.ended")
         if isinstance(site, SequenceSite):
             close(blocks, site, symbol)
         owner = symbol if isinstance(site, SequenceSite) else owners.setdefault(each.kind, symbol)

@@ -1,6 +1,6 @@
 """The forms that follow from an analysis which has regions. Only this part of the pipeline loads MLIR."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from functools import partial
 from itertools import chain
 from typing import cast
@@ -11,16 +11,20 @@ from pglc.backends.descriptor import write_cycles
 from pglc.backends.target import Candidate, Coarse
 from pglc.ir.llvm.conventions import with_conventions
 from pglc.ir.llvm.module import Function, Module
+from pglc.passes.skipping import Header, has_search, with_skipping
 from pglc.pipeline.answers import Store
 from pglc.pipeline.dispatch import Dispatch, with_dispatch
 from pglc.support.cores import side_by_side
+from pglc.toolchain.llvm_passes import run_passes
+
+_TO_SSA = "sroa instruction_combine jump_threading simplify_cfg loop_simplify instruction_namer"
 
 
 def _dispatch(region: Candidate) -> Dispatch:
     assert region.main
     compiled = region.main.compiled
     codes = tuple(target.emit(plan, compiled) for target, plan in region.plans.items())
-    return Dispatch(compiled, codes, (region.takes_nest, *region.plans))
+    return Dispatch(compiled, codes, (region.takes_nest, region.region.side, tuple(region.plans)))
 
 
 def _write(dispatches: Sequence[Dispatch], builder: Builder) -> None:
@@ -31,14 +35,21 @@ def _write(dispatches: Sequence[Dispatch], builder: Builder) -> None:
 
 
 class Emission:
-    def __init__(self, module: Module, regions: Sequence[Candidate], coarse: Sequence[Coarse] = ()) -> None:
-        self.module, self.coarse = module, coarse
+    def __init__(
+        self,
+        module: Module,
+        regions: Sequence[Candidate],
+        coarse: Sequence[Coarse] = (),
+        searches: Set[Header] = frozenset(),
+    ) -> None:
+        self.module, self.coarse, self.searches = module, coarse, searches
         self.dispatches = list(map(_dispatch, regions))
         self.functions = partial(_write, self.dispatches)
 
     def host_llvm(self) -> str:
         """The unoptimised module with a dispatch before each region's loop, for clang to compile."""
-        return with_dispatch(self.module, self.dispatches, self.coarse)
+        host = with_dispatch(self.module, self.dispatches, self.coarse)
+        return with_skipping(host, self.searches) if self.searches else host
 
     def region_objects(self, store: Store | None = None, *beside: Callable[[], object]) -> list[bytes]:
         """Position-independent objects that define the hidden symbols which the host module needs.
@@ -54,7 +65,9 @@ class Emission:
         objects = {key: (store and store.get(key)) or b"" for key in groups}
         missing = [key for key in groups if not objects[key]]
         tasks = (
-            codegen.compiling(partial(_write, groups[key]), self.module.triple, self._like_host)
+            codegen.compiling(
+                partial(_write, groups[key]), self.module.triple, partial(self._like_host, groups[key])
+            )
             for key in missing
         )
         images = side_by_side(chain(beside, tasks), len(beside) + len(missing))[len(beside) :]
@@ -68,16 +81,20 @@ class Emission:
         """The host module and the regions as one module, which needs only the runtime."""
         if not self.dispatches:
             return self.host_llvm()
-        return codegen.linked(self.host_llvm(), self.functions, self.module.triple, self._like_host)
+        return codegen.linked(
+            self.host_llvm(), self.functions, self.module.triple, partial(self._like_host, self.dispatches)
+        )
 
     def mlir(self) -> str:
         """The scheduled regions, in upstream dialects."""
         return codegen.mlir_text(self.functions)
 
-    def _like_host(self, llvm: str) -> str:
-        hosts = {f"@{each.compiled.symbol}.": each.compiled.site.function for each in self.dispatches}
+    def _like_host(self, dispatches: Sequence[Dispatch], llvm: str) -> str:
+        hosts = {f"@{each.compiled.symbol}.": each.compiled.site.function for each in dispatches}
 
         def host_of(name: str) -> Function:
             return hosts[max(filter(name.startswith, hosts), key=len, default=next(iter(hosts)))]
 
-        return with_conventions(llvm, self.module, host_of)
+        llvm = with_conventions(llvm, self.module, host_of)
+        may_search = any(has_search(it) for each in dispatches for it in each.compiled.schedule.versions)
+        return with_skipping(run_passes(_TO_SSA, llvm), ()) if may_search else llvm

@@ -11,7 +11,8 @@ from pglc.backends.target import Candidate, Claim, LoopKey, Plan, Target
 from pglc.frontend.chains import Chain
 from pglc.frontend.float_flags import flag_reader
 from pglc.frontend.loops import SourceLoop
-from pglc.ir.decisions import Device, Outcome, PartOf, Verdict
+from pglc.ir.branches import steady_branch
+from pglc.ir.decisions import HOST, Device, Outcome, PartOf, Verdict
 from pglc.ir.llvm.module import Site
 from pglc.ir.region import Region
 from pglc.ir.remarks import Location, Obstacle, Refusal
@@ -99,11 +100,34 @@ class Placement:
             return
         self.candidates[loop.flow.function, loop.loop.header] = candidate
         self._record_verdicts(loop, candidate)
-        if not candidate.takes_nest:
+        versions = list(self._versions(loop, raised, candidate))
+        if len(versions) == 2:
+            self.candidates[loop.flow.function, loop.loop.header] = versions[0]
+        elif not candidate.takes_nest:
             for child in loop.children:
                 self._place(child, enclosing.union(candidate.plans))
-        if candidate.plans:
-            self.regions.append(candidate)
+        self.regions += [candidate] if candidate.plans else versions
+
+    def _versions(self, loop: SourceLoop, raised: Region, whole: Candidate) -> Iterator[Candidate]:
+        """Where the CPU finds a loop sequential, the cause may lie on one side of a branch."""
+        host = next((each for each in whole.refusals if each.device == HOST), None)
+        if (
+            not host
+            or whole.plans
+            or whole.refusals[host].obstacle not in (Obstacle.DEPENDENCE, Obstacle.ALIASING)
+        ):
+            return
+        is_allowed = not self.options.tune and loop.flow.function.name not in loop.module.in_recursion
+        for side in (
+            (True, False) if is_allowed and steady_branch(whole.region.body, whole.region.constants) else ()
+        ):
+            with suppress(Refusal):
+                version = self.asked(
+                    loop, replace(raised, side=side), whole.site, {host: host.plan}, whole.enclosing
+                )
+                if version.takes_nest:
+                    self._record(loop, HOST, host.describe(version.plans[host]))
+                    yield version
 
     def _record_verdicts(self, loop: SourceLoop, candidate: Candidate) -> None:
         for target in self.targets:

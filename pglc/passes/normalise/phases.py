@@ -6,7 +6,8 @@ from itertools import count
 
 import islpy as isl
 
-from pglc.ir.build import Rewriter, both, index, op, split_address, substitution
+from pglc.ir.branches import steady_branch
+from pglc.ir.build import FALSE, TRUE, Rewriter, both, index, negate, op, split_address, substitution
 from pglc.ir.expr import Expr, Load, Var, is_op, ordered, var
 from pglc.ir.machine import Machine
 from pglc.ir.places import accesses
@@ -103,7 +104,17 @@ def _count_loops(region: Region, attempt: _Attempt) -> Region:
             "its number of iterations is not known when it starts",
             "compare a counter that moves by a fixed step with a bound that the loop does not change",
         )
-    return region
+    return region if region.side is None else _on_one_side(region)
+
+
+def _on_one_side(region: Region) -> Region:
+    """for (...) if (c) A; else B;   ->   for (...) A;"""
+    condition = steady_branch(region.body, region.constants)
+    if condition is None:
+        raise Refusal(Obstacle.CONTROL_FLOW, "none of its branches is the same throughout")
+    decided = Rewriter(before={condition: TRUE if region.side else FALSE}.get)
+    body = simplified(rewrite(region.body, decided), set(region.results))
+    return replace(region, body=body, applies=condition if region.side else negate(condition))
 
 
 def _fix_bases(region: Region, attempt: _Attempt) -> Region:
@@ -115,6 +126,7 @@ def _fix_bases(region: Region, attempt: _Attempt) -> Region:
 
 def _widen_indices(region: Region, attempt: _Attempt) -> Region:
     attempt.facts = Facts(attempt.context, region)
+    attempt.facts.insist(region.applies, "a test that is the same throughout goes this version's way")
     try:
         region = replace(region, body=with_affine_indices(region.body, attempt.facts))
     except UncheckableCount as doubt:

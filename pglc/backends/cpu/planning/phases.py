@@ -113,6 +113,11 @@ def scheduled(
             loop.body, plain / guess.trips(loop), guess, lambda it: changing.isdisjoint(it.variables)
         )
         cycles = select(step.reaches(_LEAST_STEP_CYCLES), cycles, real(0.0))
+    if region.side is not None:  # or else a call on the other side would count as a failed guard
+        decisions, cycles = (
+            (decided(Technique.VERSIONS), *decisions),
+            select(region.applies, cycles, real(0.0)),
+        )
     return Schedule(
         machine,
         tuple(versions),

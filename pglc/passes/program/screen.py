@@ -24,7 +24,7 @@ from pglc.support.reachability import reachable
 _FEW_TRIPS = 16
 _LEAST_CYCLES = 4000  # of a region's call
 _FLOAT_CYCLES, _INTEGER_CYCLES, _LIBRARY_CYCLES = 3, 0.5, 40
-_LEAST_FLOAT_SHARE = 0.02  # an interpreter has the odd sum too
+_FLOAT_SHARE_UNCOUNTED, _FLOAT_SHARE_WITH_CALLS = 0.02, 0.05  # an interpreter has the odd sum too
 _FEW_INTEGERS = 16  # operations, as in the subscripts and tests of a loop that prints
 _MANY_FLOATS = 4  # operations, which make even a loop with no counter numerical
 _PRINTING = frozenset(
@@ -119,9 +119,10 @@ class Screen:
         is_nest, test = any(each.has_loops for each in parts), _counting_test(flow, loop)
         if test and not (is_nest or own.callees) and _is_short(test):
             return False
-        is_plain = test and not any(each.calls_out for each in parts)
+        calls_out = any(each.calls_out for each in parts)
+        share = _FLOAT_SHARE_WITH_CALLS if calls_out else 0 if test else _FLOAT_SHARE_UNCOUNTED
         size = sum(each.instructions for each in parts)
-        least = max(1 if test else _MANY_FLOATS, 0 if is_plain else _LEAST_FLOAT_SHARE * size)
+        least = max(1 if test else _MANY_FLOATS, share * size)
         if sum(each.floats for each in parts) >= least:
             return not self._code(flow, _always(flow, loop)).calls_out
         exits = sum(not _is_fatal(flow.function, target) for _, target in flow.exits(loop))

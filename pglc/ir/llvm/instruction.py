@@ -2,7 +2,7 @@
 
 import re
 import struct
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from pglc.ir.llvm.syntax import NAME, attachment, items, names_in, split
@@ -33,6 +33,7 @@ class Operand(NamedTuple):
         return f"{self.type} {self.value}"
 
     @classmethod
+    @lru_cache(1 << 14)
     def parse(cls, text: str) -> "Operand":
         """From a type, any attributes, and a value."""
         words = split(text, " ")
@@ -66,6 +67,7 @@ class CallSite(NamedTuple):
     texts: tuple[str, ...] = ()
 
     @classmethod
+    @lru_cache(1 << 14)  # a module is read again after each pass, and most of its lines stay the same
     def parse(cls, text: str) -> "CallSite":
         words = split(text.partition("\n")[0], " ")  # an invoke's labels have a line of their own
         at = next((at for at, word in enumerate(words) if word[0] in "@%" and word.endswith(")")), None)

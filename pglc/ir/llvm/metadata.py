@@ -1,5 +1,6 @@
 """What a module's metadata and attributes say: source locations, C types of accesses, and the CPU."""
 
+import os
 import re
 from functools import cache, lru_cache
 from itertools import chain
@@ -24,8 +25,13 @@ def _field(node: str, name: str) -> str:
 
 def _path(node: str) -> str:
     """Clang moves as much of an absolute path as the working directory shares to `directory`."""
+    return _path_from(node, os.getcwd())  # noqa: PTH109
+
+
+@lru_cache(64)
+def _path_from(node: str, here: str) -> str:
     directory, name = Path(unescape(_field(node, "directory"))), unescape(_field(node, "filename"))
-    return name if directory == Path.cwd() else str(directory / name)
+    return name if directory == Path(here) else str(directory / name)
 
 
 def position(module: Module, reference: str | None) -> Location | None:
@@ -123,7 +129,12 @@ def may_be_int(module: Module, tag: Tag) -> bool:
 
 
 def machine_of(module: Module, function: Function) -> Machine:
-    attributes = dict(each[1:-1].partition('"="')[::2] for each in module.attributes_of(function.signature))
-    default = "x86-64" if module.triple.startswith("x86_64") else "generic"
+    return _machine(module.triple, frozenset(module.attributes_of(function.signature)))
+
+
+@lru_cache(256)
+def _machine(triple: str, words: frozenset[str]) -> Machine:
+    attributes = dict(each[1:-1].partition('"="')[::2] for each in words)
+    default = "x86-64" if triple.startswith("x86_64") else "generic"
     features = frozenset(filter(None, attributes.get("target-features", "").split(",")))
-    return Machine(module.triple, attributes.get("target-cpu", default), features)
+    return Machine(triple, attributes.get("target-cpu", default), features)

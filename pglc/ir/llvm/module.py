@@ -12,7 +12,7 @@ from pglc.ir.llvm.scans import triple_of
 from pglc.ir.llvm.syntax import NAME, names_in, pieces, split
 from pglc.ir.llvm.writer import Blocks, definition
 
-_FUNCTION = re.compile(r"^define [^\n]*\{\n.*?^\}\n", re.MULTILINE | re.DOTALL)
+_HEADER = re.compile(r"\ndefine [^\n]*\{(?=\n)")
 _LABEL = re.compile(rf"({NAME}):")
 _INTERNAL = ("internal", "private")
 _REPLACEABLE = ("weak", "linkonce", "extern_weak", "common")
@@ -99,20 +99,27 @@ class Function:
         return set(re.findall(rf"(@{NAME})\(", self.text)[1:])
 
 
+def _definitions(text: str) -> Iterator[tuple[int, int]]:
+    text, end = f"\n{text}", 0
+    while (header := _HEADER.search(text, end)) and (end := text.find("\n}\n", header.end()) + 2) > 1:
+        yield header.start(), end
+
+
 class Module:
     lends_positions = False  # to its excerpts, for remarks
 
     def __init__(self, text: str) -> None:
         self.text, self.triple = text, triple_of(text)
-        functions = (Function(found[0], found.span()) for found in _FUNCTION.finditer(text))
+        functions = (Function(text[start:end], (start, end)) for start, end in _definitions(text))
         self.functions = {function.name: function for function in functions}
 
     def _table(self, pattern: str) -> dict[str, str]:
-        return dict(re.findall(pattern, self.text, re.MULTILINE))
+        """`pattern` starts a line. A search for the newline is far quicker than one for `^`."""
+        return dict(re.findall(f"\n{pattern}", f"\n{self.text}"))
 
     @cached_property
     def metadata(self) -> dict[str, str]:
-        return self._table(r"^(!\d+) = (?:distinct )?(.*)")
+        return self._table(r"(!\d+) = (?:distinct )?(.*)")
 
     @property
     def next_node(self) -> int:
@@ -121,15 +128,15 @@ class Module:
 
     @cached_property
     def structs(self) -> dict[str, str]:
-        return self._table(rf"^(%{NAME}) = type (.*)")
+        return self._table(rf"(%{NAME}) = type (.*)")
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
-        return {name: Variable(text) for name, text in self._table(rf"^(@{NAME}) = (.*)").items()}
+        return {name: Variable(text) for name, text in self._table(rf"(@{NAME}) = (.*)").items()}
 
     @cached_property
     def declarations(self) -> dict[str, str]:
-        return self._table(rf"^declare [^@\n]*(@{NAME})(.*)")
+        return self._table(rf"declare [^@\n]*(@{NAME})(.*)")
 
     def declared(self, name: str) -> CallSite:
         """The signature of a function that is only declared. That of any other name is empty."""
@@ -137,7 +144,7 @@ class Module:
 
     @cached_property
     def _attribute_groups(self) -> dict[str, list[str]]:
-        groups = self._table(r"^attributes (#\d+) = \{ (.*) \}")
+        groups = self._table(r"attributes (#\d+) = \{ (.*) \}")
         return {name: split(text, " ") for name, text in groups.items()}
 
     def attributes_of(self, *sites: CallSite) -> set[str]:

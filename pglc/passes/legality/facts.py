@@ -99,6 +99,7 @@ class Facts:
         self._guesses = [Guess(size, {}) for size in GUESSED_SIZES]
         self._ranges: dict[tuple[Poly, Place], tuple[Expr, Expr] | None] = {}
         self._maps: dict[str, isl.Map] = {}
+        self._sets: dict[str, isl.Set] = {}
         self._reached: dict[Place, tuple[isl.Set, Expr]] = {}
 
     def forked(self) -> "Facts":
@@ -145,9 +146,10 @@ class Facts:
         whole = self.notation.closed(
             [*self.constraints(place, self.is_constant)[0], *extra], self.is_constant
         )
-        return isl.Set(
-            f"[{names(ordered(whole.symbols))}] -> {{ {tuple_text} : {whole.text} }}", self.context
-        )
+        text = f"[{names(ordered(whole.symbols))}] -> {{ {tuple_text} : {whole.text} }}"
+        if text not in self._sets:
+            self._sets[text] = isl.Set(text, self.context)
+        return self._sets[text]
 
     def condition_for(self, parameters: isl.Set) -> Expr:
         parameters = parameters.remove_divs().coalesce()

@@ -88,6 +88,13 @@ def counted_module(text: str) -> Module:
     return Module(run_passes(_SIMPLIFY, inliner.marked_text(set())))
 
 
+def opened(module: Module) -> Module:
+    """With the helpers of its loops inlined, whatever else those call. It is never compiled."""
+    inliner = _Opener(module)
+    inliner.finds_candidates()
+    return Module(run_passes(_SIMPLIFY, inliner.marked_text(set())))
+
+
 def pinned_module(text: str, flags: Sequence[str]) -> str:
     """As a module lends its functions to others."""
     return run_passes(
@@ -194,3 +201,11 @@ class _Inliner:
                 callee = self.module.functions[call.call.callee]
                 self._choose(callee, list(callee.instructions))
         return True
+
+
+class _Opener(_Inliner):
+    def _may_be_invoked(self, caller: Function, call: Instruction) -> bool:
+        return True
+
+    def _inlined_size(self, caller: Function, call: Instruction) -> int | None:
+        return None if call.callee in self.module.in_recursion else super()._inlined_size(caller, call)

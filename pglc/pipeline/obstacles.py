@@ -1,12 +1,15 @@
 """Completes each loop's list of obstacles. It runs only if they are to be shown, and decides nothing."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
+from contextlib import suppress
 
+from pglc.frontend.canonical import opened
 from pglc.frontend.loops import Program, SourceLoop
 from pglc.frontend.remainder import remainder
 from pglc.ir import work
 from pglc.ir.decisions import Applied, Outcome
-from pglc.ir.remarks import Obstacle, Refusal
+from pglc.ir.llvm.module import Module
+from pglc.ir.remarks import Location, Obstacle, Refusal
 from pglc.pipeline.placement import Placement
 
 _LOOP_STEPS, _FILE_STEPS = 20_000, 100_000
@@ -15,26 +18,34 @@ _EARLY = (Obstacle.CALL, Obstacle.UNCOUNTED, Obstacle.ALIASING, Obstacle.OPERATI
 
 
 def list_obstacles(program: Program, placement: Placement) -> None:
+    outcomes = placement.outcomes.values()
+    if stopped := [each for each in outcomes if _was_stopped_early(each)]:
+        ties = _ties_by_loop(program.module, {each.location for each in stopped if each.location.line})
+        for each in stopped:
+            each.ties = ties.get(each.location, [])
+    for each in (it for it in outcomes if it.is_coarse):
+        each.fallbacks = list(_fallbacks(each))
+
+
+def _was_stopped_early(outcome: Outcome) -> bool:
+    first = outcome.without_coarse if outcome.is_coarse else None if outcome.devices else outcome.obstacle
+    return first is not None and first.obstacle in _EARLY
+
+
+def _ties_by_loop(module: Module, wanted: Set[Location]) -> dict[Location, list[Refusal]]:
     """Inner loops come first, since they are cheaper, and more often hot."""
-    loops = sorted(_all(program.loops()), key=lambda each: each.depth)
-    with work.apart(), work.limited(_FILE_STEPS):
-        for loop in loops:
-            if outcome := placement.outcomes.get((loop.flow.function, loop.loop.header)):
-                _complete(outcome, loop)
+    found: dict[Location, list[Refusal]] = {}
+    # A remark must never cost a build its regions.
+    with work.apart(), work.limited(_FILE_STEPS), suppress(Exception):
+        for loop in sorted(_all(Program(opened(module)).loops()), key=lambda each: each.depth):
+            if loop.location in wanted and loop.location not in found:
+                found[loop.location] = _ties(loop)
+    return found
 
 
 def _all(loops: Iterable[SourceLoop]) -> Iterator[SourceLoop]:
     for each in loops:
         yield from (each, *_all(each.children))
-
-
-def _complete(outcome: Outcome, loop: SourceLoop) -> None:
-    if outcome.devices and not outcome.is_coarse:
-        return
-    first = outcome.without_coarse if outcome.is_coarse else outcome.obstacle
-    outcome.ties = _ties(loop) if first and first.obstacle in _EARLY else []
-    if outcome.is_coarse:
-        outcome.fallbacks = list(_fallbacks(outcome))
 
 
 def _ties(loop: SourceLoop) -> list[Refusal]:
@@ -44,7 +55,7 @@ def _ties(loop: SourceLoop) -> list[Refusal]:
         try:
             with work.limited(_LOOP_STEPS):
                 return ties_in(remainder(loop, is_counted), loop.machine)
-        except Exception as error:  # a remark must never cost a build its regions
+        except Exception as error:
             if not (isinstance(error, Refusal) and error.obstacle is Obstacle.UNCOUNTED):
                 break
     return []

@@ -139,6 +139,21 @@ def test_dependences_are_listed_with_the_calls_and_exits(remarks):
     assert [line for line, _ in notes(remarks["uncounted"])] == [61, 60, 60]
 
 
+def test_dependences_are_found_through_helpers_in_a_file_that_gets_no_region(tmp_path):
+    (path := tmp_path / "helpers.c").write_text(
+        "#include <stdio.h>\n"
+        "static void advance(double *a, int i) { a[i] = 1 / a[i - 1]; }\n"
+        'void f(double *a, int n) { for (int i = 1; i < n; i++) advance(a, i), puts("."); }\n'
+        'void g(int n) { for (int i = 0; i < n; i++) g(i), puts("."); }\n'
+    )
+    remark, _ = pglc.explain(path, flags=["--target=cpu"])
+    assert notes(remark) == [
+        (3, "it calls `puts()`"),
+        (2, "one iteration writes `a[i]`"),
+        (2, "another reads `a[i - 1]`, which may be the same"),
+    ]
+
+
 def test_what_keeps_a_whole_call_tree_from_threads_comes_first(remarks):
     assert remarks["coarse"].reason.startswith("where it writes depends on the work of the iteration; ")
     assert notes(remarks["coarse"])[0] == (73, "it writes `f[s->next[k]]`")

@@ -5,7 +5,8 @@ from pglc.ir.machine import Machine
 from pglc.ir.places import Place
 from pglc.ir.region import Region
 from pglc.ir.remarks import Refusal
-from pglc.ir.stmt import For, walk
+from pglc.ir.stmt import Call, For, walk
+from pglc.ir.types import PTR
 from pglc.passes.legality.blame import dependence_refusal
 from pglc.passes.legality.dependences import Dependences, array_of
 from pglc.passes.legality.facts import MOST_OPERATIONS, Facts, isl_budget
@@ -23,7 +24,9 @@ def ties_in(raised: Region, machine: Machine) -> list[Refusal]:
         try:
             return with_overlap_guarded(region, facts)
         except Refusal as refusal:
-            found.append(refusal)
+            # What a call returns may point anywhere, but then the call is the obstacle.
+            if not any(isinstance(each, Call) and each.target.type == PTR for each in walk(region.body)):
+                found.append(refusal)
             return region
 
     with isl_budget(MOST_OPERATIONS) as context:

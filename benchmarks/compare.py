@@ -22,7 +22,7 @@ from pglc.toolchain.cache import digest, file_parts
 
 ROOT = Path(__file__).parents[1]
 _SOURCES = """examples/*/*.c examples/*/*.cl tests/transforms/*.c tests/traps/*.c tests/graph/*.c
-    tests/gpu/kernels.c tests/gpu/contest.c tests/gpu/faults.c tests/gpu/*.cl tests/mapper/kernels.*
+    tests/gpu/kernels.c tests/gpu/faults.c tests/gpu/*.cl tests/mapper/kernels.*
     tests/cgra/kernels.* tests/coarse/*.c""".split()
 _NEEDS_HEADER = ROOT / "examples/opencl/main.c"  # which compiling its kernel writes
 

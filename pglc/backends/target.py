@@ -12,6 +12,7 @@ from pglc.backends.abi import CALL_SLOTS, Compiled
 from pglc.frontend.chains import Chain, Step
 from pglc.frontend.loops import SourceLoop
 from pglc.frontend.outline import Summary
+from pglc.frontend.recursions import Recursion
 from pglc.ir.decisions import Applied, Device
 from pglc.ir.llvm.module import Function, Site
 from pglc.ir.region import Region
@@ -167,11 +168,30 @@ class Coarse(Protocol):
     @property
     def applied(self) -> Applied: ...
 
-    def definitions(self, number: int) -> Iterable[str]:
-        """Lines for the host module. The `number` tells it from the module's other coarse loops."""
+    def definitions(self, first_node: int) -> Iterable[str]:
+        """Lines for the host module. Its metadata is numbered from `first_node`."""
 
     def insert(self, blocks: dict[str, list[str]]) -> tuple[str, list[str]]:
         """Edits its function, adding no line to a block. Returns the loop's new first block, and allocas."""
+
+    def listing(self) -> str:
+        """For --print-after."""
+
+
+class Redirection(Protocol):
+    """A target's version of a recursion. Its entries call `callee` in the place of the function itself."""
+
+    @property
+    def recursion(self) -> Recursion: ...
+
+    @property
+    def callee(self) -> str: ...
+
+    @property
+    def applied(self) -> Applied: ...
+
+    def definitions(self, first_node: int) -> Iterable[str]:
+        """As for a coarse loop."""
 
     def listing(self) -> str:
         """For --print-after."""
@@ -213,6 +233,10 @@ class Target(Protocol[P]):
     def coarsen(self, loops: Sequence[tuple[SourceLoop, Summary, str]]) -> Iterable[Coarse | Refusal]:
         """An answer for each loop, which comes with its symbol, or none at all."""
         return ()
+
+    def divide(self, recursion: Recursion, symbol: str) -> Redirection | None:
+        """May run a recursion's calls as tasks. It refuses or declines as `plan` does."""
+        return None
 
     def listing(self, plans: Sequence[P], form: str) -> str | None:
         """What --emit writes, if the form is this target's."""

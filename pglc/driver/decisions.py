@@ -48,7 +48,7 @@ def _analysed(
 def emitted(analysis: "Analysis") -> "Emission":
     from pglc.pipeline.emission import Emission  # which loads MLIR
 
-    return Emission(analysis.module, analysis.regions, analysis.coarse, analysis.searches)
+    return Emission(analysis.module, analysis.regions, analysis.coarse, analysis.searches, analysis.tasks)
 
 
 def for_module(options: Options, name: str, llvm: str) -> Options:

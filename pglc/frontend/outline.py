@@ -6,7 +6,7 @@
 The iteration *stops* wherever it would leave the loop or do what only the host can. The host then runs it.
 """
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -32,7 +32,7 @@ MOST_INSTRUCTIONS = 12_000  # with its calls inlined, before they are simplified
 SLOT_TYPES = frozenset(("i1", "i8", "i16", "i32", "i48", "i64", "ptr", "float", "double", "<2 x float>"))
 
 _MOST_TARGETS = 6
-_MARKERS = (
+MARKERS = (
     f"declare void {NEXT}(...) noduplicate nomerge nounwind willreturn memory(inaccessiblemem: readwrite)\n"
     f"declare void {STOP}() cold noreturn nounwind memory(inaccessiblemem: readwrite)"
 )
@@ -195,10 +195,10 @@ class Outliner:
             return None
         name = each.call.callee if each.opcode in ("call", "invoke") else ""
         callee = module.functions.get(name)
-        if callee and (inner := self._of_callee(function, callee)):
+        if callee and (inner := self.of_callee(function, callee)):
             summary.take_in(callee, inner, depth)
             return inner.certain_stop
-        targets = {it: self._of_callee(function, it) for it in self._targets(each)} if name[:1] == "%" else {}
+        targets = {it: self.of_callee(function, it) for it in self._targets(each)} if name[:1] == "%" else {}
         if useful := {
             it: own for it, own in targets.items() if own and not (own.certain_stop or own.obstacle)
         }:
@@ -230,7 +230,7 @@ class Outliner:
                 found.setdefault(type_of(each.signature), []).append(each)
         return found
 
-    def _of_callee(self, caller: Function, callee: Function) -> Summary | None:
+    def of_callee(self, caller: Function, callee: Function) -> Summary | None:
         """None unless it can be inlined."""
         if callee.is_replaceable or machine_of(self.module, callee) != machine_of(self.module, caller):
             return None
@@ -353,14 +353,19 @@ def settings_of(module: Module, function: Function) -> set[str]:
     return {each for each in module.attributes_of(function.signature) if each.startswith(kept)}
 
 
+def copy_settings(module: Module, function: Function) -> str:
+    """The attributes for code that does a function's work on a thread."""
+    return " ".join(sorted(settings_of(module, function) | {"nounwind", '"probe-stack"="inline-asm"'}))
+
+
+def called_by(module: Module, functions: Iterable[Function]) -> set[str]:
+    """The functions that they call and the module lacks."""
+    calls = (it for each in functions for it in each.instructions if it.opcode in ("call", "invoke"))
+    return {each.call.callee for each in calls} & module.declarations.keys()
+
+
 def iterations_module(module: Module, outlines: Sequence[Outline]) -> str:
     inlined = dict.fromkeys(each for outline in outlines for each in outline.inlined)
-    called = {
-        it.call.callee
-        for each in (*inlined, *(each.flow.function for each in outlines))
-        for it in each.instructions
-        if it.opcode in ("call", "invoke")
-    }
-    called &= module.declarations.keys()
-    texts = [_MARKERS, *(each.text() for each in outlines), *stand_ins.definitions(called)]
+    called = called_by(module, (*inlined, *(each.flow.function for each in outlines)))
+    texts = [MARKERS, *(each.text() for each in outlines), *stand_ins.definitions(called)]
     return excerpt(module, texts, inlined)

@@ -46,6 +46,9 @@ class Technique(Enum):
     ORDERED_OUTPUT = "its output written in order"
     SPECULATION = "work past an early exit undone"
 
+    DIVIDING_TASKS = "its recursive calls run as tasks, each on its own part of the arrays"
+    SEARCH_TASKS = "the branches of its search run as tasks"
+
     JOINED_AS_TASKS = "one of the tasks from line {} to line {}"
     JOINED_BY_FUSION = "fused with its neighbours from line {} to line {}"
     JOINED_ON_A_GPU = "its arrays stay on a GPU from line {} to line {}"

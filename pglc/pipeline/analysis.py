@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pglc.backends.target import Candidate, Coarse, Target
+from pglc.backends.target import Candidate, Coarse, Redirection, Target
 from pglc.frontend.canonical import canonical
 from pglc.frontend.loops import Program
 from pglc.ir import work
@@ -17,10 +17,11 @@ from pglc.passes.program.screen import screen_of
 from pglc.pipeline.answers import Store
 from pglc.pipeline.coarse import coarsen
 from pglc.pipeline.joining import join_neighbours
-from pglc.pipeline.observer import CANONICALISE, COARSEN, JOIN, RAISE, Observer, planning_pass
+from pglc.pipeline.observer import CANONICALISE, COARSEN, DIVIDE, JOIN, RAISE, Observer, planning_pass
 from pglc.pipeline.obstacles import list_obstacles
 from pglc.pipeline.options import Options
 from pglc.pipeline.placement import Placement
+from pglc.pipeline.recursion import divide
 from pglc.pipeline.searches import choose_searches
 
 
@@ -28,7 +29,7 @@ def pass_names(targets: Sequence[Target[Any]]) -> Iterator[str]:
     """In the order in which `analyse` runs them. All but the first run for each loop."""
     from pglc.passes.normalise.phases import PASSES  # which loads isl
 
-    yield from (CANONICALISE, RAISE, *PASSES, *map(planning_pass, targets), JOIN, COARSEN)
+    yield from (CANONICALISE, RAISE, *PASSES, *map(planning_pass, targets), JOIN, COARSEN, DIVIDE)
 
 
 def analyse(
@@ -58,8 +59,9 @@ def analyse(
             join_neighbours(program, placement)
         # A coarse loop would run on the CPU what the array was asked to run.
         coarse = () if options.target == "cgra" else tuple(coarsen(program, placement))
+        tasks = () if options.target == "cgra" else tuple(divide(program, placement))
         searches = frozenset(choose_searches(program, placement))
-        found = Analysis((), module, tuple(placement.regions), coarse, searches)
+        found = Analysis((), module, tuple(placement.regions), coarse, searches, tasks)
         if not (arithmetic and found.changes_code and (disturbed := arithmetic.disturbed(_host(found)))):
             if options.explains:
                 list_obstacles(program, placement)
@@ -71,7 +73,9 @@ def analyse(
 def _host(analysis: "Analysis") -> str:
     from pglc.pipeline.emission import Emission  # which loads MLIR
 
-    return Emission(analysis.module, analysis.regions, analysis.coarse, analysis.searches).host_llvm()
+    return Emission(
+        analysis.module, analysis.regions, analysis.coarse, analysis.searches, analysis.tasks
+    ).host_llvm()
 
 
 @dataclass(frozen=True)
@@ -83,10 +87,11 @@ class Analysis:
     regions: tuple[Candidate, ...]
     coarse: tuple[Coarse, ...] = ()
     searches: frozenset[tuple[str, str]] = frozenset()
+    tasks: tuple[Redirection, ...] = ()
 
     @property
     def changes_code(self) -> bool:
-        return bool(self.regions or self.coarse or self.searches)
+        return bool(self.regions or self.coarse or self.searches or self.tasks)
 
     def plans(self, device: str) -> list[Any]:
         return [plan for each in self.regions for by, plan in each.plans.items() if by.device.name == device]

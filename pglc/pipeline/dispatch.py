@@ -3,18 +3,19 @@
 if ((large enough || always) && pglc_enter(...) == PGLC_DONE) take the results; else the original loop
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, count
 
 from pglc.backends import abi
 from pglc.backends.abi import Compiled
 from pglc.backends.builder import Builder
 from pglc.backends.descriptor import descriptor, write_gate
-from pglc.backends.target import Chooser, Coarse, Code
+from pglc.backends.target import Chooser, Coarse, Code, Redirection
 from pglc.ir.expr import Var
 from pglc.ir.llvm.conventions import function_with_conventions
 from pglc.ir.llvm.editing import renamed, with_function_attributes, with_incoming, with_predecessors
-from pglc.ir.llvm.instruction import Operand
+from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.module import Function, Module, SequenceSite, function_text
 from pglc.ir.llvm.writer import (
     ALIGNED,
@@ -32,6 +33,7 @@ from pglc.ir.llvm.writer import (
 from pglc.pipeline.sequences import close, split_at_ends
 from pglc.toolchain.mlir import to_llvm
 
+_FIRST_NODE, _NODES_EACH = 1 << 30, 1 << 17
 _SELDOM = 1, 64
 _SETTLED, _COUNTERS = 8, 9  # fields of a pglc_region
 _LENT = "ptr captures(none)"  # or else LLVM would make no tail call from the host function
@@ -50,17 +52,34 @@ class Dispatch:
         return next((each.chooser for each in reversed(self.codes) if each.chooser), None)
 
 
-def with_dispatch(module: Module, dispatches: Sequence[Dispatch], coarse: Sequence[Coarse] = ()) -> str:
+def with_dispatch(
+    module: Module,
+    dispatches: Sequence[Dispatch],
+    coarse: Sequence[Coarse] = (),
+    tasks: Sequence[Redirection] = (),
+) -> str:
     by_function: dict[Function, tuple[list[Dispatch], list[Coarse]]] = {}
     for each in dispatches:
         by_function.setdefault(each.compiled.site.function, ([], []))[0].append(each)
     for whole in coarse:
         by_function.setdefault(whole.loop.flow.function, ([], []))[1].append(whole)
+    redirected: dict[Instruction, str] = {}
+    for plan in tasks:
+        for caller, call in plan.recursion.entries:
+            by_function.setdefault(caller, ([], []))
+            redirected[call] = call.text.replace(f"{call.callee}(", f"{plan.callee}(", 1)
     text = module.edited(
-        {each: _edited(each, *own, each.name in module.in_recursion) for each, own in by_function.items()}
+        {
+            each: _edited(each, *own, redirected, each.name in module.in_recursion)
+            for each, own in by_function.items()
+        }
     )
     additions = dict.fromkeys(line for each in dispatches for line in _definitions(each))
-    additions |= dict.fromkeys(line for at, each in enumerate(coarse) for line in each.definitions(at))
+    additions |= dict.fromkeys(_declarations(Chooser()) if tasks else ())
+    for first_node, added in zip(
+        count(_FIRST_NODE, _NODES_EACH), chain[Coarse | Redirection](coarse, tasks), strict=False
+    ):
+        additions |= dict.fromkeys(added.definitions(first_node))
     callers = {
         thunk: each.compiled.site.function for each in dispatches for thunk in each.compiled.site.thunks
     }
@@ -69,11 +88,15 @@ def with_dispatch(module: Module, dispatches: Sequence[Dispatch], coarse: Sequen
     return "\n".join([text, "@pglc_enter_always = external global i32", *additions, *thunks, *gates, ""])
 
 
+def _declarations(chooser: Chooser) -> Iterator[str]:
+    descriptors = ["ptr"] * len(chooser.descriptors)
+    yield declaration("i32", chooser.enter, "ptr", _LENT, _LENT, *descriptors, attributes="nounwind")
+    yield declaration("void", chooser.leave, "ptr", _LENT, attributes="nounwind")
+
+
 def _definitions(dispatch: Dispatch) -> Iterator[str]:
-    if chooser := dispatch.chooser:
-        descriptors = ["ptr"] * len(chooser.descriptors)
-        yield declaration("i32", chooser.enter, "ptr", _LENT, _LENT, *descriptors, attributes="nounwind")
-        yield declaration("void", chooser.leave, "ptr", _LENT, attributes="nounwind")
+    if dispatch.chooser:
+        yield from _declarations(dispatch.chooser)
     for code in dispatch.codes:
         if code.offer:
             yield declaration("i32", code.offer.function, "ptr", _LENT, _LENT, attributes="nounwind")
@@ -90,10 +113,16 @@ def _gates(regions: Sequence[Compiled]) -> list[str]:
 
 
 def _edited(
-    function: Function, dispatches: Sequence[Dispatch], coarse: Sequence[Coarse], in_recursion: bool
+    function: Function,
+    dispatches: Sequence[Dispatch],
+    coarse: Sequence[Coarse],
+    redirected: Mapping[Instruction, str],
+    in_recursion: bool,
 ) -> str:
     """Regions of one kind share a frame, and each sequence has its own. In a recursion, none is kept."""
     blocks = {label: list(block.lines) for label, block in function.blocks.items()}
+    for call in (each for each in redirected if each.block.function == function.name):
+        blocks[call.block.label][call.block.line_number(call)] = redirected[call]
     memories: dict[str, list[str]] = {}
     starts = {}  # a coarse loop's offers are part of the original loop, for any region around or before it
     for whole in coarse:

@@ -8,7 +8,7 @@ from typing import cast
 from pglc.backends import codegen
 from pglc.backends.builder import Builder
 from pglc.backends.descriptor import write_cycles
-from pglc.backends.target import Candidate, Coarse
+from pglc.backends.target import Candidate, Coarse, Redirection
 from pglc.ir.llvm.conventions import with_conventions
 from pglc.ir.llvm.module import Function, Module
 from pglc.passes.skipping import Header, has_search, with_skipping
@@ -41,14 +41,15 @@ class Emission:
         regions: Sequence[Candidate],
         coarse: Sequence[Coarse] = (),
         searches: Set[Header] = frozenset(),
+        tasks: Sequence[Redirection] = (),
     ) -> None:
-        self.module, self.coarse, self.searches = module, coarse, searches
+        self.module, self.coarse, self.searches, self.tasks = module, coarse, searches, tasks
         self.dispatches = list(map(_dispatch, regions))
         self.functions = partial(_write, self.dispatches)
 
     def host_llvm(self) -> str:
         """The unoptimised module with a dispatch before each region's loop, for clang to compile."""
-        host = with_dispatch(self.module, self.dispatches, self.coarse)
+        host = with_dispatch(self.module, self.dispatches, self.coarse, self.tasks)
         return with_skipping(host, self.searches) if self.searches else host
 
     def region_objects(self, store: Store | None = None, *beside: Callable[[], object]) -> list[bytes]:

@@ -9,7 +9,7 @@ from pglc.ir.listing import listing
 from pglc.ir.region import Region
 from pglc.ir.verifier import InvalidRegion, verify
 
-CANONICALISE, RAISE, JOIN, COARSEN = "canonicalise", "raise", "join", "coarsen"
+CANONICALISE, RAISE, JOIN, COARSEN, DIVIDE = "canonicalise", "raise", "join", "coarsen", "divide"
 
 
 def planning_pass(target: Target[Any]) -> str:

@@ -13,7 +13,7 @@ from pglc.frontend.float_flags import flag_reader
 from pglc.frontend.loops import SourceLoop
 from pglc.ir.branches import steady_branch
 from pglc.ir.decisions import HOST, Device, Outcome, PartOf, Verdict
-from pglc.ir.llvm.module import Site
+from pglc.ir.llvm.module import Module, Site
 from pglc.ir.region import Region
 from pglc.ir.remarks import Location, Obstacle, Refusal
 from pglc.passes.removable import check_not_removed
@@ -177,11 +177,14 @@ class Placement:
                 raise
             raise Refusal(Obstacle.INTERNAL, f"pglc failed on it ({error!r})") from error
 
-    def admit(self, source: SourceLoop | Chain, has_floats: bool) -> None:
-        """The tests that any kind of region must pass."""
-        if has_floats and (reader := self._flag_reader(source.module)):
+    def check_flags(self, module: Module, has_floats: bool) -> None:
+        if has_floats and (reader := self._flag_reader(module)):
             reason = f"this file reads the floating-point flags with {reader}, and a region may change them"
             raise Refusal(Obstacle.DISABLED, reason)
+
+    def admit(self, source: SourceLoop | Chain, has_floats: bool) -> None:
+        """The tests that any kind of region must pass."""
+        self.check_flags(source.module, has_floats)
         if isinstance(source, SourceLoop) and (dismissal := self._dismissal(source.location)):
             raise Refusal(Obstacle.UNPROFITABLE, dismissal)
         if self.options.profile and isinstance(source, SourceLoop):

@@ -76,13 +76,23 @@ static bool handlers_run_above(uintptr_t here, extent stack)
     return !(alternate.ss_flags & SS_DISABLE) && holds((extent){ here, stack.high }, (uintptr_t)alternate.ss_sp);
 }
 
+static extent first; /* the main thread's, when it was last asked for */
+
+static extent stack_around(uintptr_t here) { return holds(first, here) ? first : other_stack(here); }
+
+size_t pglc_stack_left(void)
+{
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    extent stack = stack_around(here);
+    return holds(stack, here) ? here - stack.low : 0;
+}
+
 size_t pglc_stack_for_workers(bool asks_kernel)
 {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-    static extent first;
     if (asks_kernel)
         first = main_stack();
-    extent stack = holds(first, here) ? first : other_stack(here);
+    extent stack = stack_around(here);
     if (!holds(stack, here) || (asks_kernel && handlers_run_above(here, stack)))
         return 0;
     /* Powers of two, so that the workers are seldom replaced for a caller with a little more. */

@@ -9,4 +9,7 @@
  * as it was, and handlers to run on the same stack. */
 PGLC_HIDDEN size_t pglc_stack_for_workers(bool asks_kernel);
 
+/* The bytes below the caller, or 0 if that is unknown. Only whoever has just hired the pool may ask. */
+PGLC_HIDDEN size_t pglc_stack_left(void);
+
 #endif

@@ -10,12 +10,23 @@ from typing import TYPE_CHECKING
 from pglc.backends.abi import Compiled
 from pglc.backends.cpu.joining import Joiner
 from pglc.backends.cpu.planning.phases import Scheduler, scheduled
-from pglc.backends.target import Candidate, Chooser, Claim, Coarse, Code, Neighbourhood, Plan, Target
+from pglc.backends.target import (
+    Candidate,
+    Chooser,
+    Claim,
+    Coarse,
+    Code,
+    Neighbourhood,
+    Plan,
+    Redirection,
+    Target,
+)
 from pglc.costmodels.cpu.nest import original_seconds
 from pglc.costmodels.estimate import Estimate
 from pglc.frontend.chains import Chain
 from pglc.frontend.loops import SourceLoop
 from pglc.frontend.outline import Summary
+from pglc.frontend.recursions import Recursion
 from pglc.ir.decisions import HOST, Applied
 from pglc.ir.region import Region, guard_reasons
 from pglc.ir.remarks import Location, Refusal
@@ -66,6 +77,11 @@ class Cpu(Target[CpuPlan]):
         from pglc.backends.cpu.coarse.plan import coarse_loops  # which most files never need
 
         return coarse_loops(loops)
+
+    def divide(self, recursion: Recursion, symbol: str) -> Redirection:
+        from pglc.backends.cpu.recursion.plan import as_tasks  # likewise
+
+        return as_tasks(recursion, symbol)
 
 
 def _planned(scheduler: Scheduler, candidate: Candidate) -> CpuPlan:

@@ -130,12 +130,29 @@ def _spelled(module: Module, group: str) -> str:
     return " ".join(sorted(module.attributes_of(CallSite((), "", (), group))))
 
 
-def _inlinable(module: Module, function: Function) -> str:
+def own_prefix(function: Function) -> str:
+    """What a call of it says before its name."""
+    return " ".join(each for each in function.signature.prefix if not _LINKAGE.match(each))
+
+
+def _redefined(module: Module, function: Function, linkage: str, attribute: str) -> str:
     signature = function.signature
-    prefix = " ".join(each for each in signature.prefix if not _LINKAGE.match(each))
-    attributes = " ".join(sorted(module.attributes_of(signature) - {"noinline"} | {"alwaysinline"}))
-    head = f"define internal {prefix} {function.name}({', '.join(signature.texts)}) {attributes}"
+    attributes = " ".join(
+        sorted(module.attributes_of(signature) - {"noinline", "alwaysinline"} | {attribute})
+    )
+    head = (
+        f"define {linkage}{own_prefix(function)} {function.name}({', '.join(signature.texts)}) {attributes}"
+    )
     return f"{head}{personality_of(function)} {{{function.text.removeprefix(function.header)}"
+
+
+def _inlinable(module: Module, function: Function) -> str:
+    return _redefined(module, function, "internal ", "alwaysinline")
+
+
+def kept_whole(module: Module, function: Function) -> str:
+    """A definition whose parameters and last calls LLVM leaves as they are."""
+    return _redefined(module, function, "", '"disable-tail-calls"="true"')
 
 
 def _declaration(module: Module, name: str) -> str:

@@ -29,6 +29,12 @@ class Values:
     def use(self, instruction: Instruction) -> Use | None:
         return use_of(self.module, instruction) if instruction.callee not in ("", NEXT) else None
 
+    def is_pure(self, instruction: Instruction) -> bool:
+        """Whether it only computes a value from its operands. It may still divide by zero."""
+        if instruction.callee:
+            return instruction.callee.startswith(("@llvm.", DRAW)) and self.use(instruction) is Use.ARITHMETIC
+        return bool(instruction.name) and instruction.opcode not in ("load", "alloca", "phi")
+
     def roots(self, pointer: str) -> frozenset[str]:
         """The pointers that an address is an offset from."""
         seen, found = {pointer}, set()
@@ -104,12 +110,6 @@ class Body(Values):
         """Whether it has an edge to a stop, other than one that no valid program takes."""
         outside = (each for each in self.flow.successors(label) if each not in self.whole.blocks)
         return any(self.block(each)[0].opcode != "unreachable" for each in outside)
-
-    def is_pure(self, instruction: Instruction) -> bool:
-        """Whether it only computes a value from its operands. It may still divide by zero."""
-        if instruction.callee:
-            return instruction.callee.startswith(("@llvm.", DRAW)) and self.use(instruction) is Use.ARITHMETIC
-        return bool(instruction.name) and instruction.opcode not in ("load", "alloca", "phi")
 
     @cached_property
     def users(self) -> dict[str, list[Instruction]]:

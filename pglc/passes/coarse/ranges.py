@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pglc.ir.llvm.cfg import Loop
 from pglc.ir.llvm.instruction import Instruction, integer_of
-from pglc.passes.coarse.body import Body
+from pglc.passes.coarse.body import Body, Values
 from pglc.passes.coarse.evolution import LINEAR, is_sum
 from pglc.passes.coarse.memory import Access, Memory
 from pglc.passes.coarse.slicing import DIVISIONS
@@ -77,7 +77,7 @@ def loaded_index(body: Body, address: Indexed) -> LoadedIndex | None:
     return None
 
 
-def indexed(body: Body, address: str) -> Indexed | None:
+def indexed(body: Values, address: str) -> Indexed | None:
     source = body.definitions.get(address)
     terms = list(body.layout.strides(source)) if source and source.opcode == "getelementptr" else []
     varying = [(index, stride) for index, stride in terms if integer_of(index.value) is None]

@@ -27,6 +27,7 @@ _FLOAT_CYCLES, _INTEGER_CYCLES, _LIBRARY_CYCLES = 3, 0.5, 40
 _FLOAT_SHARE_UNCOUNTED, _FLOAT_SHARE_WITH_CALLS = 0.02, 0.05  # an interpreter has the odd sum too
 _FEW_INTEGERS = 16  # operations, as in the subscripts and tests of a loop that prints
 _MANY_FLOATS = 4  # operations, which make even a loop with no counter numerical
+_ALLOCATING = frozenset(("@malloc", "@calloc", "@_Znwm", "@_Znam"))
 _PRINTING = frozenset(
     "@printf @fprintf @__printf_chk @__fprintf_chk @puts @fputs @putc @fputc @putchar".split()
 )
@@ -63,7 +64,9 @@ class Screen:
     @property
     def passes(self) -> bool:
         return self._is_unreadable or any(
-            any(self._is_promising(flow, each) for each in flow.all_loops) or self._has_tasks(flow.function)
+            any(self._is_promising(flow, each) for each in flow.all_loops)
+            or self._has_tasks(flow.function)
+            or self._branches(flow)
             for flow in self.flows.values()
         )
 
@@ -132,6 +135,18 @@ class Screen:
         if any(scans.holds_pointers(each, self.module.structs) for each in records):
             return False
         return is_nest or sum(each.integers for each in parts) > 1  # one is its own test
+
+    def _branches(self, flow: Flow) -> bool:
+        """Whether a function calls itself more than once, and computes rather than follows pointers."""
+        function = flow.function
+        own = [
+            label for label, each in function.blocks.items() for name in each.callees if name == function.name
+        ]
+        if len(own) < 2 and flow.innermost.keys().isdisjoint(own):
+            return False
+        parts = [self._whole(each) for each in self._called([function.name])]
+        allocates = any(each.callees & _ALLOCATING for each in parts)
+        return not any(each.calls_out or (each.links and not allocates) for each in parts)
 
     def _has_tasks(self, function: Function) -> bool:
         """Whether a block has two calls that may be long and may run at once."""

@@ -73,7 +73,7 @@ class _Callee(CheckingWriter):
         prefix = " ".join(each for each in signature.prefix if each != "internal")
         parameters: list[Operand | str] = [ptr(CHUNK), i64("%pglc.frame"), *signature.texts]
         name = checked_name(self.symbol, own.function.name)
-        return self.text(function_header(f"internal {prefix}", name, parameters, f"nounwind {settings}"))
+        return self.text(function_header(f"internal {prefix}", name, parameters, settings))
 
     def _abandon(self) -> None:
         self.call("void", "@pglc_abandon", ptr(CHUNK))

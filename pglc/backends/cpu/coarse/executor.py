@@ -153,7 +153,7 @@ class Executor(ChunkWriter):
         else:
             self.lines.append(text)
         if each in self.extents:
-            for value, variable in zip(self._extent(each), self.extents[each], strict=True):
+            for value, variable in zip(self.extent(self.body, each), self.extents[each], strict=True):
                 self.store("i64", value, variable)
 
     def _is_dropped(self, each: Instruction) -> bool:
@@ -197,7 +197,7 @@ class Executor(ChunkWriter):
                 start, size = (
                     (self.load("i64", it) for it in self.extents[each])
                     if each.operands
-                    else self._extent(each)
+                    else self.extent(self.body, each)
                 )
                 offset = self.binary("sub", first, start)
                 starts, ends = (
@@ -208,13 +208,6 @@ class Executor(ChunkWriter):
             self.require(fits)
 
         self.check(group, bound, is_exact=True)
-
-    def _extent(self, source: Instruction) -> tuple[str, str]:
-        """The start and the size of a variable or an allocation."""
-        size = str(self.body.layout.size(source.element_type)) if source.opcode == "alloca" else "1"
-        for each in source.operands:
-            size = self.binary("mul", size, self.cast("zext", each, "i64"))
-        return self.integer(source.name or ""), size
 
     def _reserve(self, log: int, words: int) -> str:
         """Room at the end of a log. The caller moves that end past it."""

@@ -13,24 +13,22 @@ from pglc.backends.cpu.coarse.host import insert_offers
 from pglc.backends.cpu.coarse.inspector import Inspector, prepare
 from pglc.backends.target import Coarse
 from pglc.frontend.loops import SourceLoop
-from pglc.frontend.outline import Outline, Summary, Use, settings_of
+from pglc.frontend.outline import Outline, Summary, Use, copy_settings
 from pglc.ir.decisions import Applied, Decision, Technique, decided
 from pglc.ir.llvm.excerpt import transplanted
 from pglc.ir.llvm.instruction import Operand
-from pglc.ir.llvm.module import Module
-from pglc.ir.llvm.stand_ins import DRAWN, GENERATOR48
+from pglc.ir.llvm.stand_ins import DRAWN
 from pglc.ir.llvm.syntax import names_in, string_constant
 from pglc.ir.llvm.writer import Blocks, address_of, array, function_header, global_variable, i64, struct
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.body import Body
 from pglc.passes.coarse.checks import Checks
 from pglc.passes.coarse.flattening import Promotion, flattened
-from pglc.passes.coarse.memory import Kind
+from pglc.passes.coarse.memory import Kind, distinct_variables
 
 # Guessed cycles of an iteration. A loop that runs once must be heavier, as most such loops only set up.
 _LEAST_CYCLES, _LEAST_CYCLES_ONCE = 60, 600
 _DRAW_CYCLES = 60
-_FIRST_NODE, _NODES_EACH = 1 << 30, 1 << 17
 _ALLOCATORS = ("@malloc", "@calloc", "@_Znwm", "@_Znam")
 
 
@@ -44,8 +42,8 @@ class CoarseLoop:
     functions: str
     descriptor: str
 
-    def definitions(self, number: int) -> Iterator[str]:
-        host, first_node = self.loop.module, _FIRST_NODE + number * _NODES_EACH
+    def definitions(self, first_node: int) -> Iterator[str]:
+        host = self.loop.module
         yield from transplanted(self.functions, self.iteration.module, host, self.symbol, first_node)
         yield from (line for name, line in abi.DECLARATIONS.items() if name not in host.declarations)
         yield self.descriptor
@@ -94,10 +92,10 @@ def _planned(
     local_bytes = large_locals(checks)[1]
     if local_bytes > abi.MOST_LOCAL_BYTES:
         raise Refusal(Obstacle.BUDGET, "its iterations have very large variables")
-    settings = " ".join(sorted(settings_of(loop.module, loop.flow.function) | {'"probe-stack"="inline-asm"'}))
+    settings = copy_settings(loop.module, loop.flow.function)
 
     def header(type: str, name: str, parameters: Sequence[Operand]) -> str:
-        return function_header(f"internal {type}", f"@{symbol}.{name}", parameters, f"nounwind {settings}")
+        return function_header(f"internal {type}", f"@{symbol}.{name}", parameters, settings)
 
     versions = [checks.events, *filter(None, [checks.deferring])]
     functions = [
@@ -156,9 +154,7 @@ def _objects(outline: Outline, flat: Body) -> tuple[dict[str, int], set[str]]:
     """The sizes of the program's variables, and all pointers to whole objects, by the iteration's names."""
     host, module = outline.flow.function, flat.module
     variables = {
-        name: _size(flat, each.type)
-        for name, each in module.variables.items()
-        if each.flags[0] != "extern_weak" and _is_variable(outline.module, name)
+        name: _size(flat, module.variables[name].type) for name in distinct_variables(module, outline.module)
     }
     others = set()
     numbers = {each.value: at for at, each in enumerate(host.signature.args)}
@@ -179,11 +175,6 @@ def _size(flat: Body, type: str) -> int:
         return flat.layout.size(type)
     except Refusal:
         return 0
-
-
-def _is_variable(module: Module, name: str) -> bool:
-    """Two aliases, or two declarations that the linker makes one, may be the same memory."""
-    return name in (DRAWN, GENERATOR48) or (name in module.variables and module.variables[name].is_defined)
 
 
 def _decisions(checks: Checks, summary: Summary, draws: bool) -> Iterator[Decision]:

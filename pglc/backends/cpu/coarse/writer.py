@@ -22,6 +22,7 @@ LIKELY, UNLIKELY = (2000, 1), (1, 2000)
 _NEAR_BYTES = 64
 SPAN = "{ i64, i64 }"  # a pglc_span
 
+Bytes = tuple[str, str]  # the first address as an integer, and a count
 Span = Callable[[str, str], None]  # takes the first address as an integer, and the bytes
 Header = Callable[[str, str, Sequence[Operand]], str]  # from a function's type, short name and parameters
 
@@ -55,6 +56,12 @@ class CheckingWriter(Writer):
     def require_within(self, offset: str, bytes: str, size: str) -> None:
         self.require(self.compare("ule", offset, size))
         self.require(self.compare("ule", bytes, self.binary("sub", size, offset)))
+
+    def are_apart(self, one: Bytes, other: Bytes) -> str:
+        gaps = (
+            self.compare("uge", self.binary("sub", a[0], b[0]), b[1]) for a, b in ((one, other), (other, one))
+        )
+        return self.binary("and", next(gaps), next(gaps), "i1")
 
     def poll(self) -> None:
         flag = self.load("i64", CHUNK, abi.IS_CANCELLED, how=Manner(align=8, order="monotonic"))
@@ -118,6 +125,13 @@ class CheckingWriter(Writer):
             distance = self.binary("sub", distance, 1, type)
         whole = self.cast("zext", Operand(type, self.binary("udiv", distance, abs(count.step), type)), "i64")
         return self.select(holds, whole if predicate == "ne" else self.binary("add", whole, 1), 0)
+
+    def extent(self, values: Values, source: Instruction) -> tuple[str, str]:
+        """The start and the size of a variable or an allocation."""
+        size = str(values.layout.size(source.element_type)) if source.opcode == "alloca" else "1"
+        for each in source.operands:
+            size = self.binary("mul", size, self.cast("zext", each, "i64"))
+        return self.integer(source.name or ""), size
 
     def copy_phi(self, instruction: Instruction, text: str | None = None) -> None:
         labels = {each: f"{each}.end" for each in instruction.incoming}

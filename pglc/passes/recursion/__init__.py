@@ -1,0 +1,1 @@
+"""Analyses of a recursive function whose calls may run as tasks."""

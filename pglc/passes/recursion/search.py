@@ -1,0 +1,113 @@
+"""Recognises a search: a recursion that writes nothing but tallies, and whose results steer nothing.
+
+So the calls below some depth are known before any of them has run, and each can run by itself.
+"""
+
+from dataclasses import dataclass, field
+
+from pglc.frontend.callees import intrinsic_name
+from pglc.ir.llvm.instruction import Instruction, targets
+from pglc.ir.remarks import Obstacle, Refusal
+from pglc.passes.coarse.memory import Access
+from pglc.passes.coarse.slicing import DIVISIONS
+from pglc.passes.recursion.calls import Calls
+
+MOST_TALLIES = 4
+_EXTREMES = {"smax": "icmp sgt", "smin": "icmp slt", "umax": "icmp ugt", "umin": "icmp ult"}
+_STRICT = ("sgt", "slt", "ugt", "ult", "ogt", "olt")
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A count or a best value, at an offset from a global or from a parameter that never changes.
+
+    A new value replaces the old one if they compare as `is_better` says. Without that it is added.
+    """
+
+    base: str
+    offset: int
+    type: str
+    is_better: str | None
+    accesses: tuple[Access, ...] = field(compare=False)
+
+
+class Search:
+    def __init__(self, calls: Calls) -> None:
+        self.calls = calls
+        places: dict[tuple[str, int], list[Access]] = {}
+        for each in calls.outer_accesses:
+            places.setdefault(calls.base_and_offset(each.address), []).append(each)
+        written = {place: own for place, own in places.items() if any(each.writes for each in own)}
+        self.tallies = [self._tally(*place, own) for place, own in written.items()]
+        if len(self.tallies) > MOST_TALLIES:
+            raise Refusal(Obstacle.BUDGET, f"it keeps more than {MOST_TALLIES} tallies")
+        if any(
+            calls.is_local(root) for call in calls.calls for each in call.values for root in calls.roots(each)
+        ):
+            raise Refusal(Obstacle.ALIASING, "it hands its own variables to its calls")
+        self._check_results()
+
+    def _check_results(self) -> None:
+        """While the calls are being collected, every result is 0."""
+        calls = self.calls
+        if calls.function.signature.prefix[-1] == "ptr":
+            raise Refusal(Obstacle.DEPENDENCE, "it returns pointers")
+        found = {name for each in calls.calls if (name := each.name)}
+        for name in (pending := list(found)):
+            for user in (each for each in calls.users.get(name, ()) if each.opcode != "ret"):
+                is_plain = (calls.is_pure(user) and user.opcode not in DIVISIONS) or user.opcode == "phi"
+                if not is_plain or not user.name:
+                    raise Refusal(Obstacle.DEPENDENCE, "what one call returns decides what it does next")
+                pending += {user.name} - found
+                found.add(user.name)
+
+    def _tally(self, base: str, offset: int, accesses: list[Access]) -> Tally:
+        calls, loads = self.calls, [each.instruction for each in accesses if not each.writes]
+        updates = [self._update(each) for each in loads if each.opcode == "load"]
+        stores = {each.instruction for each in accesses if each.writes}
+        kinds = {(each.type, how) for each, how in filter(None, updates)}
+        is_fixed = base[0] == "@" or (base in calls.parameters and calls.keeps(base))
+        is_paired = len(loads) == len(stores) and stores == {each[0] for each in filter(None, updates)}
+        if not is_fixed or not is_paired or len(kinds) != 1:
+            raise Refusal(Obstacle.DEPENDENCE, "its calls write memory that other calls use")
+        return Tally(base, offset, *kinds.pop(), tuple(accesses))
+
+    def _update(self, load: Instruction) -> tuple[Instruction, str | None] | None:
+        """The store that follows from a load, with nothing else between, and the comparison that it makes."""
+        calls, name = self.calls, load.name or ""
+        step, *others = calls.users.get(name, [load])
+        user, *more = calls.users.get(step.name or "", [load])
+        after = load.block.instructions[load.block.instructions.index(load) + 1 :]
+        if others or more or user not in after or step.values.count(name) != 1:
+            return None
+        if not all(map(calls.is_pure, after[: after.index(user)])) or load.type not in (
+            "i32",
+            "i64",
+            "float",
+            "double",
+        ):
+            return None
+        if user.opcode == "br":
+            return self._conditional_update(load, step, user)
+        extreme = _EXTREMES.get(intrinsic_name(step.callee) or "")
+        is_update = (
+            user.opcode == "store" and user.address == load.address and (extreme or step.opcode == "add")
+        )
+        return (user, extreme) if is_update else None
+
+    def _conditional_update(
+        self, load: Instruction, test: Instruction, branch: Instruction
+    ) -> tuple[Instruction, str] | None:
+        """As in `if (value > best) best = value;`."""
+        calls, (taken, skipped) = self.calls, targets([branch.text])
+        store, jump, *rest = [*calls.block(taken), branch][:3]
+        is_swapped = test.values[0] == load.name
+        is_alone = rest == [branch] and calls.flow.successors(taken) == [skipped] and jump.opcode == "br"
+        if not is_alone or len(calls.flow.predecessors[taken]) > 1 or test.predicate not in _STRICT:
+            return None
+        is_store = store.opcode == "store" and store.operands == [test.operands[is_swapped], load.address]
+        phis = calls.function.blocks[skipped].phis
+        if not is_store or any(each.incoming[taken] != each.incoming[load.block.label] for each in phis):
+            return None
+        predicate = test.predicate.translate(str.maketrans("lg", "gl")) if is_swapped else test.predicate
+        return store, f"{test.opcode} {predicate}"

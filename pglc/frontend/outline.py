@@ -13,6 +13,7 @@ from functools import cached_property
 
 from pglc.frontend.callees import intrinsic_name, is_known
 from pglc.frontend.folding import UNSURE
+from pglc.frontend.input_calls import input_of
 from pglc.frontend.instructions import source_name
 from pglc.frontend.library import library_function
 from pglc.ir.llvm import stand_ins
@@ -21,7 +22,7 @@ from pglc.ir.llvm.excerpt import excerpt, personality_of, substituted, type_of
 from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.metadata import line_of, machine_of
 from pglc.ir.llvm.module import Function, Module
-from pglc.ir.llvm.stand_ins import DELETE, DRAW, GENERATORS, NEW, SIGNATURES, STOP
+from pglc.ir.llvm.stand_ins import DELETE, DRAW, GENERATORS, NEW, READ_AHEAD, SIGNATURES, STOP
 from pglc.ir.llvm.writer import Writer, definition, function_header
 from pglc.ir.remarks import Obstacle, Refusal
 
@@ -56,6 +57,7 @@ class Use(Enum):
     ALLOCATE = auto()
     FREE = auto()
     DRAW = auto()  # of a random number, which its stand-in makes arithmetic
+    INPUT = auto()  # which becomes a look into the runtime's table
     RECURSIVE = auto()  # of a function that came along with the iteration, and was not inlined
     UNKNOWN = auto()
 
@@ -68,6 +70,7 @@ _USES = {
     **dict.fromkeys(("@free", "@_ZdlPv", "@_ZdaPv", "@_ZdlPvm", "@_ZdaPvm", DELETE), Use.FREE),
     **{f"@{name}": Use.DRAW for name in GENERATORS},
     DRAW: Use.ARITHMETIC,
+    READ_AHEAD: Use.ARITHMETIC,
     WRITE_WORD: Use.OUTPUT,
 }
 
@@ -83,6 +86,8 @@ def use_of(module: Module, call: Instruction) -> Use:
         return _USES[callee] if type_of(call.call) == SIGNATURES[callee] else Use.UNKNOWN
     if callee in _USES:
         return Use.UNKNOWN if "nobuiltin" in attributes else _USES[callee]
+    if input_of(module, call):
+        return Use.INPUT
     if callee.startswith(_HINTS):
         return Use.HINT
     library = library_function(module, call)

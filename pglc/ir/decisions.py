@@ -41,6 +41,7 @@ class Technique(Enum):
     COARSE_THREADS = "threads, with all that it calls"
     INSPECTED_THREADS = "threads, after an inspection of its addresses"
     GENERATOR = "its generator run ahead"
+    INPUT_AHEAD = "its input read ahead"
     PRIVATE_SCRATCH = "private copies of its scratch memory"
     ORDERED_SUMS = "its sums applied in order"
     ORDERED_OUTPUT = "its output written in order"

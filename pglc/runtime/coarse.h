@@ -27,6 +27,8 @@ enum pglc_loop_flags {
     /* Every iteration reads and writes the same bytes of its scratch arrays, in the same order. Once one has passed
      * its checks, the others are trusted, and only the last one's scratch need be kept. */
     PGLC_LOOP_STEADY_SCRATCH = 16,
+    PGLC_LOOP_READS_INPUT = 32, /* see coarse_input.h */
+    PGLC_LOOP_USES_TABLES = PGLC_LOOP_DRAWS | PGLC_LOOP_READS_INPUT,
 };
 
 enum pglc_role {

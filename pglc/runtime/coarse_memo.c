@@ -74,7 +74,7 @@ bool pglc_recall(pglc_round *round, pglc_question question, bool *has_ended)
 {
     const pglc_loop *loop = round->loop;
     pglc_footprint *footprint = &round->footprint;
-    if (!(asked = loop->flags & PGLC_LOOP_DRAWS || footprint->has_overflowed ? NULL : entry_for(round, question)))
+    if (!(asked = loop->flags & PGLC_LOOP_USES_TABLES || footprint->has_overflowed ? NULL : entry_for(round, question)))
         return false;
     asked->misses++;
     const char *at = asked->log.start;

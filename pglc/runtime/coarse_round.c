@@ -1,5 +1,6 @@
 #include "coarse_round.h"
 #include "coarse_draws.h"
+#include "coarse_input.h"
 #include "coarse_memo.h"
 #include "float_state.h"
 #include "system.h"
@@ -241,7 +242,7 @@ int64_t pglc_measure_iteration(pglc_round *round)
     int64_t state[PGLC_MOST_STATE];
     memcpy(state, round->values, 8 * (size_t)round->loop->state_slots);
     pglc_start_footprint(&round->footprint);
-    return !(round->loop->flags & PGLC_LOOP_DRAWS) && inspect(round, state, 1, 1) > 0 ? round->footprint.bytes : 0;
+    return !(round->loop->flags & PGLC_LOOP_USES_TABLES) && inspect(round, state, 1, 1) > 0 ? round->footprint.bytes : 0;
 }
 
 /* Returns false if the inspector cannot tell what they touch. */
@@ -254,6 +255,8 @@ static bool cut_into_chunks(pglc_round *round, int64_t iterations, int64_t chunk
     const int64_t *drawn = pglc_slot_of(&round->footprint, &pglc_drawn);
     if (round->loop->flags & PGLC_LOOP_DRAWS && !(drawn && pglc_start_draws()))
         return false;
+    if (round->loop->flags & PGLC_LOOP_READS_INPUT && !(pglc_slot_of(&round->footprint, &pglc_input_read) && pglc_start_input()))
+        return false;
     for (round->chunk_count = 0; round->chunk_count < chunks && !result->has_ended;) {
         pglc_chunk *chunk = &round->chunks[round->footprint.chunk = round->chunk_count];
         int64_t wanted = iterations / chunks + (round->chunk_count < iterations % chunks);
@@ -264,6 +267,7 @@ static bool cut_into_chunks(pglc_round *round, int64_t iterations, int64_t chunk
         result->has_ended = chunk->iterations < wanted;
         round->chunk_count += chunk->iterations > 0;
     }
+    pglc_seal_input();
     return !drawn || pglc_seal_draws(state[drawn - round->values]);
 }
 
@@ -281,7 +285,7 @@ static void start_chunks(pglc_round *round)
     }
 }
 
-static pglc_result run_round(pglc_round *round, int64_t iterations, int64_t chunks, int64_t cycles, int64_t detail)
+static pglc_result run_chunked(pglc_round *round, int64_t iterations, int64_t chunks, int64_t cycles, int64_t detail)
 {
     const pglc_loop *loop = round->loop;
     const bool may_stop = loop->flags & PGLC_LOOP_MAY_STOP;
@@ -339,6 +343,13 @@ static pglc_result run_round(pglc_round *round, int64_t iterations, int64_t chun
     return result;
 }
 
+static pglc_result run_round(pglc_round *round, int64_t iterations, int64_t chunks, int64_t cycles, int64_t detail)
+{
+    pglc_result result = run_chunked(round, iterations, chunks, cycles, detail);
+    pglc_wind_back();
+    return result;
+}
+
 pglc_result pglc_run_round(pglc_round *round, int64_t iterations, int64_t chunks, int64_t cycles, int64_t detail)
 {
     int64_t checked = pglc_min(round->call->threads, chunks);
@@ -356,6 +367,7 @@ void pglc_free_round(pglc_round *round)
 {
     pglc_free_footprint(&round->footprint);
     pglc_free_draws();
+    pglc_free_input();
     pglc_forget_inspections();
     for (int i = 0; round->chunks && i < PGLC_MOST_CHUNKS && round->chunks[i].round; i++) {
         pglc_free_log(&round->chunks[i].undo);

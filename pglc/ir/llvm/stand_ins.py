@@ -8,6 +8,7 @@ from collections.abc import Container, Iterator
 STOP = "@pglc.stop"
 DRAW, DRAWN = "@pglc_draw", "@pglc_drawn"  # see runtime/coarse_draws.h
 GENERATOR48, HAS_PLAIN_HEAP = "@pglc_generator48", "@pglc_has_plain_heap"
+INPUT_READ, READ_AHEAD, READ_WHOLE = "@pglc_input_read", "@pglc_read_ahead", "@pglc.read_whole"
 NEW, DELETE = "@pglc_new", "@pglc_delete"
 
 _SHARED = f"""
@@ -27,6 +28,22 @@ stop:
   unreachable
 go:
   ret ptr %given
+}}
+{INPUT_READ} = external hidden global i64, align 8
+declare hidden ptr {READ_AHEAD}(i64, ptr, i32, ptr, ptr, i64) nounwind willreturn memory(none)
+define internal ptr {READ_WHOLE}(ptr %record) alwaysinline {{
+entry:
+  %bytes = load i64, ptr %record
+  %is_whole = icmp ne i64 %bytes, 0
+  br i1 %is_whole, label %go, label %stop
+stop:
+  call void {STOP}()
+  unreachable
+go:
+  %read = load i64, ptr {INPUT_READ}
+  %more = add i64 %read, %bytes
+  store i64 %more, ptr {INPUT_READ}
+  ret ptr %record
 }}
 """
 

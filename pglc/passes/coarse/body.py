@@ -9,12 +9,12 @@ from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.instruction import Instruction, Operand, integer_of
 from pglc.ir.llvm.layout import Layout
 from pglc.ir.llvm.module import Function, Module
-from pglc.ir.llvm.stand_ins import DRAW
+from pglc.ir.llvm.stand_ins import DRAW, READ_AHEAD
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.arbitrary import MODULUS, arbitrary, result_of
 
 ASSUMED_TRIPS = 16
-_LIBRARY_CALL_COST, _RECURSION_COST = 40, 1000
+_LIBRARY_CALL_COST, _INPUT_COST, _RECURSION_COST = 40, 150, 1000
 _COSTS = {"fdiv": 5, "sdiv": 6, "udiv": 6, "srem": 6, "urem": 6, "phi": 0, "br": 0.5, "getelementptr": 0.3}
 
 
@@ -227,6 +227,8 @@ class Body(Values):
     def own_cost(self, instruction: Instruction) -> float:
         if self.use(instruction) is Use.RECURSIVE:
             return _RECURSION_COST
+        if instruction.callee == READ_AHEAD:
+            return _INPUT_COST
         if instruction.callee and not instruction.callee.startswith(("@llvm.", DRAW)):
             return _LIBRARY_CALL_COST * (instruction is not self.marker)
         return 0 if self.use(instruction) is Use.HINT else _COSTS.get(instruction.opcode, 1)

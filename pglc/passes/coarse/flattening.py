@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from typing import NamedTuple
 
+from pglc.frontend.input_calls import READERS, with_input_read_ahead
 from pglc.frontend.outline import (
     NEXT,
     SLOT_TYPES,
@@ -69,7 +70,9 @@ class Promotion:
 
 def flattened(host: Module, outlines: Sequence[Outline]) -> Iterator[tuple[Promotion, Body] | Refusal]:
     """LLVM runs on all of them at once, since starting it takes longer than most of them do."""
-    text = run_passes("lower_invoke simplify_cfg", iterations_module(host, outlines))
+    text = run_passes("lower_invoke simplify_cfg instruction_namer", iterations_module(host, outlines))
+    if any(f"@{each}" in host.declarations for each in READERS):
+        text = run_passes("instruction_namer", with_input_read_ahead(Module(text)))
     if names := sorted({name for each in outlines for name in each.pointed_to}):
         text = with_targets_tried(module := Module(text), (module.functions[each] for each in names))
     text = _with_stops(Module(text), only_declared=True)

@@ -10,7 +10,7 @@ from pglc.ir.llvm.excerpt import string_in, substituted, unpromising
 from pglc.ir.llvm.instruction import Instruction, integer_of
 from pglc.ir.llvm.metadata import access_tag
 from pglc.ir.llvm.module import Module
-from pglc.ir.llvm.stand_ins import DRAWN, GENERATOR48
+from pglc.ir.llvm.stand_ins import DRAWN, GENERATOR48, INPUT_READ
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.body import Body, Values
 from pglc.passes.coarse.evolution import Evolution
@@ -62,7 +62,8 @@ def distinct_variables(excerpt: Module, host: Module) -> list[str]:
         name
         for name, each in excerpt.variables.items()
         if each.flags[0] != "extern_weak"
-        if name in (DRAWN, GENERATOR48) or (name in host.variables and host.variables[name].is_defined)
+        if name in (DRAWN, GENERATOR48, INPUT_READ)
+        or (name in host.variables and host.variables[name].is_defined)
     ]
 
 

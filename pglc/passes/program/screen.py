@@ -11,6 +11,7 @@ from math import inf
 from typing import NamedTuple
 
 from pglc.frontend.callees import DRAWS, MATH_FUNCTIONS
+from pglc.frontend.input_calls import READERS
 from pglc.ir.llvm import scans, tally
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.instruction import Instruction
@@ -173,7 +174,7 @@ class Screen:
         outside = {each.removeprefix("@") for each in callees - self.flows.keys()}
         return _Code(
             callees,
-            not outside <= LIBRARY | DRAWS.keys(),
+            not outside <= LIBRARY | DRAWS.keys() | READERS,
             scans.float_operations(text) + _MANY_FLOATS * len(outside & MATH_FUNCTIONS),
             scans.integer_operations(text) + sum(not _is_output(each) for each in outside),
             scans.stores_pointers(text),

@@ -4,7 +4,7 @@
 #pragma GCC visibility push(hidden)
 
 int32_t pglc_enter_always, pglc_search_page_bytes, pglc_has_plain_heap;
-int64_t pglc_drawn;
+int64_t pglc_drawn, pglc_input_read;
 void *pglc_generator48;
 
 /* ENTRIES lists the runtime's functions. Zero is PGLC_RUN_ORIGINAL. */

@@ -3,7 +3,7 @@
 NEVER = 2**63 - 1
 MOST_STATE, MOST_VALUES, MOST_LOCAL_BYTES = 96, 512, 1 << 21
 INSPECTED, STEERS_SCRATCH = 1, 2
-MAY_STOP, SETS_ERRNO, LOGS_EVENTS, DRAWS, STEADY_SCRATCH = 1, 2, 4, 8, 16
+MAY_STOP, SETS_ERRNO, LOGS_EVENTS, DRAWS, STEADY_SCRATCH, READS_INPUT = 1, 2, 4, 8, 16, 32
 READ, WATCHED, FIXED, WRITE, UPDATE, OWNED, PRIVATE = range(7)
 TAG_SHIFT = 56
 
@@ -30,6 +30,7 @@ DECLARATIONS = {
     "@pglc_drawn": "@pglc_drawn = external hidden global i64, align 8",
     "@pglc_has_plain_heap": "@pglc_has_plain_heap = external hidden global i32, align 4",
     "@pglc_generator48": "@pglc_generator48 = external hidden global ptr, align 8",
+    "@pglc_input_read": "@pglc_input_read = external hidden global i64, align 8",
     "@pglc_leap": "declare i64 @pglc_leap(i64, i64, i64, i64) nounwind",
     "@__errno_location": "declare ptr @__errno_location() nounwind memory(none)",
 }

@@ -17,7 +17,7 @@ from pglc.frontend.outline import Outline, Summary, Use, copy_settings
 from pglc.ir.decisions import Applied, Decision, Technique, decided
 from pglc.ir.llvm.excerpt import transplanted
 from pglc.ir.llvm.instruction import Operand
-from pglc.ir.llvm.stand_ins import DRAWN
+from pglc.ir.llvm.stand_ins import DRAWN, INPUT_READ
 from pglc.ir.llvm.syntax import names_in, string_constant
 from pglc.ir.llvm.writer import Blocks, address_of, array, function_header, global_variable, i64, struct
 from pglc.ir.remarks import Obstacle, Refusal
@@ -89,6 +89,8 @@ def _planned(
     checks = Checks(body, objects, cell_roots, variables, saved_cycles)
     if not set(draws) <= set(checks.carried.producers):
         raise Refusal(Obstacle.UNPROFITABLE, "it does nothing with its random numbers")
+    if not {each.parameter for each in promotion.cells if each.base == INPUT_READ} <= checks.slice.state:
+        raise Refusal(Obstacle.UNPROFITABLE, "it does nothing with its input")
     local_bytes = large_locals(checks)[1]
     if local_bytes > abi.MOST_LOCAL_BYTES:
         raise Refusal(Obstacle.BUDGET, "its iterations have very large variables")
@@ -112,6 +114,7 @@ def _planned(
         abi.MAY_STOP * checks.may_stop
         | abi.SETS_ERRNO * checks.sets_errno
         | abi.LOGS_EVENTS * bool(checks.events.events)
+        | abi.READS_INPUT * (Use.INPUT in summary.uses)
         | abi.DRAWS * bool(draws)
         | abi.STEADY_SCRATCH * checks.has_steady_scratch
     )
@@ -180,7 +183,9 @@ def _size(flat: Body, type: str) -> int:
 def _decisions(checks: Checks, summary: Summary, draws: bool) -> Iterator[Decision]:
     carried, whole = checks.carried, checks.body.whole
     yield decided(Technique.COARSE_THREADS if summary.inlined else Technique.INSPECTED_THREADS)
-    if draws or not all(checks.memory.evolution.is_induction(each, whole) for each in carried.producers):
+    if Use.INPUT in summary.uses:
+        yield decided(Technique.INPUT_AHEAD)
+    elif draws or not all(checks.memory.evolution.is_induction(each, whole) for each in carried.producers):
         yield decided(Technique.GENERATOR)
     if checks.privates:
         yield decided(Technique.PRIVATE_SCRATCH)

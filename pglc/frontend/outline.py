@@ -22,6 +22,7 @@ from pglc.ir.llvm.excerpt import excerpt, personality_of, substituted, type_of
 from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.metadata import line_of, machine_of
 from pglc.ir.llvm.module import Function, Module
+from pglc.ir.llvm.pragmas import is_hinted
 from pglc.ir.llvm.stand_ins import DELETE, DRAW, GENERATORS, NEW, READ_AHEAD, SIGNATURES, STOP
 from pglc.ir.llvm.writer import Writer, definition, function_header
 from pglc.ir.remarks import Obstacle, Refusal
@@ -148,7 +149,8 @@ class Outliner:
                 Obstacle.BUDGET, f"with its calls it is larger than {MOST_INSTRUCTIONS} instructions"
             )
         is_long = summary.depth or summary.has_library_calls or summary.size > 100
-        if not is_long or not (summary.has_floats or (summary.depth and not summary.may_stop)):
+        is_numerical = summary.has_floats or (summary.depth and not summary.may_stop)
+        if not is_long or not (is_numerical or is_hinted(self.module, flow, loop)):
             raise Refusal(Obstacle.UNPROFITABLE, "its iterations do too little arithmetic")
         return summary
 

@@ -10,7 +10,7 @@ from pglc.frontend.loops import Program, SourceLoop
 from pglc.frontend.outline import Outline, Outliner, Summary
 from pglc.ir.decisions import PartOf
 from pglc.ir.llvm.cfg import Flow
-from pglc.ir.llvm.pragmas import Pragma
+from pglc.ir.llvm.pragmas import ORDERS
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.pipeline.observer import COARSEN
 from pglc.pipeline.placement import Placement
@@ -94,7 +94,7 @@ def _promising(
 
 def _check_functions(loop: SourceLoop, summary: Summary) -> None:
     loop.check_allowed()
-    marked = (loop.program.marked(Flow(each), kind) for each in summary.inlined for kind in Pragma)
+    marked = (loop.program.marked(Flow(each), kind) for each in summary.inlined for kind in ORDERS)
     if any(map(list, marked)) or not loop.blocks.isdisjoint(loop.program.reordered_blocks(loop.flow)):
         raise Refusal(Obstacle.DISABLED, "#pragma pglc is set on a loop within it")
     if loop.flow.function.name in loop.program.barred:

@@ -6,7 +6,7 @@ from pglc.frontend.recursions import Recursion, recursions
 from pglc.ir.decisions import Outcome
 from pglc.ir.llvm.cfg import Flow
 from pglc.ir.llvm.metadata import source_position
-from pglc.ir.llvm.pragmas import Pragma
+from pglc.ir.llvm.pragmas import ORDERS
 from pglc.ir.remarks import Refusal
 from pglc.pipeline.observer import DIVIDE
 from pglc.pipeline.placement import Placement
@@ -38,7 +38,5 @@ def divide(program: Program, placement: Placement) -> list[Redirection]:
 
 def _is_left_alone(program: Program, placement: Placement, recursion: Recursion) -> bool:
     functions = {recursion.function, *recursion.summary.inlined}
-    has_pragma = any(
-        program.marked(Flow(each), kind) for each in functions for kind in (Pragma.OFF, Pragma.REORDER)
-    )
+    has_pragma = any(program.marked(Flow(each), kind) for each in functions for kind in ORDERS)
     return has_pragma or recursion.function.name in program.barred

@@ -23,6 +23,8 @@ enum {
     MOST_GUARD_DOUBLINGS = 14,
     REIGN_MEMORY_NS = 1000000000,
     UNIT_SPEEDUP = 1 << PGLC_SPEEDUP_SHIFT,
+    CERTAIN_SPEEDUP = UNIT_SPEEDUP * 3 / 2,
+    LIKELY_SPEEDUP = UNIT_SPEEDUP * 11 / 10, /* for a trial as soon as the original has been timed */
 };
 
 /* a * b / c for positive numbers, saturating far enough below the limit that sums cannot overflow. */
@@ -45,11 +47,13 @@ static pglc_plan keep_timing(const pglc_policy *policy)
     return (pglc_plan){ 0, policy->running, policy->running };
 }
 
+/* A region may be called only once, so it starts as the favourite only if the model could be well out and it would
+ * still win. */
 enum pglc_choice pglc_model_choice(pglc_model model)
 {
-    if (model.threads > 1)
-        return PGLC_THREADED;
-    return model.pinned || model.serial_speedup * 10 >= UNIT_SPEEDUP * 11 - 10 ? PGLC_SERIAL : PGLC_ORIGINAL;
+    if (!model.pinned && model.serial_speedup * model.threads < CERTAIN_SPEEDUP)
+        return PGLC_ORIGINAL;
+    return model.threads > 1 ? PGLC_THREADED : PGLC_SERIAL;
 }
 
 pglc_plan pglc_policy_start(pglc_policy *policy, pglc_model model)
@@ -132,7 +136,9 @@ static bool trial_is_due(const pglc_policy *policy, int rival, int64_t call_ns)
     bool is_same_code = rival == PGLC_SERIAL && policy->favourite == PGLC_THREADED && policy->model.threads == 1;
     if (rival == policy->favourite || record->losses == PGLC_BARRED || is_same_code)
         return false;
-    return seems_faster(policy, rival) ||
+    bool is_likely = !record->cost && !record->losses && policy->favourite == PGLC_ORIGINAL &&
+                     rival == (policy->model.threads > 1 ? PGLC_THREADED : PGLC_SERIAL) && modelled_speed(&policy->model, rival) >= LIKELY_SPEEDUP;
+    return is_likely || seems_faster(policy, rival) ||
            record->waited_ns / trial_share(policy, rival) >= trial_price_ns(policy, rival, call_ns);
 }
 

@@ -331,20 +331,20 @@ def _read(job: Job, form: Job, stdin: bytes | None, with_system_headers: bool) -
             *(re.sub(r"\\(.)", r"\1", os.fsdecode(it)) for it in headers.read().splitlines()),
         ]
     llvm = text.decode(errors="replace")  # LLVM escapes everything but the file name in its first comment
-    if job.language == "ir" or not _may_have_pragmas(job, files, stdin):
+    texts = {each: Path(each).read_bytes() for each in files if job.language != "ir" and Path(each).is_file()}
+    has_orders = job.language != "ir" and _may_have_orders(job, [stdin or b"", *texts.values()])
+    if not has_orders and not any(b"pragma omp" in each for each in texts.values()):
         return llvm, not said
     from pglc.toolchain.pragmas import with_pragmas
 
-    return with_pragmas(llvm, run_tool(reader.with_flags("-E").words, stdin)), not said
+    preprocessed = run_tool(reader.with_flags("-E").words, stdin) if has_orders else b""
+    return with_pragmas(llvm, preprocessed, texts), not said
 
 
-def _may_have_pragmas(job: Job, files: Sequence[str], stdin: bytes | None) -> bool:
-    """A look at the text spares most files a run of the preprocessor."""
-    texts = (path.read_bytes() for path in map(Path, set(files)) if path.is_file())
+def _may_have_orders(job: Job, texts: Sequence[bytes]) -> bool:
+    """A look at the text spares most files a run of the preprocessor for `#pragma pglc`."""
     macros = map(os.fsencode, job.values("-D"))
-    return "-ivfsoverlay" in job.words or any(
-        b"pglc" in each for each in chain([stdin or b""], macros, texts)
-    )
+    return "-ivfsoverlay" in job.words or any(b"pglc" in each for each in chain(macros, texts))
 
 
 def compile_jobs(arguments: Sequence[str]) -> list[Job]:

@@ -65,3 +65,23 @@ def test_a_pragma_is_no_proof():
     )
     for flags in ([], ["-fopenmp-simd"]):
         assert [each.devices for each in explain("chain.c", flags=["--target=cpu", *flags])] == [()]
+
+
+def test_a_pragma_makes_a_loop_worth_a_look():
+    """Nothing else suggests that this loop, which has no floating point and may stop, is hot."""
+    text = """
+    void lengths(int n, int **out, const unsigned long *start) {
+    #ifdef _OPENMP
+    PRAGMA \\
+        schedule(dynamic)
+    #endif
+        for (int i = 0; i < n; i++) {
+            int steps = 0;
+            for (unsigned long x = start[i]; x > 1; steps++) x = x & 1 ? 3 * x + 1 : x / 2;
+            if (steps > 900) return;
+            *out[i] = steps;
+        }
+    }"""
+    for pragma, devices in (("#pragma omp parallel for", ("cpu",)), ("#pragma unknown", ())):
+        Path("lengths.c").write_text(text.replace("PRAGMA", pragma))
+        assert explain("lengths.c", flags=["--target=cpu"])[0].devices == devices

@@ -64,15 +64,22 @@ def test_trials_cost_little_whenever_the_program_ends(simulate, count, unit_ns):
     assert total_ns <= 1.032 * unit_ns * count
 
 
-@pytest.mark.parametrize(("speedup", "threads", "losing_calls"), [(1.2, 1, 2), (1, 2, 3), (1.5, 2, 9)])
+@pytest.mark.parametrize(("speedup", "threads", "losing_calls"), [(1.5, 1, 4), (1, 2, 3), (1.5, 2, 9)])
 @pytest.mark.parametrize("unit_ns", [2 * MS, 500 * MS])
 def test_a_doubtful_gain_is_checked_early(simulate, speedup, threads, losing_calls, unit_ns):
     letters, _ = simulate([(unit_ns, 2 * unit_ns, 2 * unit_ns)] * 40, speedup=speedup, threads=threads)
     assert set(letters[losing_calls:]) == {"O"}
 
 
+@pytest.mark.parametrize(("speedup", "threads", "letter"), [(1.2, 1, "S"), (0.6, 2, "T")])
+def test_an_uncertain_gain_waits_until_the_original_has_been_timed(simulate, speedup, threads, letter):
+    for factor, rest in ((2, "O"), (0.5, letter)):
+        calls = [(20 * MS, factor * 20 * MS, factor * 20 * MS)] * 9
+        assert simulate(calls, speedup=speedup, threads=threads)[0] == "OO" + letter + 6 * rest
+
+
 def test_a_short_loser_is_dropped_within_a_millisecond(simulate):
-    letters, total_ns = simulate([(5000, 100_000, 0)] * 1000, speedup=1.2, threads=1)
+    letters, total_ns = simulate([(5000, 100_000, 0)] * 1000, speedup=1.5, threads=1)
     assert letters[0] == "S"
     assert total_ns < 5000 * 1000 + MS
 

@@ -15,10 +15,14 @@ _LOOP_NODE = re.compile(r"^((!\d+) = distinct !\{\2, (!\d+).*)\}$", re.MULTILINE
 class Pragma(Enum):
     OFF = "off"
     REORDER = "reorder"
+    HINT = "openmp"  # the author runs it on threads, which proves nothing but makes it worth a look
 
     @property
     def node(self) -> str:
         return f'!{{!"pglc.{self.value}"}}'
+
+
+ORDERS = (Pragma.OFF, Pragma.REORDER)  # what `#pragma pglc` may say
 
 
 def with_loops_marked(llvm: str, pragmas_at: Callable[[Location], Iterable[Pragma]]) -> str:
@@ -35,6 +39,10 @@ def with_loops_marked(llvm: str, pragmas_at: Callable[[Location], Iterable[Pragm
 
 def has_pragmas(module: Module) -> bool:
     return any(each.node in module.text for each in Pragma)
+
+
+def is_hinted(module: Module, flow: Flow, loop: Loop) -> bool:
+    return any(module.metadata[each] == Pragma.HINT.node for each in loop_properties(module, flow, loop))
 
 
 def marked_loops(module: Module, flow: Flow, pragma: Pragma) -> list[Loop]:

@@ -17,6 +17,7 @@ from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.metadata import loop_location
 from pglc.ir.llvm.module import Function, Module
+from pglc.ir.llvm.pragmas import is_hinted
 from pglc.ir.remarks import Location
 from pglc.passes.program.trips import Trips
 from pglc.passes.program.waiting import LIBRARY
@@ -98,7 +99,7 @@ class Screen:
         is_leaf = not called and all(each[1:] in MATH_FUNCTIONS for each in own.callees)
         if is_leaf and self._cycles(flow, loop) < _LEAST_CYCLES:
             return "it does too little work"
-        if own.links and loop.children and not own.floats:
+        if own.links and loop.children and not own.floats and not is_hinted(self.module, flow, loop):
             return "it builds records that hold pointers, which is seldom much work"
         calls = (self._code(flow, _always(flow, it)).callees for it in loop.nested() if not it.children)
         is_light = own.floats < _MANY_FLOATS and own.integers < _FEW_INTEGERS and own.callees <= _PRINTING
@@ -115,7 +116,8 @@ class Screen:
         return trips * (max(1, floats, own.integers * _INTEGER_CYCLES) + inner)
 
     def _is_promising(self, flow: Flow, loop: Loop) -> bool:
-        return self._computes(flow, loop) and not self._dismissal(flow, loop)
+        is_worth_a_look = is_hinted(self.module, flow, loop) or self._computes(flow, loop)
+        return is_worth_a_look and not self._dismissal(flow, loop)
 
     def _computes(self, flow: Flow, loop: Loop) -> bool:
         own = self._code(flow, loop.blocks, bool(loop.children))

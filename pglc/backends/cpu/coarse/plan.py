@@ -17,6 +17,7 @@ from pglc.frontend.outline import Outline, Summary, Use, copy_settings
 from pglc.ir.decisions import Applied, Decision, Technique, decided
 from pglc.ir.llvm.excerpt import transplanted
 from pglc.ir.llvm.instruction import Operand
+from pglc.ir.llvm.pragmas import is_hinted
 from pglc.ir.llvm.stand_ins import DRAWN, INPUT_READ
 from pglc.ir.llvm.syntax import names_in, string_constant
 from pglc.ir.llvm.writer import Blocks, address_of, array, function_header, global_variable, i64, struct
@@ -77,6 +78,7 @@ def _planned(
     if len(body.state) > abi.MOST_STATE or len(body.state) + len(body.fixed) > abi.MOST_VALUES:
         raise Refusal(Obstacle.BUDGET, "too many values cross its iterations")
     runs_once = loop.program.effort.runs_once(loop.flow.function, loop.flow.dominator[loop.loop.header])
+    runs_once &= not is_hinted(loop.module, loop.flow, loop.loop)
     draws = [each.parameter for each in promotion.cells if each.base == DRAWN]
     saved_cycles = _DRAW_CYCLES * (Use.DRAW in summary.uses)
     # A loop that draws random numbers and stores nothing is no set-up, however light it is.

@@ -39,8 +39,8 @@ def test_every_loop_is_taken_and_right(program, march, tmp_path):
     assert not unmet, "\n".join(unmet)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(each, marks=pytest.mark.thorough) for each in (1, 2))])
+@pytest.mark.parametrize("seed", [0, 1, 2])
 def test_generated_loops_are_right_however_their_arrays_overlap(seed, tmp_path):
-    faults, ran = call_trees.check(seed, 12, tmp_path)
+    faults, ran = call_trees.check(seed, 6, tmp_path)
     assert not faults
-    assert len(ran) >= 6
+    assert len(ran) >= 3

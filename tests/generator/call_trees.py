@@ -2,6 +2,7 @@
 
 Every pointer of the context leads into one of two arenas. Each kernel runs with the arrays apart, and then
 with some of them laid over others, so that the inspector, the windows and the undo log all have work to do.
+By its seed, a program is one file of C, has its helpers in a second file, or is C++.
 
     python -m tests.generator.call_trees FIRST_SEED COUNT
 """
@@ -14,39 +15,63 @@ from pathlib import Path
 
 from tests.support import build_pair, differences, run_program
 
+_HELPERS = """
+#include <math.h>
+#define KEEP __attribute__((noinline))
+unsigned next(unsigned *state) { return (*state = *state * 1664525u + 1013904223u) >> 8; }
+KEEP double uniform(unsigned *state) { return next(state) / 16777216.0; }
+KEEP void work(double x, double *result)
+{
+    double sum = x;
+    for (int k = 0; k < 3 + (x > 0.5) * 4; k++) sum = sum * 0.5 + sin(sum + k);
+    *result = sum;
+}
+KEEP void fill(double *to, int count, double x) { for (int k = 0; k < count; k++) to[k] = cos(x + k); }
+KEEP double fold(const double *from, int count)
+{
+    double sum = 0;
+    for (int k = 0; k < count; k++) sum = sum * 0.25 + from[k];
+    return sum;
+}
+KEEP void add_to(double *sum, double x) { *sum += x; }
+KEEP int around(int place, int *found)
+{
+    int count = 0;
+    for (int step = -1; step <= 1; step++)
+        if ((place + step) % 5) found[count++] = (place + step) & 255;
+    return count;
+}
+"""
 _PRELUDE = r"""
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #define KEEP __attribute__((noinline))
+#ifdef __cplusplus
+#define CATCHING(statement) try { statement; } catch (const std::out_of_range &) {}
+#else
+#define CATCHING(statement) statement
+#endif
 enum { N = 256, WIDTH = 8, ROOM = N * WIDTH + 64, REALS = 9, WORDS = 5 };
 typedef struct Box { double *cells; unsigned size; struct Box *next; } Box;
 typedef struct {
     double *in, *out, *other, *grid, *scratch, *total, *rows;
     unsigned *keys, *counts, *counter, *seed, *marks;
     Box *boxes;
+    FILE *input;
     double limit, (*shape)(double);
 } Context;
 static double reals[REALS * ROOM], global_sum, global_scratch[WIDTH];
 static unsigned words[WORDS * ROOM], global_seed, global_count, noise_state;
 static Box boxes[N];
+static int column_store[ROOM], *volatile column_table = column_store;
+static FILE *input;
 
-static unsigned next(unsigned *state) { return (*state = *state * 1664525u + 1013904223u) >> 8; }
-KEEP static double uniform(unsigned *state) { return next(state) / 16777216.0; }
-KEEP static void work(double x, double *result)
-{
-    double sum = x;
-    for (int k = 0; k < 3 + (x > 0.5) * 4; k++) sum = sum * 0.5 + sin(sum + k);
-    *result = sum;
-}
-KEEP static void fill(double *to, int count, double x) { for (int k = 0; k < count; k++) to[k] = cos(x + k); }
-KEEP static double fold(const double *from, int count)
-{
-    double sum = 0;
-    for (int k = 0; k < count; k++) sum = sum * 0.25 + from[k];
-    return sum;
-}
+unsigned next(unsigned *state);
+double uniform(unsigned *state), fold(const double *from, int count);
+void work(double x, double *result), fill(double *to, int count, double x), add_to(double *sum, double x);
+int around(int place, int *found);
 static double descend(const double *from, int depth, double *least)
 {
     double own[2] = { *from, *least };
@@ -56,7 +81,6 @@ static double descend(const double *from, int depth, double *least)
 }
 static double squared(double x) { return x * x; }
 static double noted(double x) { global_count += x > 0.9; return -x; }
-KEEP static void add_to(double *sum, double x) { *sum += x; }
 
 KEEP static void lay_out(Context *c, unsigned layout)
 {
@@ -79,7 +103,10 @@ KEEP static void lay_out(Context *c, unsigned layout)
         int place = layout % 8 == 5 && k == 200 ? 20 : layout % 2 ? k * 37 % N : k;
         boxes[k] = (Box){ cells + place * WIDTH, 1 + next(&seed) % WIDTH, k + 1 < N ? &boxes[k + 1] : NULL };
     }
+    for (volatile int k = 0; k < ROOM; k++)
+        column_table[k] = k * 7 % N + (layout % 9 == 8 && k == 99) * ROOM;
     c->boxes = boxes;
+    fseek(c->input = input, layout % 6 == 4 ? -500 : 0, layout % 6 == 4 ? SEEK_END : SEEK_SET);
     c->shape = (double (*[])(double)){ squared, noted, squared, cbrt, squared }[layout % 5];
     c->limit = (double[]){ 9, 0.995, 0.97, -9, 0.9 }[layout % 5];
     global_sum = global_count = 0;
@@ -89,7 +116,7 @@ KEEP static void lay_out(Context *c, unsigned layout)
 
 KEEP static unsigned long hashed(unsigned long hash, const void *data, size_t bytes)
 {
-    for (const volatile unsigned *each = data; bytes; bytes -= 4) hash = hash * 1000003 + *each++;
+    for (const volatile unsigned *each = (const unsigned *)data; bytes; bytes -= 4) hash = hash * 1000003 + *each++;
     return hash;
 }
 
@@ -98,11 +125,13 @@ KEEP static void run(const char *name, double kernel(Context *, int), unsigned f
     for (unsigned layout = 0; layout < 40; layout++) {
         Context c;
         lay_out(&c, layout < 2 ? layout : first + layout);
-        double result = kernel(&c, layout % 7 == 6 ? layout / 7 : N - layout % 3);
+        double result = -1;
+        CATCHING(result = kernel(&c, layout % 7 == 6 ? layout / 7 : N - layout % 3));
         unsigned long hash = hashed(hashed(0, reals, sizeof reals), words, sizeof words);
         hash = hashed(hash, global_scratch, sizeof global_scratch);
         printf("\n%s %u %a %lx", name, layout, result, hash);
         printf(" %a %u %u %d\n", global_sum, global_seed, global_count, rand());
+        printf("%ld %ld %d\n", lrand48(), ftell(input), feof(input));
     }
 }
 """
@@ -129,6 +158,10 @@ _SOURCES = [
     "x += fold(c->rows + i * WIDTH, WIDTH);",
     "for (unsigned k = 0; k < box->size; k++) x += c->in[c->keys[i + k] % N];",
     "x += c->out[i];",
+    "x += drand48();",
+    "x += rand_r(c->seed) % 64 * 0.01 + mrand48() * 1e-10;",
+    "{ unsigned char three[3] = { 0 }; if (fread(three, 3, 1, c->input) != 1) break; x += three[1] * 0.01; }",
+    "for (unsigned k = 0; k < box->size; k++) x += c->rows[i * WIDTH + k] * c->in[columns[i + k]];",
     "{ double least = 1; x += descend(c->in + i, box->size / 2, &least); x += least; }",
     "x += descend(box->cells, 2, c->keys[i] % 64 ? &x : c->total);",
     "x += c->shape(c->other[i]);",
@@ -141,8 +174,10 @@ _MIDDLES = [
     "fill(c->scratch, box->size, y); y += fold(c->scratch, 2);",
     "fill(global_scratch, WIDTH, y); y += fold(global_scratch, 5);",
     "{ double own[WIDTH]; fill(own, WIDTH, y); y += own[c->keys[i] % WIDTH]; }",
-    "{ double *own = malloc(8 * box->size); fill(own, box->size, y); y += fold(own, box->size); free(own); }",
+    "{ double *own = (double *)malloc(8 * box->size); "
+    "fill(own, box->size, y); y += fold(own, box->size); free(own); }",
     "fill(outer, WIDTH, y); y += fold(outer, WIDTH);",
+    "if (c->limit < -1) return -c->in[i];",
     "while (fabs(y) > 0.3) y *= 0.7;",
     "work(y + c->other[i], &y);",
     "if (c->in[i] > 0.5) y += rand() % 10;",
@@ -161,6 +196,7 @@ _SINKS = [
     "c->grid[c->keys[i] % 16] += y;",
     "add_to(&c->grid[c->keys[i + 1] % N], y);",
     "c->grid[i / 4] -= y;",
+    "{ int near[3]; for (int k = around((int)i, near); k--;) c->grid[near[k]] += y; }",
     "c->counts[c->keys[i] % 32]++;",
     "c->marks[i] = (unsigned)(fabs(sin(y)) * 1000);",
     "fill(box->cells, box->size, y);",
@@ -184,20 +220,74 @@ _SINKS = [
     'if (i % 50 == 0) printf("%d %a ", (int)i, y);',
     "if (y > 1.1) putchar('a' + i % 26);",
 ]
+_CXX_MIDDLES = [
+    "{ std::vector<double> own(box->size); fill(own.data(), box->size, y); for (double it : own) y += it; }",
+    "{ double *own = new double[WIDTH]; fill(own, WIDTH, y); y += own[box->size - 1]; delete[] own; }",
+    "{ auto twice = [&](double it) { work(it + x, &y); return 2 * y; }; y = twice(y) + 1; }",
+    "y += std::accumulate(box->cells, box->cells + box->size, 0.0);",
+    "y += table.at(c->keys[i] % (c->limit == 0.9 ? 1001 : 16) / 1000 * 99);",
+    "y = Damper{ c->in[i] }(y);",
+]
+_CXX = """#include <numeric>
+#include <stdexcept>
+#include <vector>
+static std::vector<double> table(16, 0.25);
+struct Damper { double by; double operator()(double x) const { return x / (1 + by * by); } };
+"""
+_SPLITS = [
+    ("low, middle", "middle, high"),
+    ("middle, high", "low, middle"),
+    ("low, middle - 1", "middle + 1, high"),
+    ("low, middle + (depth == 3)", "middle, high"),
+]
+_AROUND_CALLS = [
+    "",
+    "for (int k = low; k < high; k++) a[k] = a[k] * 0.5 + b[k];",
+    "for (int k = low + 1; k < high; k++) b[k] = a[k - 1] - a[k] * in[k];",
+    "a[middle] += a[low] + in[depth];",
+    "if (low == 64) a[low] += a[low - 1];",
+    "memmove(a + low, a + low + 1, 16);",
+]
+_RETURNS = ["first + second * 0.5", "first > second ? first : second + in[low]"]
+_TALLIES = ["", "++*count;", "if (in[low] > *most) *most = in[low];", "global_count += low;"]
 _HOOK = """static void halve(Context *c) { c->in[N / 2] *= 0.5; ++*c->counter; }
 static void (*volatile hook)(Context *) = halve;
 """
 
 
-def _kernel(name, rng):
+def _recursion(name, rng):
+    """Half of them write arrays, and the others only search."""
+    divides, (first, second) = rng.random() < 0.5, rng.choice(_SPLITS)
+    leaf, before, after = (rng.choice(_AROUND_CALLS if divides else _TALLIES) for _ in range(3))
+    leaf = "for (int k = low; k < high; k++) work(a[k] + in[k], &a[k]);" if divides else leaf
+    passed = "a, b, in, count, most, depth + 1"
+    return f"""static double {name}_part(double *a, double *b, const double *in, unsigned *count,
+    double *most, int depth, int low, int high)
+{{
+    if (high - low < 5) {{ {leaf} return in[low]; }}
+    int middle = (low + high) / 2;
+    {before}
+    double first = {name}_part({passed}, {first}), second = {name}_part({passed}, {second});
+    {after}
+    return {rng.choice(_RETURNS)};
+}}
+KEEP static double {name}(Context *c, int n)
+{{
+    return {name}_part(c->out, c->other, c->in, c->counter, c->total, 0, 0, n);
+}}
+"""
+
+
+def _kernel(name, rng, is_cxx):
     def some(choices, least, most):
         return rng.sample(choices, rng.randint(least, most))
 
-    later = [*some(_MIDDLES, 0, 2), *some(_SINKS, 1, 3)]
+    later = [*some(_CXX_MIDDLES, is_cxx, is_cxx), *some(_MIDDLES, 0, 2), *some(_SINKS, 1, 3)]
     if rng.random() < 0.3:
         rng.shuffle(later)
     lines = [
         "double sum = 0, best = -9, last = 0, outer[WIDTH] = { 0 };",
+        "const int *columns = column_table;",
         "unsigned seed = n, count = 0; int where = 0;",
         rng.choice(_LOOPS),
         "double x = 0, y;",
@@ -210,18 +300,26 @@ def _kernel(name, rng):
     return f"KEEP static double {name}(Context *c, int n)\n{{\n    " + "\n    ".join(lines) + "\n}\n"
 
 
-def program(seed, kernels):
+def program(seed, kernels, is_cxx):
+    """Without its helpers."""
     rng, names = random.Random(seed), [f"kernel{each}" for each in range(kernels)]
+    texts = [
+        _recursion(each, rng) if at % 6 == 5 else _kernel(each, rng, is_cxx) for at, each in enumerate(names)
+    ]
     calls = "".join(f'    run("{each}", {each}, {rng.randrange(10**6)});\n' for each in names)
-    return "".join(
-        [_PRELUDE, _HOOK, *(_kernel(each, rng) for each in names), f"int main(void)\n{{\n{calls}}}\n"]
-    )
+    main = f'int main(void)\n{{\n    input = fopen(__FILE__, "r");\n{calls}}}\n'
+    return "".join([_CXX * is_cxx, _PRELUDE, _HOOK, *texts, main])
 
 
 def check(seed, kernels, directory):
     """Returns what differs from the plain build, and the kernels that ran on threads."""
-    march = random.Random(seed).choice(["x86-64", "native"])
-    pair = build_pair(directory, program(seed, kernels), ["--target=cpu", f"-march={march}", "-w"])
+    has_two_files, is_cxx = seed % 3 == 1, seed % 3 == 2
+    source, helpers = directory / ("program.cpp" if is_cxx else "program.c"), directory / "helpers.c"
+    source.write_text(program(seed, kernels, is_cxx) + _HELPERS * (not has_two_files))
+    helpers.write_text(_HELPERS)
+    flags = ["--target=cpu", f"-march={random.Random(seed).choice(['x86-64', 'native'])}", "-w"]
+    flags += [helpers] * has_two_files + ["-Wno-c++11-narrowing", "-lstdc++"] * is_cxx
+    pair = build_pair(directory, source, flags)
     expected, faults, ran = pair.expected(), [], set()
     assert expected.status == 0
     for settings in ({"threads": 2}, *({"device": "cpu", "threads": each} for each in (1, 2, 5))):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from pglc.backends.cpu.coarse import abi
-from pglc.backends.cpu.coarse.writer import CHUNK, FAIL, CheckingWriter, Group, grouped
+from pglc.backends.cpu.coarse.writer import CHUNK, FAIL, CheckingWriter, Group, end_of, grouped
 from pglc.frontend.outline import Use
 from pglc.ir.llvm.excerpt import with_leading_arguments
 from pglc.ir.llvm.instruction import Instruction, Operand
@@ -63,7 +63,7 @@ class _Callee(CheckingWriter):
             self._block(instructions)
             if label in latches:
                 self.poll()
-            self.enter(f"{label}.end")
+            self.enter(end_of(label))
             if last.opcode == "unreachable":
                 self._abandon()
             self.lines.append(last.text)

@@ -8,7 +8,7 @@ from pglc.backends.cpu.coarse import abi
 from pglc.backends.cpu.coarse.callees import FRAMES_BYTES, WINDOWS_BYTES, checked_call
 from pglc.backends.cpu.coarse.hoisting import early
 from pglc.backends.cpu.coarse.reads import Reads
-from pglc.backends.cpu.coarse.writer import CHUNK, FAIL, ChunkWriter, Group, Header, grouped
+from pglc.backends.cpu.coarse.writer import CHUNK, FAIL, ChunkWriter, Group, Header, end_of, grouped
 from pglc.frontend.outline import Use
 from pglc.ir.llvm.excerpt import unpromising, with_address
 from pglc.ir.llvm.instruction import Instruction
@@ -96,7 +96,7 @@ class Executor(ChunkWriter):
         for at, each in state:
             self.store(each.type, carried.nexts[each.value], CHUNK, abi.STATE + 8 * at)
         self.ret(i32(1))
-        self.start(f"{body.end}.end")
+        self.start(end_of(body.end))
         self.go("pglc.next")
         self.start(FAIL)
         self.ret(i32(0))
@@ -131,7 +131,7 @@ class Executor(ChunkWriter):
             and (loop.children or not self.memory.evolution.count(loop))
         ):
             self.poll()
-        self.enter(f"{label}.end")
+        self.enter(end_of(label))
         if label != body.end:
             self.lines.append(self.terminator(label))
         if label == body.labels[-1]:

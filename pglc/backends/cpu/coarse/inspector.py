@@ -3,7 +3,7 @@
 from collections.abc import Sequence, Set
 
 from pglc.backends.cpu.coarse import abi
-from pglc.backends.cpu.coarse.writer import FAIL, LIKELY, BodyWriter, Group, Header, grouped
+from pglc.backends.cpu.coarse.writer import FAIL, LIKELY, BodyWriter, Group, Header, end_of, grouped
 from pglc.ir.llvm.cfg import Loop
 from pglc.ir.llvm.excerpt import substituted, unpromising, with_address
 from pglc.ir.llvm.instruction import Instruction, Operand
@@ -135,12 +135,12 @@ class Inspector(BodyWriter):
             if jumps and label == loop.header:
                 before, latch = body.preheader(loop), loop.latches[0]
                 start, ahead = each.incoming[before].value, self._ahead(each.name or "")
-                self.phi(each.type, (start, f"{before}.end"), (ahead, f"{latch}.end"), name=each.name)
+                self.phi(each.type, (start, end_of(before)), (ahead, end_of(latch)), name=each.name)
             else:
                 self.copy_phi(each, f"  {each.name} = {unpromising(each)}")
         if jumps and label == loop.header:
             first, before, latch = self._is_first(loop), body.preheader(loop), loop.latches[0]
-            self.phi("i1", ("true", f"{before}.end"), (f"{first}.again", f"{latch}.end"), name=first)
+            self.phi("i1", ("true", end_of(before)), (f"{first}.again", end_of(latch)), name=first)
         for each in (each for each in own if each.opcode != "phi"):
             if each.opcode == "alloca":
                 self.variables.append(each.text)
@@ -155,7 +155,7 @@ class Inspector(BodyWriter):
             self._note(label, start, self.binary("add", bytes, group.end - group.first), kind)
         if is_inner and label in loop.latches:
             self._go_round(loop, jumps)
-        self.enter(f"{label}.end")
+        self.enter(end_of(label))
         self._branch(label)
 
     def _use_copy(self, access: Instruction) -> None:

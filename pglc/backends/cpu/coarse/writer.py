@@ -27,6 +27,11 @@ Span = Callable[[str, str], None]  # takes the first address as an integer, and 
 Header = Callable[[str, str, Sequence[Operand]], str]  # from a function's type, short name and parameters
 
 
+def end_of(label: str) -> str:
+    """The label may be in quotes, as those from a lambda are."""
+    return f'{label[:-1]}.end"' if label[-1] == '"' else f"{label}.end"
+
+
 class CheckingWriter(Writer):
     """Each block of the iteration keeps its label, and its branch is in a block of its own, `LABEL.end`."""
 
@@ -134,7 +139,7 @@ class CheckingWriter(Writer):
         return self.integer(source.name or ""), size
 
     def copy_phi(self, instruction: Instruction, text: str | None = None) -> None:
-        labels = {each: f"{each}.end" for each in instruction.incoming}
+        labels = {each: end_of(each) for each in instruction.incoming}
         self.lines += with_predecessors([text or instruction.text], labels)
 
     def text(self, header: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pglc.backends.cpu.coarse.writer import FAIL, Bytes, CheckingWriter, Group, grouped
+from pglc.backends.cpu.coarse.writer import FAIL, Bytes, CheckingWriter, Group, end_of, grouped
 from pglc.frontend.outline import Use
 from pglc.ir.llvm.excerpt import substituted
 from pglc.ir.llvm.instruction import Instruction, Operand
@@ -42,7 +42,7 @@ class Clone(CheckingWriter):
             for each in (each for each in instructions if each.opcode == "phi"):
                 self.copy_phi(each)
             self.write_block([each for each in instructions if each.opcode != "phi"], last)
-            self.enter(f"{label}.end")
+            self.enter(end_of(label))
             exits = {
                 f"%{each}": f"%{FAIL}" for each in calls.flow.successors(label) if each not in calls.labels
             }

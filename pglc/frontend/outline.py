@@ -23,7 +23,18 @@ from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.metadata import line_of, machine_of
 from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.pragmas import is_hinted
-from pglc.ir.llvm.stand_ins import DELETE, DRAW, GENERATORS, NEW, READ_AHEAD, SIGNATURES, STOP
+from pglc.ir.llvm.stand_ins import (
+    DELETE,
+    DRAW,
+    DRAWN,
+    GENERATOR48,
+    GENERATORS,
+    INPUT_READ,
+    NEW,
+    READ_AHEAD,
+    SIGNATURES,
+    STOP,
+)
 from pglc.ir.llvm.writer import Writer, definition, function_header
 from pglc.ir.remarks import Obstacle, Refusal
 
@@ -363,6 +374,17 @@ def settings_of(module: Module, function: Function) -> set[str]:
 def copy_settings(module: Module, function: Function) -> str:
     """The attributes for code that does a function's work on a thread."""
     return " ".join(sorted(settings_of(module, function) | {"nounwind", '"probe-stack"="inline-asm"'}))
+
+
+def distinct_variables(excerpt: Module, host: Module) -> list[str]:
+    """Two aliases, or two declarations that the linker makes one, may be the same memory."""
+    return [
+        name
+        for name, each in excerpt.variables.items()
+        if each.flags[0] != "extern_weak"
+        if name in (DRAWN, GENERATOR48, INPUT_READ)
+        or (name in host.variables and host.variables[name].is_defined)
+    ]
 
 
 def called_by(module: Module, functions: Iterable[Function]) -> set[str]:

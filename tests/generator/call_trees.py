@@ -116,7 +116,8 @@ KEEP static void lay_out(Context *c, unsigned layout)
 
 KEEP static unsigned long hashed(unsigned long hash, const void *data, size_t bytes)
 {
-    for (const volatile unsigned *each = (const unsigned *)data; bytes; bytes -= 4) hash = hash * 1000003 + *each++;
+    for (const volatile unsigned *each = (const unsigned *)data; bytes; bytes -= 4)
+        hash = hash * 1000003 + *each++;
     return hash;
 }
 

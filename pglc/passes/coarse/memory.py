@@ -9,8 +9,6 @@ from pglc.ir.expr import Tag, tags_disjoint
 from pglc.ir.llvm.excerpt import string_in, substituted, unpromising
 from pglc.ir.llvm.instruction import Instruction, integer_of
 from pglc.ir.llvm.metadata import access_tag
-from pglc.ir.llvm.module import Module
-from pglc.ir.llvm.stand_ins import DRAWN, GENERATOR48, INPUT_READ
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.body import Body, Values
 from pglc.passes.coarse.evolution import Evolution
@@ -54,17 +52,6 @@ def is_local(body: Body, root: str) -> bool:
 
 def is_constant(body: Values, root: str) -> bool:
     return root in body.module.variables and body.module.variables[root].is_constant
-
-
-def distinct_variables(excerpt: Module, host: Module) -> list[str]:
-    """Two aliases, or two declarations that the linker makes one, may be the same memory."""
-    return [
-        name
-        for name, each in excerpt.variables.items()
-        if each.flags[0] != "extern_weak"
-        if name in (DRAWN, GENERATOR48, INPUT_READ)
-        or (name in host.variables and host.variables[name].is_defined)
-    ]
 
 
 def accesses_of(body: Values, each: Instruction) -> list[Access]:

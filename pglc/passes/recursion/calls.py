@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
-from pglc.frontend.outline import Use, needs_host
+from pglc.frontend.outline import Use, distinct_variables, needs_host
 from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.module import Function, Module
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.body import Values
-from pglc.passes.coarse.memory import Access, accesses_of, distinct_variables, is_constant
+from pglc.passes.coarse.memory import Access, accesses_of, is_constant
 
 
 class Calls(Values):

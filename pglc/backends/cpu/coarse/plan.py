@@ -13,7 +13,7 @@ from pglc.backends.cpu.coarse.host import insert_offers
 from pglc.backends.cpu.coarse.inspector import Inspector, prepare
 from pglc.backends.target import Coarse
 from pglc.frontend.loops import SourceLoop
-from pglc.frontend.outline import Outline, Summary, Use, copy_settings
+from pglc.frontend.outline import Outline, Summary, Use, copy_settings, distinct_variables
 from pglc.ir.decisions import Applied, Decision, Technique, decided
 from pglc.ir.llvm.excerpt import transplanted
 from pglc.ir.llvm.instruction import Operand
@@ -25,7 +25,7 @@ from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.body import Body
 from pglc.passes.coarse.checks import Checks
 from pglc.passes.coarse.flattening import Promotion, flattened
-from pglc.passes.coarse.memory import Kind, distinct_variables
+from pglc.passes.coarse.memory import Kind
 
 # Guessed cycles of an iteration. A loop that runs once must be heavier, as most such loops only set up.
 _LEAST_CYCLES, _LEAST_CYCLES_ONCE = 60, 600

@@ -161,8 +161,7 @@ _SOURCES = [
     "x += c->out[i];",
     "x += drand48();",
     "x += rand_r(c->seed) % 64 * 0.01 + mrand48() * 1e-10;",
-    "{ unsigned char three[3] = { 0 }; "
-    "if (fread(three, 3, 1, c->input) != 1) break; x += three[1] * 0.01; }",
+    "{ unsigned char three[3] = { 0 }; if (fread(three, 3, 1, c->input) != 1) break; x += three[1] * 0.01; }",
     "for (unsigned k = 0; k < box->size; k++) x += c->rows[i * WIDTH + k] * c->in[columns[i + k]];",
     "{ double least = 1; x += descend(c->in + i, box->size / 2, &least); x += least; }",
     "x += descend(box->cells, 2, c->keys[i] % 64 ? &x : c->total);",

@@ -170,7 +170,19 @@ class Events:
         own = {*(each.name for each in self.delayed), *self.variable_of, *(each.value for each in body.fixed)}
         needed = (*(value for each in instructions for value in each.values), *assignments.values())
         inputs = tuple(dict.fromkeys(each for each in needed if each[0] == "%" and each not in own))
+        addresses = list(dict.fromkeys(step for each in inputs for step in self._steps_to(each)))
+        own.update(each.name for each in addresses)
+        needed = (*inputs, *(value for each in addresses for value in each.values))
+        fewer = tuple(dict.fromkeys(each for each in needed if each[0] == "%" and each not in own))
+        if len(fewer) < len(inputs):
+            instructions, inputs = (*addresses, *instructions), fewer
         return Event(label, instructions, assignments, inputs) if instructions or assignments else None
+
+    def _steps_to(self, value: str) -> list[Instruction]:
+        """Of an address. The commit can take them again, so that one logged index serves several arrays."""
+        source = self.body.definitions.get(value)
+        is_step = source and source.opcode == "getelementptr" and value not in self.carried.delayed
+        return [*self._steps_to(source.values[0]), source] if source and is_step else []
 
     @property
     def cost(self) -> float:

@@ -54,9 +54,15 @@ class Search:
         body = flow.instructions_of(loop) if len(loop.latches) == 1 and not loop.children else []
         if not 0 < len(body) <= _MOST_INSTRUCTIONS or not all(map(_has_no_effect, body)):
             raise NoSearch
-        self.latch = loop.latches[0]
-        if targets(flow.function.blocks[self.latch].lines).count(loop.header) > 1:
+        ways_in = [
+            it
+            for it in flow.predecessors[loop.header]
+            for to in targets(flow.function.blocks[it].lines)
+            if to == loop.header
+        ]
+        if len(ways_in) != 2:
             raise NoSearch
+        self.preheader, self.latch = ways_in
         self.definitions = {each.name: each for each in body if each.name}
         self.step, self.is_fixed = cache(self._step), cache(self._is_fixed)
         self.limits: list[Limit] = []

@@ -24,10 +24,10 @@ from pglc.ir.stmt import While, walk
 
 _PAGE_BYTES = 4096
 _LEAST_LANES, _MOST_LANES = 8, 32
-# Iterations before the first vector. A search that usually ends within _WORTHWHILE more is faster without, so
-# each loop keeps a score of its first attempts. If that is poor, it then waits for longer.
-_WARM_UP, _WARM_UP_WITH_FLOATS, _LONG_WARM_UP = 2, 8, 24
-_WORTHWHILE, _FINAL_SCORE = 8, 1024
+_WARM_UP, _WARM_UP_WITH_FLOATS = 2, 8  # iterations before the first vector
+# A vector takes as long as so many iterations. Each loop adds up what its vectors gain, until that shows
+# whether they pay. The sum is then final, so that threads do not go on writing to one cache line.
+_VECTOR_TRIPS, _PAYS, _DOES_NOT_PAY = 8, 1 << 10, -1 << 16
 _PAGE, _PAGE_FOR_FLOATS = "pglc_search_page_bytes", "pglc_float_search_page_bytes"
 _OWN = "@__pglc."
 _SHARED = Manner(align=4, order="unordered")
@@ -64,7 +64,7 @@ def with_skipping(llvm: str, chosen: Collection[Header]) -> str:
     functions = (it for name, it in module.functions.items() if name in holders or name.startswith(_OWN))
     texts = {each: text for each in functions if not has_unnamed_entry(each.text) for text in edited(each)}
     symbols = external_variable(_PAGE, "i32"), declaration("i32", _PAGE_FOR_FLOATS, attributes="nounwind")
-    variables = (line for each in skippers for line in each.variables())
+    variables = (global_variable(each.score, "internal global", i32(0)) for each in skippers)
     return "\n".join([module.edited(texts), *symbols, *variables, ""]) if texts else llvm
 
 
@@ -73,20 +73,24 @@ class _Skipper(VectorWriter):
         widest = max(map(abs, search.streams.values()))
         super().__init__(prefix, blocks, min(max(vector_bytes // widest, _LEAST_LANES), _MOST_LANES))
         self.search, self.function = search, search.flow.function
-        self.skipped, self.warm_up, self.score = f"%{prefix}.skipped", f"{prefix}.warm_up", f"{prefix}.score"
-        self.first_warm_up = _WARM_UP_WITH_FLOATS if search.has_floats else _WARM_UP
+        self.skipped, self.score = f"%{prefix}.skipped", f"{prefix}.score"
         self.in_lanes, self.reaching = cache(self._in_lanes), cache(self._reaching)
 
     def write(self) -> None:
         search, header = self.search, self.search.loop.header
-        wait, begin, strip, test, resume = (
-            f"{self.prefix}.{each}" for each in "wait begin strip test resume".split()
-        )
+        names = "choose wait begin strip test resume".split()
+        choose, wait, begin, strip, test, resume = (f"{self.prefix}.{each}" for each in names)
         trips, further = f"%{self.prefix}.trips", f"%{self.prefix}.further"
-        self.blocks[search.latch][-1] = renamed(self.blocks[search.latch][-1], {header: wait})
+        # LLVM makes a copy of the loop for this test, which then runs just as it was written.
+        testing = self.aside()
+        is_off = self.compare("slt", self.load("i32", f"@{self.score}", how=_SHARED), _DOES_NOT_PAY, "i32")
+        self.blocks[search.preheader][-1:-1] = testing
+        self.blocks[search.latch][-1] = renamed(self.blocks[search.latch][-1], {header: choose})
+        self.start(choose)
+        self.branch(is_off, header, wait, (2, 1))
         self.start(wait)
         fewer = self.binary("sub", trips, 1, "i32")
-        self.branch(self.compare("ne", fewer, 0, "i32"), header, begin, (4, 1))
+        self.branch(self.compare("ne", fewer, 0, "i32"), header, begin)
 
         self.start(begin)
         page = (
@@ -118,41 +122,23 @@ class _Skipper(VectorWriter):
         advanced = {each.name or "": self._advanced(each, count) for each in search.counters}
         self._keep_score(count)
         self.go(header)
-        self._close(wait, self.label, advanced, trips, fewer)
+
+        nexts = {each.name or "": each.incoming[search.latch].value for each in search.counters}
+        lines = with_incoming(with_predecessors(self.blocks[header], {search.latch: choose}), wait, nexts)
+        warm_up, counting = _WARM_UP_WITH_FLOATS if search.has_floats else _WARM_UP, self.aside()
+        restarts = ((warm_up, each) for each in (search.preheader, choose, self.label))
+        self.phi("i32", *restarts, (fewer, wait), name=trips)
+        self.blocks[header] = counting + with_incoming(lines, self.label, advanced)
 
     def _keep_score(self, count: str) -> None:
-        """It ends, so that threads do not go on writing to one cache line."""
         scoring, scored = f"{self.prefix}.scoring", f"{self.prefix}.scored"
         score = self.load("i32", f"@{self.score}", how=_SHARED)
-        is_open = self.compare("ult", self.binary("add", score, _FINAL_SCORE, "i32"), 2 * _FINAL_SCORE, "i32")
-        self.branch(is_open, scoring, scored, (1, 1000))
+        self.branch(self.compare("slt", score, _PAYS, "i32"), scoring, scored, (1, 1000))
         self.start(scoring)
-        gain = self.cast("trunc", i64(self.extreme("ult", count, str(4 * _WORTHWHILE))), "i32")
-        score = self.binary("add", score, self.binary("sub", gain, _WORTHWHILE, "i32"), "i32")
-        self.store("i32", score, f"@{self.score}", how=_SHARED)
-        wait = self.select(
-            self.compare("slt", score, -_FINAL_SCORE, "i32"), _LONG_WARM_UP, self.first_warm_up, "i32"
-        )
-        self.store("i32", wait, f"@{self.warm_up}", how=_SHARED)
+        saved = self.cast("trunc", i64(self.extreme("ult", count, str(_PAYS))), "i32")
+        gain = self.binary("sub", saved, _VECTOR_TRIPS, "i32")
+        self.store("i32", self.binary("add", score, gain, "i32"), f"@{self.score}", how=_SHARED)
         self.enter(scored)
-
-    def variables(self) -> Iterator[str]:
-        yield global_variable(self.warm_up, "internal global", i32(self.first_warm_up))
-        yield global_variable(self.score, "internal global", i32(0))
-
-    def _close(self, wait: str, resume: str, advanced: dict[str, str], trips: str, fewer: str) -> None:
-        """The header's phis get their new edges, and the countdown to the first vector."""
-        search, header = self.search, self.search.loop.header
-        lines = with_incoming(with_predecessors(self.blocks[header], {search.latch: wait}), resume, advanced)
-        starts = [(str(self.first_warm_up), resume), (fewer, wait)]
-        for label in (each for each in search.flow.predecessors[header] if each != search.latch):
-            loading = self.aside()
-            warm_up = self.load("i32", f"@{self.warm_up}", how=_SHARED)
-            starts += [(warm_up, label)] * targets(self.blocks[label]).count(header)
-            self.blocks[label][-1:-1] = loading
-        counting = self.aside()
-        self.phi("i32", *starts, name=trips)
-        self.blocks[header] = counting + lines
 
     def _all(self, conditions: list[str], type: str) -> str:
         return reduce(lambda a, b: self.binary("and", a, b, type), conditions)

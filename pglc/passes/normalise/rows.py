@@ -3,7 +3,7 @@
 y[i * n + column[k]] += x;   ->   y[i * n + max(0, min(column[k], n - 1))] += x;
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from math import gcd
 
@@ -11,7 +11,7 @@ from pglc.ir.build import Rewriter, both, extend, index, op, split_address
 from pglc.ir.expr import Array, Expr, Index, element, is_op, nodes, var
 from pglc.ir.poly import Poly, at_most, canonical, less, poly
 from pglc.ir.region import Require
-from pglc.ir.stmt import Block, Stmt, Touch, transform, walk
+from pglc.ir.stmt import Block, Stmt, Touch, While, transform, walk
 from pglc.ir.types import PTR
 from pglc.passes.legality.facts import Facts, by_cofactor
 from pglc.passes.legality.formulas import known_range
@@ -20,11 +20,12 @@ from pglc.passes.normalise.inspector import inspector
 
 @dataclass(frozen=True, eq=False)
 class _InRow(Stmt):
-    """`value` must be at least zero here, and less than any `length`."""
+    """`value` must be at least zero here, and less than `length` unless it `is_divided` by that."""
 
     VALUES = ("value",)
     value: Expr
-    length: Expr | None
+    length: Expr
+    is_divided: bool = False
 
 
 def with_rows_assumed(block: Block, facts: Facts) -> Block:
@@ -41,7 +42,8 @@ def with_rows_assumed(block: Block, facts: Facts) -> Block:
 
     def visit(stmt: Stmt) -> Block:
         own = [_check(*rows[each]) for each in nodes(*stmt.values) if each in rows]
-        return (*own, stmt.map_values(Rewriter(before=clamped)))
+        stmt = stmt.map_values(Rewriter(before=clamped))
+        return (replace(stmt, head=(*stmt.head, *own)),) if isinstance(stmt, While) else (*own, stmt)
 
     return transform(block, visit) if rows else block
 
@@ -67,29 +69,26 @@ def _check(column: Expr, length: Poly) -> _InRow:
     """A remainder by the row's length only needs a dividend that is not negative."""
     remainder = column.args[0]
     if is_op(remainder, "srem") and poly(extend(remainder.args[1], signed=True)) == length:
-        return _InRow(extend(remainder.args[0], signed=True), None)
+        return _InRow(extend(remainder.args[0], signed=True), length.expr(), is_divided=True)
     return _InRow(column, length.expr())
 
 
 def row_checks(block: Block) -> tuple[Block, Block] | None:
     """The part of the guard that confirms the assumptions, and the block without them. None if it cannot."""
-    lengths = dict.fromkeys(each.length for each in walk(block) if isinstance(each, _InRow))
-    if not lengths:
+    kinds = dict.fromkeys((each.length, each.is_divided) for each in walk(block) if isinstance(each, _InRow))
+    if not kinds:
         return (), block
-    rows = {each: Array(var("row", PTR), (index(1),)) for each in lengths}
+    rows = {each: Array(var("row", PTR), (index(1),)) for each in kinds}
 
     def touching(stmt: Stmt) -> Block:
-        return (
-            Touch(element(rows[stmt.length], [stmt.value]), 1, None) if isinstance(stmt, _InRow) else stmt,
-        )
+        if not isinstance(stmt, _InRow):
+            return (stmt,)
+        return (Touch(element(rows[stmt.length, stmt.is_divided], [stmt.value]), 1, None),)
 
     if not (found := inspector(transform(block, touching), list(rows.values()), set())):
         return None
     statements, ends = found
     tests = [at_most(0, least) for least, _ in ends.values()]
-    tests += [less(ends[row][1], length) for length, row in rows.items() if length]
-    rest = transform(block, lambda stmt: () if isinstance(stmt, _InRow) else (stmt,))
-    return (
-        *statements,
-        Require(both(*tests), "the subscripts from its index arrays stay within their rows"),
-    ), rest
+    tests += [less(0 if is_divided else ends[row][1], length) for (length, is_divided), row in rows.items()]
+    check = Require(both(*tests), "the subscripts from its index arrays stay within their rows")
+    return (*statements, check), transform(block, lambda stmt: () if isinstance(stmt, _InRow) else (stmt,))

@@ -40,12 +40,18 @@ def _check_definitions(block: Block, defined: frozenset[Var]) -> frozenset[Var]:
             inside = defined | stmt.assigns if isinstance(stmt, For | While) else defined.union(stmt.targets)
             for value in stmt.values:
                 for each in ordered(value.variables - (inside if isinstance(stmt, While) else defined)):
-                    is_masked = each.type.lanes > 1 and each in stmt.targets  # its idle lanes keep nothing
-                    _expect(is_masked, "a variable is read but never set before", each)
+                    _expect(_is_only_kept(each, stmt), "a variable is read but never set before", each)
             for inner in stmt.blocks:
                 _check_definitions(inner, inside)
         defined |= stmt.assigns - {stmt.index} if isinstance(stmt, For) else stmt.assigns
     return defined
+
+
+def _is_only_kept(variable: Var, stmt: Stmt) -> bool:
+    """Idle lanes, and parts of a loop that set no last value, leave a variable as it was, even if unset."""
+    value = stmt.value if isinstance(stmt, Assign) else None
+    is_kept = isinstance(value, Op) and value.opcode == "select" and value.args[2] is variable
+    return variable in stmt.targets and (variable.type.lanes > 1 or is_kept)
 
 
 def _check_types(stmt: Stmt) -> None:

@@ -3,7 +3,7 @@
 if ((large enough || always) && pglc_enter(...) == PGLC_DONE) take the results; else the original loop
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
 
@@ -45,7 +45,7 @@ class Dispatch:
 
     compiled: Compiled
     codes: tuple[Code, ...]
-    kind: Hashable = None
+    kind: object = None
 
     @property
     def chooser(self) -> Chooser | None:
@@ -132,7 +132,7 @@ def _edited(
     sites = {name: replace(site, header=starts.get(site.header, site.header)) for name, site in sites.items()}
     sites = split_at_ends(blocks, sites)
     slots = max((len(each.compiled.frame) for each in dispatches), default=0) + 2
-    owners: dict[Hashable, str] = {}
+    owners: dict[object, str] = {}
     first_sides: dict[str, str] = {}  # a loop's second version stands between the first and the loop
     for each in sorted(dispatches, key=lambda each: getattr(each.compiled.site, "size", 0)):
         symbol = each.compiled.symbol

@@ -42,6 +42,7 @@ def settings_for(program):
 def check(program, on_gpu=None):
     """`on_gpu` asks for GPU versions, and is given the executables of a program that has passed."""
     flags = [*program.flags, "-w", "-fno-pglc-cache", "--target=gpu" if on_gpu else "--target=cpu"]
+    flags += ["-Rpass=pglc"] * program.counts_work
     with tempfile.TemporaryDirectory(prefix="pglc-generated-") as directory:
         try:
             pair = build_pair(Path(directory), program.text(), flags)
@@ -59,7 +60,9 @@ def check(program, on_gpu=None):
             if found := differences(expected, run):
                 suspects = frozenset(re.findall(r"got '(kernel\d+)", "".join(found))[:1])
                 return Outcome(f"differs with {shown}: " + "\n".join(found), suspects=suspects)
-            if program.counts_work and (found := excess_work(expected, run)):
+            if program.counts_work and (
+                found := excess_work(expected, run, _with_coarse_loops(program, pair))
+            ):
                 return Outcome(
                     "works too hard: " + "\n".join(found), suspects=frozenset(found[0].split()[:1])
                 )
@@ -67,6 +70,17 @@ def check(program, on_gpu=None):
         if on_gpu:
             on_gpu(pair)
         return Outcome(transformed=frozenset(ran & {kernel.name for kernel in program.kernels}))
+
+
+def _with_coarse_loops(program, pair):
+    lines = program.text().splitlines()
+    found = re.findall(
+        r":(\d+):\d+: remark: .*(?:all that it calls|inspection of its addresses)", pair.diagnostics
+    )
+    return {
+        re.findall(r"void (kernel\d+)\(", "\n".join(["void kernel0(", *lines[: int(each)]]))[-1]
+        for each in found
+    }
 
 
 def cut_down(program, outcome):

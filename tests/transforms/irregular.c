@@ -251,6 +251,16 @@ KERNEL double last_orbit(int n, int m, const double *in, double *out)
     return slope;
 }
 
+// Its result has no value before the loop, which runs at least once.
+KERNEL double last_without_first(int n, const double *in, double *out)
+{
+    double last;
+    int i = 0;
+    do out[i] = last = 1 / (2 + in[i]); // expect: threads
+    while (++i < n);
+    return last;
+}
+
 KERNEL void smooth_in_turns(int n, int m, const double *in, double *restrict now, double *restrict next, double *out)
 {
     for (int i = 0; i < n; i++) { // expect: private copies of now, private copies of next
@@ -366,6 +376,7 @@ int main(void)
     RUN(sparse_squares(n, m, p, a, b));
     RUN(result = common_elements(n, m, p, q));
     RUN(result = last_orbit(n * 9, m - 1, a, b));
+    RUN(result = last_without_first(n * 9, a, b));
     RUN(smooth_in_turns(n, m, a, b, b + 999, c));
     RUN(around_a_ring(n * m * 2, x, y));
     RUN(result = pointers_past_the_end(n * m, p));

@@ -66,7 +66,7 @@ class Choice:
 
     @property
     def starts(self) -> dict[Var, Expr]:
-        return {self.flag: FALSE, **{each: each for each in self.values}}
+        return {self.flag: FALSE, **{each: each if self.key else const(0, each.type) for each in self.values}}
 
     def merged(self, part: dict[Var, Expr]) -> dict[Var, Expr]:
         wins = (

@@ -65,6 +65,7 @@ def test_the_command_line_lists_and_prints_passes(tmp_path):
     for _ in range(2):  # the second compile would come from the cache
         assert "; after delinearise\nregion at " in pglc(*arguments, "--print-after=delinearise")
     with pytest.raises(
-        CompileError, match=r"takes one of canonicalise, raise, .*plan-cpu, join, coarsen, not 'plan-gpu'"
+        CompileError,
+        match=r"takes one of canonicalise, raise, .*plan-cpu, join, coarsen, divide, not 'plan-gpu'",
     ):
         pglc(*arguments, "--print-after=plan-gpu")

@@ -231,16 +231,15 @@ class Memory:
                 kinds[each] = Kind.SHARED
         rest = {each: place for each, place in places.items() if place and each not in kinds}
         cells = [each for each in rest if each.writes]
+        others = {each: place for each, place in rest.items() if not each.writes}
         for cell in cells:
             base, first, end = rest[cell]
-            cells += [
-                it
-                for it, (b, f, e) in rest.items()
-                if b == base and f < end and first < e and it not in cells
-            ]
+            for each in [it for it, (b, f, e) in others.items() if b == base and f < end and first < e]:
+                cells.append(each)
+                del others[each]
         for each in rest:
             is_hoisted = each.instruction.opcode == "load" and self.fixed(each.instruction.name)
-            kinds[each] = Kind.CELL if each in cells else Kind.FIXED if is_hoisted else Kind.SHARED
+            kinds[each] = Kind.CELL if each not in others else Kind.FIXED if is_hoisted else Kind.SHARED
         return kinds
 
     @cached_property

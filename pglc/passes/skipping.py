@@ -24,7 +24,7 @@ from pglc.ir.stmt import While, walk
 
 _PAGE_BYTES = 4096
 _LEAST_LANES, _MOST_LANES = 8, 32
-_WARM_UP, _WARM_UP_WITH_FLOATS = 2, 8  # iterations before the first vector
+_WARM_UP, _WARM_UP_WITH_FLOATS = 1, 8  # iterations before the first vector
 # A vector takes as long as so many iterations. Each loop adds up what its vectors gain, until that shows
 # whether they pay. The sum is then final, so that threads do not go on writing to one cache line.
 _VECTOR_TRIPS, _PAYS, _DOES_NOT_PAY = 8, 1 << 10, -1 << 16
@@ -47,20 +47,24 @@ def with_skipping(llvm: str, chosen: Collection[Header]) -> str:
     module = Module(llvm)
     layout, skippers = Layout(module), list[_Skipper]()
 
+    holders = {name for name, _ in chosen}
+    # The functions of a coarse loop have their host's attributes, but not in a form that `machine_of` reads.
+    widest = max((machine_of(module, module.functions[each]).vector_bytes for each in holders), default=0)
+
     def edited(function: Function) -> Iterator[str]:
         flow, is_own = Flow(function), function.name.startswith(_OWN)
         loops = [each for each in flow.all_loops if is_own or (function.name, each.header) in chosen]
         machine = machine_of(module, function)
+        vector_bytes = max(machine.vector_bytes, widest * is_own)
         if "-sse2" not in machine.features and (
             searches := [found for each in loops if (found := search_in(flow, each, layout))]
         ):
             blocks = {label: list(block.lines) for label, block in function.blocks.items()}
             for each in searches:
-                skippers.append(_Skipper(each, f"pglc.skip{len(skippers)}", blocks, machine.vector_bytes))
+                skippers.append(_Skipper(each, f"pglc.skip{len(skippers)}", blocks, vector_bytes))
                 skippers[-1].write()
             yield function_text(function, blocks)
 
-    holders = {name for name, _ in chosen}
     functions = (it for name, it in module.functions.items() if name in holders or name.startswith(_OWN))
     texts = {each: text for each in functions if not has_unnamed_entry(each.text) for text in edited(each)}
     symbols = external_variable(_PAGE, "i32"), declaration("i32", _PAGE_FOR_FLOATS, attributes="nounwind")

@@ -143,4 +143,16 @@ def indexed_rows(k):
     k.line(f"sums[i * w + column[j]{k.pick(['', ' % w'])}] += {real.function('sqrt')}(i + j);")
 
 
-LANE_NESTS = [math_calls, scans, butterflies, trellis, knapsack, checkerboard, indexed_rows]
+def steady_branch(k):
+    """One side of a test on a size is parallel. In a near miss, the loop changes what is tested."""
+    real, size = k.pick(REALS), k.size()
+    k.line(f"int n = MAX({size.signed}, 0), mode = n % 3;")
+    _buffer(k, "v", real, "n + 2")
+    sides = [f"v[i] = {real.function('sin')}(v[i{at}]) + 1;" for at in ("", k.pick([" - 1", " + 1", " / 2"]))]
+    k.rng.shuffle(sides)
+    with k.block("for (int i = 1; i <= n; i++)"):
+        k.line(f"if ({k.pick(['mode', 'mode == 1', 'n > 40'])}) {sides[0]} else {sides[1]}")
+        k.line("mode ^= v[i] > 1.9;" if k.near_miss() else "")
+
+
+LANE_NESTS = [math_calls, scans, butterflies, trellis, knapsack, checkerboard, indexed_rows, steady_branch]

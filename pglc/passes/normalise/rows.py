@@ -16,6 +16,7 @@ from pglc.ir.types import PTR
 from pglc.passes.legality.facts import Facts, by_cofactor
 from pglc.passes.legality.formulas import known_range
 from pglc.passes.normalise.inspector import inspector
+from pglc.passes.normalise.widening import Widener
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ def _row(address: Expr, facts: Facts) -> tuple[Expr, Poly] | None:
 def _check(column: Expr, length: Poly) -> _InRow:
     """A remainder by the row's length only needs a dividend that is not negative."""
     remainder = column.args[0]
-    if is_op(remainder, "srem") and poly(extend(remainder.args[1], signed=True)) == length:
+    if is_op(remainder, "srem") and Widener(lambda *_: False).widen(remainder.args[1], True) == length:
         return _InRow(extend(remainder.args[0], signed=True), length.expr(), is_divided=True)
     return _InRow(column, length.expr())
 

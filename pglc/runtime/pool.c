@@ -8,7 +8,6 @@
 #include "workers.h"
 
 #include <sched.h>
-#include <sys/prctl.h>
 
 enum {
     IDLE_SPIN_NS = 100000,
@@ -123,7 +122,6 @@ static void attend(int64_t number, int64_t size)
 static void serve(pglc_worker *self)
 {
     int64_t number = self - pool.workers.each;
-    pglc_syscall(SYS_prctl, PR_SET_NAME, (long)PGLC_WORKER_NAME, 0, 0);
     for (int64_t seen = 0; !atomic_load(&pool.workers.stopping);) {
         int64_t spin_ns = self->has_own_cpu && !crowds_caller() ? IDLE_SPIN_NS : 0;
         int64_t sleep_ns = number == 1 ? atomic_load_explicit(&pool.linger_ns, memory_order_relaxed) : PGLC_FOR_EVER;
@@ -187,6 +185,7 @@ static int64_t release(const pglc_call *call)
         pool.upkeep_ns += pool.stop_ns;
         now_ns += pool.stop_ns;
     }
+    pglc_name_late_workers(&pool.workers);
     pool.released_ns = now_ns;
     int64_t upkeep_ns = pool.modules.may_need_one_thread ? 0 : pool.upkeep_ns;
     give_back();

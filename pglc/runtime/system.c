@@ -90,7 +90,8 @@ bool pglc_caller_is_alone(void)
                 continue;
             snprintf(path, sizeof path, "/proc/self/task/%.12s/comm", ((struct dirent64 *)at)->d_name);
             pglc_read_text(path, name, sizeof name);
-            own += strcmp(name, PGLC_WORKER_NAME "\n") != 0;
+            bool has_ended = !name[0] && pglc_syscall(SYS_faccessat, AT_FDCWD, (long)path, 0, 0) == -ENOENT;
+            own += !has_ended && strcmp(name, PGLC_WORKER_NAME "\n") != 0;
         }
     pglc_syscall(SYS_close, folder, 0, 0, 0);
     return own == 1 && bytes == 0;

@@ -3,7 +3,9 @@
 #include "start_thread.h"
 #include "system.h"
 
+#include <errno.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <time.h>
 
 enum {
@@ -22,6 +24,7 @@ static void *live(void *argument)
 {
     pglc_worker *self = argument;
     jmp_buf way_out;
+    pglc_syscall(SYS_prctl, PR_SET_NAME, (long)PGLC_WORKER_NAME, 0, 0);
     if (!_setjmp(way_out)) {
         atomic_store(&self->way_out, &way_out);
         atomic_store(&self->id, pglc_syscall(SYS_gettid, 0, 0, 0, 0));
@@ -89,6 +92,7 @@ bool pglc_start_workers(pglc_workers *workers, int64_t count, int64_t cpus, size
         join(workers);
         workers->process = own_process();
         workers->stack_bytes = stack_bytes;
+        workers->named = 0;
     }
     size_t bytes = GUARD_BYTES + workers->stack_bytes + (thread_local_bytes / MARGIN_BYTES + 2) * MARGIN_BYTES;
     for (; workers->count < count; workers->count++) {
@@ -104,6 +108,18 @@ bool pglc_start_workers(pglc_workers *workers, int64_t count, int64_t cpus, size
             return false;
     }
     return true;
+}
+
+void pglc_name_late_workers(pglc_workers *workers)
+{
+    while (workers->named < workers->count) {
+        const pglc_worker *each = &workers->each[++workers->named];
+        if (!atomic_load(&each->id) && pglc_workers_are_running(workers)) {
+            int saved = errno;
+            pthread_setname_np(each->thread, PGLC_WORKER_NAME);
+            errno = saved;
+        }
+    }
 }
 
 void pglc_ask_workers_to_stop(pglc_workers *workers)

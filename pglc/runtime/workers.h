@@ -24,6 +24,7 @@ typedef struct pglc_workers {
     _Atomic bool stopping; /* `serve` must return when it sees this */
     long process;
     int64_t count, places;              /* the threads not yet joined, and the most there have been */
+    int64_t named;                      /* the threads that are known to have their name */
     size_t stack_bytes;                 /* that each has at least */
     pglc_worker each[PGLC_MAX_THREADS]; /* from 1 */
 } pglc_workers;
@@ -34,6 +35,9 @@ PGLC_HIDDEN bool pglc_start_workers(pglc_workers *workers, int64_t count, int64_
                                     size_t thread_local_bytes, void (*serve)(pglc_worker *));
 PGLC_HIDDEN bool pglc_workers_are_running(const pglc_workers *workers);
 PGLC_HIDDEN void pglc_ask_workers_to_stop(pglc_workers *workers);
+
+/* A worker names itself when it first runs. Until then, it would be taken for one of the program's threads. */
+PGLC_HIDDEN void pglc_name_late_workers(pglc_workers *workers);
 
 /* Returns when the kernel no longer counts them. Safe in a signal handler. `by_force` takes each out of
  * whatever it is doing. */

@@ -11,6 +11,7 @@ from pglc.frontend.callees import is_known, is_temporary
 from pglc.frontend.chains import has_long_neighbours
 from pglc.frontend.effects import Effects
 from pglc.frontend.folding import Arithmetic, released
+from pglc.frontend.hoisted_calls import hoisted_calls
 from pglc.frontend.imports import marked, sealed, with_imports
 from pglc.frontend.loops import Program
 from pglc.frontend.outline import Outliner
@@ -114,10 +115,14 @@ class _Inliner:
         self.effects = Effects(module, ProvenanceAnalysis(module))
         self.sizes: dict[str, int | None] = {}
         self.chosen: set[Instruction] = set()
+        self.hoisted: set[Instruction] = set()
 
     def finds_candidates(self) -> bool:
         """Whether any loop might be a region."""
-        flows = map(Flow, self.module.functions.values())
+        flows = list(map(Flow, self.module.functions.values()))
+        self.hoisted = {
+            it for flow in flows for loop in flow.loops for it in hoisted_calls(self.effects, flow, loop)
+        }
         loops = [(flow, loop) for flow in flows for loop in flow.all_loops]
         bodies = ((flow.function, flow.instructions_of(loop)) for flow, loop in loops)
         holders = [function for function, body in bodies if self._choose_within_budget(function, body)]
@@ -153,7 +158,7 @@ class _Inliner:
 
     def _inlined_size(self, caller: Function, call: Instruction) -> int | None:
         callee = self.module.functions.get(call.call.callee)
-        if callee is None or callee.is_replaceable or call.opcode != "call":
+        if callee is None or callee.is_replaceable or call.opcode != "call" or call in self.hoisted:
             return None
         attributes = self.module.attributes_of(callee.signature, call.call)
         if "noinline" in attributes and (

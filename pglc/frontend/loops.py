@@ -7,7 +7,8 @@ from functools import cached_property
 from pglc.frontend.effects import Effects
 from pglc.frontend.effort import Effort
 from pglc.frontend.folding import UNSURE
-from pglc.frontend.instructions import Translator
+from pglc.frontend.hoisted_calls import hoisted_calls
+from pglc.frontend.instructions import Translator, source_name
 from pglc.frontend.invocations import Invocations
 from pglc.frontend.library import ERRNO_LOCATION
 from pglc.frontend.obstacles import Obstacles, errno_refusal
@@ -206,6 +207,11 @@ class SourceLoop:
                 which = "it" if off is self.loop else f"the loop on line {line}"
                 raise Refusal(Obstacle.DISABLED, f"#pragma pglc off is set on {which}")
 
+    def check_calls_are_repeated(self) -> None:
+        for call in hoisted_calls(self.program.effects, self.flow, self.loop):
+            name, line = source_name(f"%{call.callee[1:]}"), line_of(self.module, call)
+            raise Refusal(Obstacle.UNPROFITABLE, f"clang moves the call of `{name}()`{line} out of its loop")
+
     def is_within_limits(self, deepest: int = DEEPEST_NEST) -> bool:
         return len(self.flow.instructions_of(self.loop)) <= MOST_INSTRUCTIONS and self.depth <= deepest
 
@@ -228,6 +234,7 @@ class SourceLoop:
         if not self.is_within_limits(deepest):
             limits = f"{MOST_INSTRUCTIONS} instructions or {DEEPEST_NEST} levels"
             raise Refusal(Obstacle.BUDGET, f"it is larger than the limit of {limits}")
+        self.check_calls_are_repeated()
 
 
 def outermost_loops(module: Module) -> Iterator[SourceLoop]:

@@ -94,7 +94,10 @@ def _promising(
 
 def _check_functions(loop: SourceLoop, summary: Summary) -> None:
     loop.check_allowed()
-    marked = (loop.program.marked(Flow(each), kind) for each in summary.inlined for kind in ORDERS)
+    flows = list(map(Flow, summary.inlined))
+    for each in (loop, *(SourceLoop(loop.program, flow, inner) for flow in flows for inner in flow.loops)):
+        each.check_calls_are_repeated()
+    marked = (loop.program.marked(flow, kind) for flow in flows for kind in ORDERS)
     if any(map(list, marked)) or not loop.blocks.isdisjoint(loop.program.reordered_blocks(loop.flow)):
         raise Refusal(Obstacle.DISABLED, "#pragma pglc is set on a loop within it")
     if loop.flow.function.name in loop.program.barred:

@@ -13,6 +13,7 @@ from pglc.backends.builder import Builder
 from pglc.backends.descriptor import descriptor, write_gate
 from pglc.backends.target import Chooser, Coarse, Code, Redirection
 from pglc.ir.expr import Var
+from pglc.ir.llvm.arithmetic import with_attributes
 from pglc.ir.llvm.conventions import function_with_conventions
 from pglc.ir.llvm.editing import renamed, with_function_attributes, with_incoming, with_predecessors
 from pglc.ir.llvm.instruction import Instruction, Operand
@@ -30,6 +31,7 @@ from pglc.ir.llvm.writer import (
     i64,
     ptr,
 )
+from pglc.pipeline.purity import pure_attributes
 from pglc.pipeline.sequences import close, split_at_ends
 from pglc.toolchain.mlir import to_llvm
 
@@ -63,14 +65,19 @@ def with_dispatch(
         by_function.setdefault(each.compiled.site.function, ([], []))[0].append(each)
     for whole in coarse:
         by_function.setdefault(whole.loop.flow.function, ([], []))[1].append(whole)
+    pure = pure_attributes(module, [*by_function, *(each.recursion.function for each in tasks)])
     redirected: dict[Instruction, str] = {}
     for plan in tasks:
         for caller, call in plan.recursion.entries:
             by_function.setdefault(caller, ([], []))
-            redirected[call] = call.text.replace(f"{call.callee}(", f"{plan.callee}(", 1)
+            kept = pure.get(plan.recursion.function) if call.opcode == "call" else None
+            text = with_attributes(module, call, *kept) if kept else call.text
+            redirected[call] = text.replace(f"{call.callee}(", f"{plan.callee}(", 1)
     text = module.edited(
         {
-            each: _edited(each, *own, redirected, each.name in module.in_recursion)
+            each: with_function_attributes(
+                _edited(each, *own, redirected, each.name in module.in_recursion), *pure.get(each, ())
+            )
             for each, own in by_function.items()
         }
     )

@@ -226,6 +226,41 @@ KERNEL double unused_array(int n)
     return n;
 }
 
+/* It makes each of these calls once. */
+KERNEL long distance(const int *a, int n)
+{
+    long s = 0;
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++)
+            s += (a[i] ^ a[j]) % 7;
+    return s;
+}
+
+static long ways(int n) { return n < 2 ? 1 : ways(n - 1) + ways(n - 2); }
+
+KERNEL double same_call(int repeats, int n)
+{
+    long total = 0;
+    for (int k = 0; k < repeats; k++)
+        total += distance(table + 1, n + 1) ^ k;
+    return total;
+}
+
+KERNEL double last_call(int repeats, int n)
+{
+    long last = 0;
+    for (int k = 0; k < repeats; k++)
+        last = distance(table + k, n);
+    return last;
+}
+
+KERNEL double same_recursion(int repeats, int n, double *out)
+{
+    for (int k = 0; k < repeats; k++)
+        out[k] = ways(n) / (k + 1.0);
+    return out[3];
+}
+
 int main(void)
 {
     double *large = calloc(1 << 26, sizeof *large), **rows = calloc(1 << 18, sizeof *rows);
@@ -255,4 +290,7 @@ int main(void)
     COUNT("unused_search", unused_search(given(300), y));
     COUNT("unused_array", unused_array(given(300)));
     COUNT("second_order", second_order(given(300), (void *)large));
+    COUNT("same_call", same_call(given(100), given(16)));
+    COUNT("last_call", last_call(given(100), given(16)));
+    COUNT("same_recursion", same_recursion(given(100), given(10), y));
 }

@@ -19,3 +19,4 @@ def test_loops_that_could_make_needless_work(tmp_path):
     assert plain.stderr
     assert not excess_work(plain, forced)
     assert "clang finds the result of the loop on line" in pair.diagnostics
+    assert pair.diagnostics.count("clang moves the call of") == 3

@@ -9,7 +9,7 @@ from tests.generator.hazards import HAZARDS, needless_work
 from tests.generator.lanes import LANE_NESTS
 from tests.generator.loops import inner_loop, loop, loops, short_loop
 from tests.generator.model import INT, LONG, REALS, UNSIGNED, Index, Limit, Value
-from tests.generator.ordered import compaction, pairs
+from tests.generator.ordered import compaction, pairs, residuals
 from tests.generator.searches import matches, searches
 from tests.generator.statements import add_to, assign, body, declare, statement, store, term, total_bound
 from tests.generator.subscripts import bordered, varied
@@ -377,7 +377,7 @@ def long_calls(k):
 
 _NESTS = [random_nest] * 8 + [contraction] * 4 + [stencil] * 3 + [loop_sequence, convolution] * 2
 _NESTS += [dynamic_programme, factorisation] * 2 + [pointer_walk, recurrences, recurrences, long_calls]
-_NESTS += [searches] * 3 + [matches, pairs, compaction, *LANE_NESTS]
+_NESTS += [searches] * 3 + [matches, pairs, compaction, residuals, *LANE_NESTS]
 COUNTABLE_NESTS = [needless_work, random_nest, random_nest, contraction, stencil, convolution]
 # The families take the compiler five to forty times as long as a random nest does.
 _LIGHT_NESTS = [random_nest] * 170 + [pointer_walk, matches, loop_sequence] * 3 + _NESTS

@@ -49,3 +49,24 @@ def compaction(k):
     total = k.result(UNSIGNED, "0")
     k.line(f"for (unsigned j = 0; j <= count; j++) {total} = {total} * 33 + kept[j] + last;")
     k.line("free(kept);")
+
+
+def residuals(k):
+    """A sweep of a grid sums something of each cell. A near miss works in place, or reads the sum."""
+    real, size = k.pick(REALS), k.size()
+    k.line(
+        f"int h = MIN(MAX({size.signed}, 0), 150), w = {k.pick(['h', 'h / 4 + 3', '37', 'h % 3 * 1100'])};"
+    )
+    k.line(f"{real.name} *old = calloc(2 * h * w + 1, sizeof *old), *new = old + h * w;")
+    k.line("for (int i = 0; i < h * w; i++) old[i] = i * 7 % 11;")
+    total, miss = k.result(real, "0"), k.pick(["in place", "reads"]) if k.near_miss() else None
+    fed_back = f"({total} > 99)" if miss == "reads" else "0"
+    with k.block("for (int i = 1; i < h - 1; i++) for (int j = 1; j < w - 1; j++)"):
+        around = "old[i * w + j - 1] + old[i * w + j + 1] + old[(i - 1) * w + j] + old[(i + 1) * w + j]"
+        k.line(
+            f"{real.name} v = ({around}) / {real.function('sqrt')}(i + 3 * j), d = v / 3 - old[i * w + j];"
+        )
+        k.line(f"{'old' if miss == 'in place' else 'new'}[i * w + j] = v / 8 + {fed_back};")
+        k.line(k.pick([f"{total} += d * d;", f"if (d > 0) {total} += d;", f"{total} = {total} / 2 + d;"]))
+    k.line(f"for (int i = 0; i < 2 * h * w; i++) {total} += old[i];")
+    k.line("free(old);")

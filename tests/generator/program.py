@@ -164,7 +164,8 @@ class Program:
             f"on_stack(test{k.number}, {k.stack_bytes & -4096})" if k.stack_bytes else f"test{k.number}(NULL)"
             for k in self.kernels
         )
-        main = _function("int main(void)", [f'{test}, puts("");' for test in tests])
+        calls = [f'{test}, puts("");' for test in tests]
+        main = _function("int main(void)", [*calls, "is_warm = 1;", *calls] if self.counts_work else calls)
         start = [f"// Generated from seed {self.seed}.", f"// flags: {' '.join(self.flags)}"]
         harness = Path(__file__).with_name("harness.h").read_text()
         harness = harness.replace('#include "counting.h"', _COUNTING.read_text())

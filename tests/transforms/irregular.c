@@ -103,6 +103,18 @@ KERNEL double ordered_sum(int n, const double *in)
     return total;
 }
 
+KERNEL double residual(int n, int m, const double *in, double *out)
+{
+    double total = 0;
+    for (int i = 0; i < n; i++) // expect: the ordered part split off, threads
+        for (int j = 0; j < m; j++) {
+            double change = sqrt(in[i * m + j] + j) / (in[j] + 2) / (i + 1);
+            out[i * m + j] = change;
+            total += change * change;
+        }
+    return total;
+}
+
 KERNEL unsigned random_walk(int n, unsigned seed, double *out)
 {
     for (int i = 0; i < n; i++) { // expect: the ordered part split off
@@ -370,6 +382,9 @@ int main(void)
     RUN(result = last_greatest(n * m, q));
     RUN((a[100] = 0.5, result = last_zero(n * m, a)));
     RUN(result = ordered_sum(n * m * 3, a));
+    RUN(result = residual(n * 2, m / 2, a, b));
+    RUN(result = residual(2, n + 2000, a, b));
+    RUN(result = residual(n, m, a, a + 1));
     RUN(result = random_walk(n * m * 3, m, a));
     RUN(sort_rows(n, m, x));
     RUN(sort_into_earlier_rows(n, m, x));

@@ -3,7 +3,8 @@
 for (i...) total += f(i);
 ->   for each block of i:  { for (i...) t[i] = f(i);  for (i...) total += t[i]; }
 
-The sum keeps its order, and the first loop is free to use threads and SIMD.
+The sum keeps its order, and the first loop is free to use threads and SIMD. A block may also be of
+several short rows, as when a stencil sums its residuals.
 """
 
 from collections.abc import Set
@@ -15,7 +16,7 @@ from pglc.ir.build import index
 from pglc.ir.dataflow import carried, fresh_copy, inputs, surely_assigned
 from pglc.ir.expr import (
     Array,
-    Element,
+    Expr,
     Var,
     element,
     new_index,
@@ -23,7 +24,7 @@ from pglc.ir.expr import (
     var,
 )
 from pglc.ir.places import Access
-from pglc.ir.poly import canonical, ceildiv, poly, smallest
+from pglc.ir.poly import canonical, ceildiv, largest, poly, smallest
 from pglc.ir.stmt import Assign, Block, For, Scratch, Stmt, assigned, used
 from pglc.ir.types import PTR
 from pglc.passes.legality.dependences import Dependences
@@ -33,52 +34,78 @@ from pglc.passes.transform.threads import fetched, saved
 _BLOCK_CYCLES = 2e6
 _BLOCK_ITERATIONS = (512, 16384)
 _MOST_BUFFERS = 12
+_BLOCK_ROWS, LONGEST_ROW = 64, 2048
 
 
-def decoupled(loop: For, ordered_arrays: Set[Array], context: Context) -> tuple[Block, For] | None:
-    """The declarations of the buffers, and the loop over blocks. `ordered_arrays` cross iterations."""
+def row_of(loop: For, context: Context) -> For | None:
+    """The loop that is all of another's body, if it is always as long."""
+    row = loop.body[0] if len(loop.body) == 1 else None
+    return row if isinstance(row, For) and all(map(context.facts.is_constant, row.values)) else None
+
+
+def length_of(row: For) -> Expr:
+    return largest(poly(row.upper) - row.lower, 0)
+
+
+def decoupled(
+    loop: For, ordered_arrays: Set[Array], context: Context, row: For | None = None
+) -> tuple[Block, For] | None:
+    """The declarations of the buffers, and the loop over blocks. `ordered_arrays` cross iterations.
+
+    A `row` must be no longer than LONGEST_ROW, and no dependence through memory may cross either loop.
+    """
     crossing = carried(loop)
     if (loop.assigns - crossing) & context.live or not all(
         each.invariant for bound in loop.values for each in bound.loads
     ):
         return None
-    loop = replace(loop, body=separated(loop.body, crossing, ordered_arrays))
-    stages = _stages(loop, crossing, ordered_arrays, context)
+    inner = replace(row or loop, body=separated((row or loop).body, crossing, ordered_arrays))
+    stages = _stages(
+        inner,
+        crossing,
+        ordered_arrays,
+        replace(context, place=context.place.within(loop)) if row else context,
+    )
     passed = [
         ordered(inputs(stage) & assigned(sum(stages[:at], ())) - crossing) for at, stage in enumerate(stages)
     ]
-    buffers = {
-        name: Array(var("buffer", PTR), (index(name.type.bytes),)) for names in passed for name in names
-    }
+    buffers = {name: _buffer(name.type.bytes, row) for names in passed for name in names}
     if len(stages) < 2 or not 0 < len(buffers) <= _MOST_BUFFERS or any(each.type == PTR for each in buffers):
         return None
-    cycles = context.model.plain((), (loop,)) / context.model.guess.trips(loop)
-    size = min(max(1 << int(_BLOCK_CYCLES / cycles).bit_length(), _BLOCK_ITERATIONS[0]), _BLOCK_ITERATIONS[1])
+    size = _BLOCK_ROWS if row else _block_iterations(inner, context)
     block = new_index("block")
     first = poly(block) * size + loop.lower
-
-    def slot(name: Var) -> Element:
-        return element(buffers[name], [canonical(poly(loop.index) - first)])
+    subscripts = [
+        canonical(poly(loop.index) - first),
+        *([canonical(poly(row.index) - row.lower)] if row else []),
+    ]
 
     loops: list[Stmt] = []
     for at, stage in enumerate(stages):
-        reading = [Assign(name, fetched(name, slot(name))) for name in passed[at]]
+        reading = [Assign(name, fetched(name, element(buffers[name], subscripts))) for name in passed[at]]
         later = ordered(assigned(stage) & {name for names in passed[at + 1 :] for name in names})
-        writing = [saved(name, slot(name)) for name in later]
-        whole = replace(
-            loop,
-            lower=first.expr(),
-            upper=smallest(first + size, loop.upper),
-            body=(*reading, *stage, *writing),
-        )
+        body: Block = (*reading, *stage, *(saved(name, element(buffers[name], subscripts)) for name in later))
+        body = (replace(row, body=body),) if row else body
+        whole = replace(loop, lower=first.expr(), upper=smallest(first + size, loop.upper), body=body)
         loops += fresh_copy((whole,), crossing)
+    entries = size * (LONGEST_ROW if row else 1)
     declarations = (
-        Scratch(each.base, wide(size * name.type.bytes), shared=context.may_thread)
+        Scratch(each.base, wide(entries * name.type.bytes), shared=context.may_thread)
         for name, each in buffers.items()
     )
     return tuple(declarations), For(
         block, index(0), ceildiv(poly(loop.upper) - loop.lower, size).expr(), tuple(loops)
     )
+
+
+def _buffer(bytes: int, row: For | None) -> Array:
+    rows = (canonical(poly(length_of(row)) * bytes),) if row else ()
+    return Array(var("buffer", PTR), (*rows, index(bytes)))
+
+
+def _block_iterations(loop: For, context: Context) -> int:
+    cycles = context.model.plain((), (loop,)) / context.model.guess.trips(loop)
+    return min(max(1 << int(_BLOCK_CYCLES / cycles).bit_length(), _BLOCK_ITERATIONS[0]), _BLOCK_ITERATIONS[1])
 
 
 def _stages(loop: For, crossing: Set[Var], ordered_arrays: Set[Array], context: Context) -> list[Block]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
 
-from pglc.backends.cpu.planning.decoupling import decoupled
+from pglc.backends.cpu.planning.decoupling import LONGEST_ROW, decoupled, length_of, row_of
 from pglc.backends.cpu.planning.microkernel_choice import microkernel_plans
 from pglc.backends.cpu.planning.plan import Context, Plan, in_series
 from pglc.backends.cpu.planning.privatisation import PrivateCopy, private_copy, private_window
@@ -226,9 +226,21 @@ class LoopPlanner:
                 yield replace(plan, build=lambda plan=plan, tail=tail: (*plan.build(), *tail), nest=None)  # type: ignore[misc]
 
     def _decoupled(self) -> Iterator[Plan]:
-        if self.context.may_decouple and (
-            found := decoupled(self.loop, set(self.carried_arrays), self.context)
+        loop, context = self.loop, self.context
+        if not context.may_decouple:
+            return
+        if (row := row_of(loop, context)) is None:
+            yield from self._in_stages(None)
+        elif (
+            self.crossed.isdisjoint((loop.index, row.index)) and context.model.guess.trips(row) <= LONGEST_ROW
         ):
+            is_short = less(length_of(row), LONGEST_ROW + 1)
+            for plan in self._in_stages(row):
+                otherwise = Plan(0, 0, tuple) if is_short is TRUE else self.kept()
+                yield replace(plan, build=lambda a=plan, b=otherwise: when(is_short, a.build(), b.build()))  # type: ignore[misc]
+
+    def _in_stages(self, row: For | None) -> Iterator[Plan]:
+        if found := decoupled(self.loop, set(self.carried_arrays), self.context, row):
             declarations, blocks = found
             self.context.model.guess.learn((blocks,))
             plan = _around(blocks, replace(self.context, may_decouple=False, may_tile=False, may_skew=False))

@@ -26,41 +26,47 @@ def functions_in(path):
 
 
 def random_architecture(rng):
-    rows, columns = rng.randint(3, 6), rng.randint(3, 6)
+    return parse_architecture(random_description(rng))
+
+
+def random_description(rng, longest_side=6, lanes=(1, 2, 4, 8, 16, 32)):
+    rows, columns = rng.randint(3, longest_side), rng.randint(3, longest_side)
     tiles = ["lsu", "alu", "mul", "fpu"]
     tiles += rng.choices(["lsu", "alu", "mul", "fpu", "rf"], [3, 3, 1, 3, 1], k=rows * columns - 4)
     rng.shuffle(tiles)
     grid = " ".join(f"[{' '.join(tiles[at : at + columns])}]" for at in range(0, len(tiles), columns))
-    return parse_architecture(f"""cgra 1
-        lanes = {rng.choice([1, 2, 4, 8, 16, 32])}
+    return f"""cgra 1
+        lanes = {rng.choice(lanes)}
         grid {{ {grid} }}
         fpu {{ latency = {rng.randint(1, 4)} }}
         lsu {{ latency = {rng.randint(1, 3)} }}
         mesh {{ tracks = {rng.randint(1, 3)} }}
         scratchpad {{ kib = {rng.choice([2, 4, 8, 32, 128])} banks = {rng.choice([1, 2, 4, 8, 16])} }}
         dma {{ bytes_per_cycle = {rng.choice([1, 2, 4, 16, 64])} burst_bytes = {rng.choice([4, 16, 64])} }}
-        external {{ latency = {rng.choice([0, 10, 40, 200])} }}""")
+        external {{ latency = {rng.choice([0, 10, 40, 200])} }}"""
 
 
-def random_launches(function, rng):
-    """The launches of one call, at sizes that make up to about 100,000 iterations."""
+def random_launches(function, rng, least=0.8, digits=5):
+    """The launches of one call, at sizes that make up to about 10 ** digits iterations."""
     depth = max((len(m.kernel.trips) for m in function.mappings), default=1)
-    size = round(10 ** rng.uniform(0.8, 5 / depth))
+    size = round(10 ** rng.uniform(least, digits / depth))
     arguments = function.parts[0].loop.flow.function.signature.args
     values = {each.value[1:]: rng.randint(size // 2 + 1, size) for each in arguments if each.type == "i32"}
     return [sized for trace in function.traces(values) for sized in trace.launches][-1:]
 
 
-def model_errors(loops, architectures, rng, sizes=3):
+def model_errors(loops, architectures, rng, sizes=3, hardware=None, digits=5):
     """For each launch: the error, whether it is memory-bound, the model's CPU seconds, and what it was."""
     for architecture in architectures:
         for name, own in loops.items():
             function = MappedFunction(own, architecture)
-            for sized in (each for _ in range(sizes) for each in random_launches(function, rng)):
+            for sized in (
+                each for _ in range(sizes) for each in random_launches(function, rng, digits=digits)
+            ):
                 mapping, values, started = sized.launch.mapping, sized.values, time.process_time()
                 modelled = launch_cost(mapping, values).cycles
                 seconds = time.process_time() - started
-                simulated = simulated_cycles(mapping, values)
+                simulated = simulated_cycles(mapping, values, hardware)
                 error = abs(sum(modelled.values()) / sum(simulated.values()) - 1)
                 yield (
                     error,

@@ -9,7 +9,7 @@ from pglc.errors import PglcError
 from pglc.support.files import make_rereadable
 
 # Each is a module of this package with a click `command`, imported only when it is asked for.
-COMMANDS = "check explain graph partition doctor calibrate opt plugin cost train dse".split()
+COMMANDS = "check explain graph partition doctor calibrate opt plugin cost train dse rtl".split()
 
 
 def main_cxx() -> None:

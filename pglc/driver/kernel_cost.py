@@ -7,6 +7,10 @@ from functools import cache
 from pathlib import Path
 
 from pglc.backends.cgra.cost import MappedFunction, total_cost
+from pglc.backends.cgra.hardware.gates import ENERGIES, gate_level
+from pglc.backends.cgra.hardware.liberty import read_library
+from pglc.backends.cgra.hardware.synthesis import Synthesised
+from pglc.backends.cgra.hardware.verilator import verilated
 from pglc.backends.cgra.picture import draw
 from pglc.backends.cgra.planning.choices import MappingChoice, Strategy
 from pglc.backends.cgra.planning.loop import strategy_for
@@ -14,7 +18,7 @@ from pglc.backends.cpu.cost import cpu_cost
 from pglc.backends.gpu.cost import gpu_cost
 from pglc.costmodels.cgra.description import read_architecture
 from pglc.costmodels.cgra.launches import GUESSED_ON_CPU, Assumptions
-from pglc.costmodels.estimate import KernelCost
+from pglc.costmodels.estimate import Estimate, KernelCost
 from pglc.driver.cgra.inputs import Inputs, Kind, objects_of
 from pglc.driver.profiles import covers, read_profile
 from pglc.errors import PglcError
@@ -54,16 +58,20 @@ def estimate_kernel(
     mapping: MappingChoice | None = None,
     inputs: Inputs | None = None,
     profile: Path | None = None,
+    library: Path | None = None,
 ) -> KernelCost:
     """The cost of one call, given the `values` of the arguments and globals that it depends on.
 
     With `inputs`, which are the contents of arrays, the call is run. A saved `profile` gives mean counts.
+    With a cell `library`, the model `rtl` takes energy and area from synthesis.
     """
     values, mapping = values or {}, mapping or MappingChoice()
     whole = {name: int(each) for name, each in values.items() if isinstance(each, int) or each.is_integer()}
-    is_run = bool(inputs)
+    is_run = bool(inputs) or model == "rtl"
     if inputs and (device != "cgra" or model not in ("simulate", "rtl")):
         raise PglcError("--input needs --device cgra, and --model simulate or rtl")
+    if library and (device, model) != ("cgra", "rtl"):
+        raise PglcError("--library needs --model rtl")
     if profile and (device != "cgra" or is_run or model == "token"):
         raise PglcError("--profile-use needs --device cgra and --model analytic or simulate, and no --input")
     if Path(file).suffix == ".cl":
@@ -86,7 +94,7 @@ def estimate_kernel(
         if not mapped.mappings:
             raise NotOnArray(mapped.notes)
         if is_run:
-            cost, hottest = _run(mapped, strategy, values, whole, inputs or {}, model)
+            cost, hottest = _run(mapped, strategy, values, whole, inputs or {}, model, library)
         else:
             assumptions = _profiled(Path(file), flags, loops[0], profile) if profile else None
             cost, hottest = mapped.cost_and_hottest(whole, model, assumptions)
@@ -127,6 +135,7 @@ def _run(
     whole: Mapping[str, int],
     inputs: Inputs,
     model: str,
+    library: Path | None,
 ) -> tuple[KernelCost, ir.Mapping | None]:
     """The array's cycles are counted. Those of any loops on the host are still modelled."""
     from pglc.driver.cgra.execution import executed  # which loads MLIR
@@ -134,8 +143,10 @@ def _run(
     loop = mapped.parts[0].loop
     objects = objects_of(loop.program, loop.flow.function, values, inputs)
     traces = mapped.traces(whole, _guessing(loop), checks_names=False)
-    hardware = None
-    launches = executed(loop.program, loop.flow.function, strategy, objects, hardware)
+    array = strategy.architecture
+    design = Synthesised(array, read_library(library)) if library else None
+    hardware = gate_level(design) if design else verilated(array) if model == "rtl" else None
+    launches, picojoules = executed(loop.program, loop.flow.function, strategy, objects, hardware)
     cpu_cycles, notes = sum(each.cpu_cycles for each in traces), mapped.verdicts
     if cpu_cycles and any(each.notes for each in traces):
         notes.append(GUESSED_ON_CPU)
@@ -143,4 +154,13 @@ def _run(
         notes.append(f"seeded data is in {', '.join(seeded)}")
     if not launches:
         raise NotOnArray([*notes, "with these inputs, its loops do not run or their guards fail"])
-    return total_cost(strategy.architecture, launches, cpu_cycles, [*notes, "the results are the CPU's"])
+    notes.append("the results are the CPU's")
+    if design:
+        notes.append(f"energy and area are from the cells of {design.library.name}, but for the memories")
+    cost, hottest = total_cost(array, launches, cpu_cycles, notes)
+    if not design or not cost.energy:
+        return cost, hottest
+    joules = {name: each * 1e-12 for name, each in zip(ENERGIES, picojoules, strict=True)}
+    joules |= {"leakage": design.leakage_watts * cost.seconds, "external": cost.energy.breakdown["external"]}
+    area = Estimate.sum_of(design.area_mm2 | design.memory_mm2, "mm2")
+    return replace(cost, energy=Estimate.sum_of(joules, "joules"), area=area), hottest

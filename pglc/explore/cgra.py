@@ -18,7 +18,7 @@ from pglc.costmodels.cgra.description import read_architecture
 from pglc.costmodels.estimate import Estimate, KernelCost
 from pglc.driver.token_cost import Query, TokenModel
 from pglc.errors import PglcError
-from pglc.explore.cgra_design import SPACE, design_area_mm2, params_of, resized
+from pglc.explore.cgra_design import SPACE, params_of, resized
 from pglc.explore.problem import Metric, Numbers, ResourceMap
 from pglc.explore.space import Space
 from pglc.frontend.kernel_source import loops_of
@@ -26,7 +26,7 @@ from pglc.frontend.loops import SourceLoop
 from pglc.ir.cgra_architecture import Architecture
 from pglc.support.pool import WORKER_LOCK
 
-_ENERGIES = ("units", "mesh", "scratchpad", "external")
+_ENERGIES = "units mesh control crossbar dma clock configuration scratchpad leakage external".split()
 _RULES: ResourceMap = {
     "setup": {},
     "steady": {"lanes": -1, "rows": -0.25, "columns": -0.25},
@@ -36,13 +36,21 @@ _RULES: ResourceMap = {
     "host": {},
     "units_energy": {},
     "mesh_energy": {},
+    "control_energy": {"lanes": -0.5},
+    "crossbar_energy": {"banks": 0.5},
+    "dma_energy": {},
+    "clock_energy": {"rows": 0.5, "columns": 0.5},
+    "configuration_energy": {"lanes": -1},
+    "leakage_energy": {"rows": 1, "columns": 1, "lanes": 0.5},
     "scratchpad_energy": {"scratchpad_kib": 0.5, "banks": -0.5},
     "external_energy": {},
     "host_energy": {},
     "units_area": {"rows": 1, "columns": 1, "lanes": 1},
     "mesh_area": {"rows": 1, "columns": 1, "lanes": 1},
+    "control_area": {"rows": 1, "columns": 1, "lanes": 0.5},
+    "configuration_area": {"rows": 1, "columns": 1},
     "scratchpad_area": {"scratchpad_kib": 1},
-    "crossbar_area": {"lanes": 1, "banks": 1},
+    "crossbar_area": {"rows": 1, "columns": 1, "lanes": 1, "banks": 1},
     "dma_area": {"dma_bytes": 1},
     "devices": {},
 }
@@ -100,7 +108,7 @@ class CgraProblem:
         if not self._reference_cycles["steady"]:
             notes = dict.fromkeys(note for cost, _ in costs for note in cost.cycles.notes)
             raise PglcError("\n".join(["no loop runs on the reference CGRA at these sizes", *notes]))
-        if not sum(self._reference_joules.values()) or not sum(design_area_mm2(self._array).values()):
+        if not sum(self._reference_joules.values()) or not sum(energy.area_mm2(self._array).values()):
             raise PglcError(f"{cgra} gives the reference no energy or no area to compare designs with")
 
     def __getstate__(self) -> dict[str, Any]:
@@ -123,7 +131,7 @@ class CgraProblem:
 
     def source(self) -> str:
         parts: tuple[Any, ...] = (
-            resized, bounds.unit_bounds, energy.energy_joules, energy.area_mm2, design_area_mm2, _totals,
+            resized, bounds.unit_bounds, energy.energy_terms, energy.area_terms, energy.area_mm2, _totals,
         )  # fmt: skip
         return "\n".join(map(inspect.getsource, parts))
 
@@ -153,7 +161,7 @@ class CgraProblem:
         return {
             "cycles": cycles,
             "energy": joules | {"host_energy": saved if falls_back else 0.0},
-            "area": design_area_mm2(array),
+            "area": {f"{name}_area": each for name, each in energy.area_mm2(array).items()},
             "devices": {"devices": 1.0 + falls_back},
             **({"screened": {"screened": 1.0 + bool(predicted)}} if self._screened else {}),
         }
@@ -173,7 +181,7 @@ class CgraProblem:
             sum(times * _least(cost.cycles) for cost, times in costs) < sum(self._reference_cycles.values())
             and sum(times * _least(cost.energy) for cost, times in costs)
             < sum(self._reference_joules.values())
-            and sum(design_area_mm2(array).values()) < sum(design_area_mm2(self._array).values())
+            and sum(energy.area_mm2(array).values()) < sum(energy.area_mm2(self._array).values())
         )
         return None if may_win else costs
 
@@ -189,7 +197,7 @@ class CgraProblem:
 
 
 def _described(array: Architecture) -> dict[str, Any]:
-    """Without the default energies and areas, which belong to the model."""
+    """Without the energies and areas that it leaves to the model."""
     own, defaults = asdict(array), asdict(Architecture(array.grid))
     for name, section in own.items():
         for key in (

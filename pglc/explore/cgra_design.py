@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from pglc.costmodels.cgra.energy import area_mm2
 from pglc.errors import PglcError
 from pglc.explore.space import Space
 from pglc.ir.cgra_architecture import MOST_LANES, Architecture
@@ -75,16 +74,3 @@ def resized(reference: Architecture, params: Mapping[str, int]) -> Architecture:
         scratchpad=replace(memory, kib=kib, banks=banks, energy_pj=energy_pj),
         dma=replace(reference.dma, bytes_per_cycle=params["dma_bytes"]),
     )
-
-
-def design_area_mm2(array: Architecture) -> dict[str, float]:
-    """The cost model's area, to which banks and DMA are free, and a register for each of their words.
-
-    Those are a word between each lane and each bank, and the words that DMA has in flight.
-    """
-    register_mm2 = array.mesh.area_um2 * 1e-6
-    return {
-        **{f"{name}_area": each for name, each in area_mm2(array).items()},
-        "crossbar_area": array.lanes * array.scratchpad.banks * register_mm2,
-        "dma_area": array.dma.bytes_per_cycle / 4 * (1 + array.external.latency) * register_mm2,
-    }

@@ -3,20 +3,20 @@
 A tile issues one instruction a cycle, from a loop of II contexts. Constants are immediates, which the host
 sets at each launch. A result lasts one cycle, in which its tile and the four neighbours can read it. To go
 further or wait longer it takes a link or a register, a cycle for each step. Six hardware counters run a nest
-as one pipeline. They drive the addresses, and switch an operand at a loop's first iteration.
+as one pipeline, which drains in whole IIs. They drive the addresses, and switch an operand at a loop's first
+iteration. The innermost may instead run until an instruction halts it.
 
 The scratchpad is interleaved by word, and each load-store tile has a port to every bank. Lanes that want
 different words of a bank stall the whole array. The iterations are cut into the fewest equal tiles that fit
 twice, and DMA fills one half while the array works on the other. A buffer that the next tile also needs
-stays, and one that carries a dependence is moved with the array idle. Transfers move whole bursts, and each
-batch waits `latency` once. An irregular access stalls the array for a burst for each lane, and a load for the
-latency too. Predicates do not shorten stalls, so time never depends on data.
+stays, and one that carries a dependence is moved with the array idle. Transfers move whole bursts, at most
+one beat a cycle, and each batch waits `latency` once. An irregular access has a port of its own. It stalls
+the array for a cycle and a burst for each lane, and a load for the latency too. Predicates do not shorten
+stalls, so only a halt makes time depend on data. Each of the driver's commands takes a cycle.
 
-The default energies and areas come from public reproductions of these sources, not from the originals.
-Adders, multipliers, the scratchpad's energy and external memory: the 45 nm table after Horowitz, ISSCC 2014.
-Long operations: 7.1 times an FP32 product, as measured on a Cortex-M4F (Frontiers in Neurology, PMC8934428,
-table 3). Registers: Aladdin's 40 nm library (Shao et al., ISCA 2014). The scratchpad's area: Intel's 45 nm
-cell of 0.346 um2, with no periphery. Latencies, the clock and bandwidths are our own choices.
+An energy or an area that is None comes from synthesis. The memories' come from public reproductions of these
+sources, not from the originals: for energy the 45 nm table after Horowitz, ISSCC 2014, and for area Intel's
+45 nm cell of 0.346 um2, with one port and no periphery. Latencies, the clock and bandwidths are our own.
 """
 
 import zlib
@@ -32,16 +32,16 @@ MOST_STAGES = 64  # the iterations that can be in flight
 @dataclass(frozen=True)
 class Unit:
     """Energy is for one operation in one lane, and area for one lane. The `long_` figures are for
-    division and square root, `multiply_energy_pj` is the FP32 unit's, and `registers` hold routed values.
+    division and square root, `multiply_energy_pj` is the fpu's, and `registers` hold routed values.
     """
 
     latency: int = 1
     long_latency: int = 8
     registers: int = 2
-    energy_pj: float = 0.0
-    multiply_energy_pj: float = 3.7
-    long_energy_pj: float = 26.3
-    area_um2: float = 0.0
+    energy_pj: float | None = None
+    multiply_energy_pj: float | None = None
+    long_energy_pj: float | None = None
+    area_um2: float | None = None
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ class Mesh:
     """Energy and area are for one 32-bit register, of a link or of a tile."""
 
     tracks: int = 2
-    energy_pj: float = 0.288
-    area_um2: float = 191.0
+    energy_pj: float | None = None
+    area_um2: float | None = None
 
 
 @dataclass(frozen=True)
@@ -86,10 +86,10 @@ class Architecture:
     clock_mhz: int = 500
     lanes: int = 1
     contexts: int = 32
-    alu: Unit = Unit(energy_pj=0.1, area_um2=137.0)
-    mul: Unit = Unit(latency=2, energy_pj=3.1, area_um2=3495.0)
-    fpu: Unit = Unit(latency=2, energy_pj=0.9, area_um2=11884.0)
-    lsu: Unit = Unit(latency=2, energy_pj=0.1, area_um2=137.0)
+    alu: Unit = Unit()
+    mul: Unit = Unit(latency=2)
+    fpu: Unit = Unit(latency=2)
+    lsu: Unit = Unit(latency=2)
     rf: Unit = Unit(registers=16)
     mesh: Mesh = Mesh()
     scratchpad: Scratchpad = Scratchpad()

@@ -64,7 +64,7 @@ def test_a_design_costs_what_its_architecture_file_does(problem, file, tmp_path)
     design = estimate_design(problem, params)
     assert design["cycles"].value == pytest.approx(cost.cycles.value)
     assert design["energy"].value == pytest.approx(cost.energy.value)
-    assert design["area"].value == pytest.approx(cost.area.value + (4 * 2 + 8 * 41) * 191e-6)
+    assert design["area"].value == pytest.approx(cost.area.value)
     assert {part for each in design.values() for part in each.breakdown} == set(problem.rules)
 
 

@@ -59,7 +59,7 @@ def _token_model(weights: Path | None) -> "TokenModel":
 )
 @click.option(
     "--model",
-    type=click.Choice(["analytic", "token", "simulate"]),
+    type=click.Choice(["analytic", "token", "simulate", "rtl"]),
     default="analytic",
     show_default=True,
 )
@@ -70,6 +70,7 @@ def _token_model(weights: Path | None) -> "TokenModel":
     "--input", "inputs", multiple=True, metavar="NAME=FILE", help="Run the call with this in an array."
 )
 @click.option("--profile-use", type=Path, metavar="FILE", help="Take counts that are data from a profile.")
+@click.option("--library", type=Path, metavar="FILE", help="With --model rtl: run it in these Liberty cells.")
 @click.option(
     "--cgra", metavar="FILE", help="An architecture file, or scalar, vector (the default), large or wide."
 )
@@ -94,6 +95,7 @@ def command(
     settings: tuple[str, ...],
     inputs: tuple[str, ...],
     profile_use: Path | None,
+    library: Path | None,
     cgra: str | None,
     cgra_exact: bool,
     picture: Path | None,
@@ -117,7 +119,9 @@ def command(
         raise click.UsageError("--cgra, --cgra-exact and --picture need --device cgra")
     if picture and picture.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise PglcError(f"{picture}: a picture's name must end in .png, .svg or .pdf")
-    if (model, device) == ("token", "cgra") and not (cgra_exact or picture or inputs or profile_use):
+    if (model, device) == ("token", "cgra") and not (
+        cgra_exact or picture or inputs or profile_use or library
+    ):
         from pglc.driver.token_cost import Query
 
         own = _numbers(hardware, "--hardware") or None
@@ -145,6 +149,7 @@ def command(
             mapping=mapping,
             inputs=_files(inputs),
             profile=profile_use,
+            library=library,
         )
     click.echo(json.dumps(_record(cost)) if as_json else _report(cost))
 

@@ -43,8 +43,9 @@ _Results = dict[tuple[int, int], bytes]  # by object and offset
 
 def executed(
     program: Program, function: Function, strategy: Strategy, objects: Sequence[Object], hardware: Path | None
-) -> list[Launched]:
-    """The launches of one call, on the simulator or else on the library `hardware`.
+) -> tuple[list[Launched], list[float]]:
+    """The launches of one call, on the simulator or else on the library `hardware`, and any energies
+    that the library has counted.
 
     Raises an error unless the results are the CPU's.
     """
@@ -73,7 +74,7 @@ def executed(
             found = _run(scratch, objects, "cgra")
             launches = list(_launches((scratch / "launches").read_bytes(), mappings))
             _compare(expected, found, objects, "RTL" if library else "simulator")
-    return launches
+        return launches, np.fromfile(scratch / "picojoules").tolist()
 
 
 def _build(scratch: Path, *words: str) -> None:

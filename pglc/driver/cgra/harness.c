@@ -20,6 +20,7 @@ typedef struct object {
 
 extern void pglc_query_call(const int64_t *arguments, void *result);
 extern uint8_t *const pglc_query_globals[];
+extern const double *pglc_cgra_picojoules(int32_t *count) __attribute__((weak)); /* of a gate-level bench */
 
 static int64_t arguments, objects, made;
 static object *plan;
@@ -135,7 +136,12 @@ static void put_results(const void *result, int64_t result_bytes)
         }
     }
     put(results, objects, 0, result, result_bytes);
-    if (fclose(results) || fclose(chunks) || fclose(launches))
+    FILE *energy = opened("picojoules", "w");
+    int32_t parts = 0;
+    const double *picojoules = pglc_cgra_picojoules ? pglc_cgra_picojoules(&parts) : NULL;
+    if (parts)
+        fwrite(picojoules, sizeof *picojoules, (size_t)parts, energy);
+    if (fclose(energy) || fclose(results) || fclose(chunks) || fclose(launches))
         perror("results"), exit(1);
 }
 

@@ -135,6 +135,8 @@ class Graph:
             is_small_shift = isinstance(by := value.args[-1], Const) and 0 <= by.value < 32
             if value.opcode in _KEEP_LOW_BITS or (value.opcode == "shl" and is_small_shift):
                 return op(value.opcode, *map(self.low_half, value.args))
+            if _is_low_bits(value):
+                return COMPOSED[value.opcode](*map(self.low_half, value.args))
             if value.opcode == "select":
                 return op("select", value.args[0], *map(self.low_half, value.args[1:]))
             if value.opcode in ("smin", "smax") and fits(value):
@@ -155,12 +157,20 @@ def _register(type: Type) -> Type:
     return integer(32 if type.bits <= 32 else 64)
 
 
+def _is_low_bits(value: Expr) -> bool:
+    """As `i & 1` is written once `i` has 64 bits."""
+    divisor = value.args[1] if is_op(value, "floormod") else None
+    return isinstance(divisor, Const) and divisor.value.bit_count() == 1 and 0 < divisor.value < -_SIGN
+
+
 def fits(value: Expr) -> bool:
     """Whether a 64-bit value is the sign extension of its low half."""
     if isinstance(value, Const):
         return _SIGN <= value.value < -_SIGN
     if is_op(value, "sext", "zext"):
         return value.args[0].type.bits <= 32 - is_op(value, "zext")
+    if _is_low_bits(value):
+        return True
     if is_op(value, "and"):
         return isinstance(mask := value.args[1], Const) and 0 <= mask.value < -_SIGN
     return is_op(value, "smin", "smax", "select") and all(map(fits, value.args[-2:]))

@@ -1,0 +1,1 @@
+"""The array as synthesisable Verilog, and the tools that simulate and synthesise it."""

@@ -13,7 +13,7 @@ import islpy as isl
 
 from pglc.costmodels.cpu.sizes import Guess
 from pglc.ir.build import TRUE, both, either, extend, negate, op
-from pglc.ir.expr import Expr, Op, const, ordered
+from pglc.ir.expr import Expr, Op, const, is_op, ordered
 from pglc.ir.places import Place
 from pglc.ir.poly import Monomial, Poly, poly
 from pglc.ir.region import Region
@@ -166,6 +166,33 @@ class Facts:
     def proves(self, condition: Expr, place: Place) -> bool:
         opposite = self.notation.condition(negate(condition))
         return opposite is not None and self._set(place, "", opposite).is_empty()
+
+    def attains_range(self, value: Poly, place: Place) -> bool:
+        """Whether some iteration has each end of the value's range, which is otherwise only a bound.
+
+        That holds of a linear value, if no condition does more than compare two indices.
+        """
+
+        def slopes(linear: Poly) -> list[int | None]:
+            varying = linear.part(lambda atom: not self.is_constant(atom)).terms
+            return [
+                by if len(atoms) == 1 and atoms[0] in place.indices else None for atoms, by in varying.items()
+            ]
+
+        def is_difference(condition: Expr) -> bool:
+            if self.is_constant(condition):
+                return True
+            is_order = is_op(condition, "slt", "sle", "sgt", "sge")
+            return is_order and slopes(poly(condition.args[0]) - condition.args[1]) in (
+                [1],
+                [-1],
+                [1, -1],
+                [-1, 1],
+            )
+
+        formulas, are_all = self.constraints(place, self.is_constant)
+        is_plain = are_all and not any(each.divisions for each in formulas)
+        return is_plain and None not in slopes(value) and all(map(is_difference, place.conditions))
 
     def _range(self, value: Poly, place: Place) -> tuple[Expr, Expr] | None:
         key = (value, place)

@@ -288,8 +288,7 @@ class _Overlap:
                 stride, count = array.strides[0], op("smax", (poly(bottom) - top + 1).expr(), index(0))
                 start = op("ptradd", array.base, (poly(top) * stride + array.table_offset).expr())
                 if not all(
-                    self.facts.constraints(each.place, self.facts.is_constant)[1]
-                    for each in self.groups[array]
+                    self.facts.attains_range(_row(0, each)[0], each.place) for each in self.groups[array]
                 ):
                     size = select(
                         op("sgt", count, index(0)), (poly(count) * stride - stride + 8).expr(), index(0)

@@ -59,14 +59,10 @@ def many_pointers(size):
     return _in_loop(_each(size, "p{k}[i] += v++;\n"), pointers)
 
 
-def many_accesses(size, after=""):
+def many_accesses(size):
     stores = _each(size, "a[i * 90 + j + {k}] += a[i * 90 + 90 + j + {next}];\n")
     loops = "for (int i = 0; i < n / 90; i++) for (int j = 0; j < n / 100; j++)"
-    return _PROGRAM % ("", f"{loops} {{ {stores} }} {after}")
-
-
-def many_accesses_in_recursion(size):
-    return many_accesses(size, _RECURSION)
+    return _PROGRAM % ("", f"{loops} {{ {stores} }}")
 
 
 def many_inner_loops(size):

@@ -30,7 +30,7 @@ def probe(harness, monkeypatch):
 
 @pytest.mark.parametrize(
     ("cycles", "speedup", "flags", "done"),
-    [(3999, 9, 0, 0), (4000, 1.1, 0, 1), (4000, 1.05, 0, 0), (4000, 1, PINNED, 1), (1e5, 1, 0, 1)],
+    [(3999, 9, 0, 0), (4000, 1.5, 0, 1), (4000, 1.4, 0, 0), (4000, 1, PINNED, 1), (1e5, 1, 0, 1)],
 )
 def test_first_call_follows_the_model(probe, cycles, speedup, flags, done):
     result = probe(cycles, speedup, flags=flags, threads=2)

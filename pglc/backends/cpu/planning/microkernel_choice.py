@@ -78,9 +78,13 @@ class _Chooser:
     def _lane_counts(self, column: Var) -> list[int]:
         natural = self.natural_lanes
         narrow = [natural // 2] if natural >= 4 and self.trips[column] <= natural // 2 else []
-        wide = [
-            natural * n for n in (2, 4) if natural * n <= _MOST_LANES and n * self.size <= _LARGEST_BODY / 3
-        ]
+        # Partial sums that outgrow half the registers are spilled, which gains nothing and swells the frame.
+        machine, sum_bytes = (
+            self.model.machine,
+            sum(it.type.bytes for each in self.folds for it in each.starts),
+        )
+        most = min(_MOST_LANES, machine.vector_registers * machine.vector_bytes // 2 // max(sum_bytes, 1))
+        wide = [natural * n for n in (2, 4) if natural * n <= most and n * self.size <= _LARGEST_BODY / 3]
         wide *= column not in self.band.butterflies
         return [*narrow, natural, *wide] if self.may_vectorise else []
 

@@ -11,7 +11,6 @@ from pglc.frontend.library import comparison_of
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.module import Function, Module
-from pglc.support.reachability import reachable
 
 _LARGEST_INLINED = 60  # instructions, which is near the threshold of clang's inliner
 
@@ -25,7 +24,7 @@ def hoisted_calls(effects: Effects, flow: Flow, loop: Loop) -> Iterator[Instruct
         own = flow.innermost[call.block.label]
         if not all(flow.dominates(call.block.label, each) for each in own.latches):
             continue
-        sources = _sources(flow, own, call)
+        sources = flow.sources(own, call)
         is_repeated = not any(each.opcode in ("phi", "alloca") for each in sources)
         if not (is_repeated or _only_last_is_used(flow, own, call)):
             continue
@@ -35,20 +34,8 @@ def hoisted_calls(effects: Effects, flow: Flow, loop: Loop) -> Iterator[Instruct
             yield call
 
 
-def _sources(flow: Flow, loop: Loop, call: Instruction) -> list[Instruction]:
-    """The call, and the instructions of the loop that its arguments come from."""
-
-    def operands(user: Instruction) -> Iterator[Instruction]:
-        found = (flow.function.definitions.get(each) for each in user.values if user.opcode != "phi")
-        return (each for each in found if each and each.block.label in loop.blocks)
-
-    return list(reachable([call], operands))
-
-
 def _only_last_is_used(flow: Flow, loop: Loop, call: Instruction) -> bool:
-    inside = flow.instructions_of(loop)
-    users = reachable([call], lambda source: (each for each in inside if source.name in each.names))
-    return all(each is call or each.opcode == "phi" for each in users)
+    return all(each is call or each.opcode == "phi" for each in flow.users(loop, call))
 
 
 def _is_long_and_pure(summary: Summary) -> bool:

@@ -10,10 +10,12 @@ from pglc.backends.builder import Builder
 from pglc.backends.descriptor import write_cycles
 from pglc.backends.target import Candidate, Coarse, Redirection
 from pglc.ir.llvm.conventions import with_conventions
+from pglc.ir.llvm.editing import without_vectorising
 from pglc.ir.llvm.module import Function, Module
 from pglc.passes.skipping import Header, has_search, with_skipping
 from pglc.pipeline.answers import Store
 from pglc.pipeline.dispatch import Dispatch, with_dispatch
+from pglc.pipeline.vectoriser_faults import misvectorised_loops
 from pglc.support.cores import side_by_side
 from pglc.toolchain.llvm_passes import run_passes
 
@@ -50,6 +52,7 @@ class Emission:
     def host_llvm(self) -> str:
         """The unoptimised module with a dispatch before each region's loop, for clang to compile."""
         host = with_dispatch(self.module, self.dispatches, self.coarse, self.tasks)
+        host = without_vectorising(host, misvectorised_loops(self.module))
         return with_skipping(host, self.searches) if self.searches else host
 
     def region_objects(self, store: Store | None = None, *beside: Callable[[], object]) -> list[bytes]:

@@ -57,6 +57,20 @@ class Flow:
         labels = self.blocks_of(loop) if loop else self.order
         return [each for label in labels for each in self.function.blocks[label].instructions]
 
+    def sources(self, loop: Loop, last: Instruction) -> list[Instruction]:
+        """An instruction, and those of the loop that its operands come from, as far back as any phi."""
+
+        def operands(user: Instruction) -> Iterator[Instruction]:
+            found = (self.function.definitions.get(each) for each in user.values if user.opcode != "phi")
+            return (each for each in found if each and each.block.label in loop.blocks)
+
+        return list(reachable([last], operands))
+
+    def users(self, loop: Loop, first: Instruction) -> Iterable[Instruction]:
+        """An instruction, and those of the loop that its result leads to."""
+        inside = self.instructions_of(loop)
+        return reachable([first], lambda source: (each for each in inside if source.name in each.names))
+
     def exits(self, loop: Loop) -> list[tuple[str, str]]:
         return [(a, b) for a in self.blocks_of(loop) for b in self.successors(a) if b not in loop.blocks]
 

@@ -1,7 +1,7 @@
 """Edits of a module. Each gives text, which LLVM's passes or `Module` read anew."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.module import Function, Module
@@ -49,6 +49,13 @@ def with_function_attributes(definition: str, *added: str) -> str:
     at = 1 + next(at for at, word in enumerate(words) if word.startswith("@"))
     at += words[at].endswith("unnamed_addr")
     return " ".join([*words[:at], *added, *words[at:]]) + newline + body
+
+
+def without_vectorising(text: str, loops: Iterable[str]) -> str:
+    """The loops are given by their metadata nodes."""
+    for node in set(loops):
+        text = re.sub(rf"(?m)^({node} = distinct .*)\}}$", r'\1, !{!"llvm.loop.isvectorized", i32 1}}', text)
+    return text
 
 
 def exported(module: Module, function: Function) -> str:

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from functools import cache, cached_property, partial
 
 from pglc.frontend.outline import SLOT_TYPES, WRITE_WORD, Use
-from pglc.ir.expr import Tag, tags_disjoint
+from pglc.ir.expr import DIVISIONS, Tag, tags_disjoint
 from pglc.ir.llvm.excerpt import string_in, substituted, unpromising
 from pglc.ir.llvm.instruction import Instruction, integer_of
 from pglc.ir.llvm.metadata import access_tag
@@ -14,7 +14,6 @@ from pglc.passes.coarse.body import Body, Values
 from pglc.passes.coarse.evolution import Evolution
 
 LARGEST_CELL_BYTES = 256
-_DIVISIONS = ("sdiv", "udiv", "srem", "urem")
 
 
 class Kind(Enum):
@@ -174,7 +173,7 @@ class Memory:
         if value[0] != "%" or value in self._parameters:
             return value
         source = self.body.definitions.get(value)
-        if not source or value in self._changing or source.opcode in _DIVISIONS:
+        if not source or value in self._changing or source.opcode in DIVISIONS:
             return None
         is_fetched = self.promotes and source.type in SLOT_TYPES and source in self._outside_loads
         if not (self.body.is_pure(source) or is_fetched):

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
+from pglc.ir.expr import DIVISIONS
 from pglc.ir.llvm.cfg import Loop
 from pglc.ir.llvm.instruction import Instruction, integer_of
 from pglc.passes.coarse.body import Body, Values
 from pglc.passes.coarse.evolution import LINEAR, is_sum
 from pglc.passes.coarse.memory import Access, Memory
-from pglc.passes.coarse.slicing import DIVISIONS
 
 
 def step_in_loop(memory: Memory, access: Access) -> int | None:

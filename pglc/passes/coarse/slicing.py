@@ -11,13 +11,13 @@ from functools import cache
 from math import prod
 
 from pglc.frontend.outline import Use
+from pglc.ir.expr import DIVISIONS
 from pglc.ir.llvm.cfg import Loop
 from pglc.ir.llvm.instruction import Instruction
 from pglc.passes.coarse.body import ASSUMED_TRIPS
 from pglc.passes.coarse.evolution import LINEAR
 from pglc.passes.coarse.memory import Access, Kind, Memory
 
-DIVISIONS = ("sdiv", "udiv", "srem", "urem")
 _LARGEST_COPIED_BYTES = 1024
 _NOTE_CYCLES = 4
 

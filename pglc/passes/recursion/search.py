@@ -6,10 +6,10 @@ So the calls below some depth are known before any of them has run, and each can
 from dataclasses import dataclass, field
 
 from pglc.frontend.callees import intrinsic_name
+from pglc.ir.expr import DIVISIONS
 from pglc.ir.llvm.instruction import Instruction, targets
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.memory import Access
-from pglc.passes.coarse.slicing import DIVISIONS
 from pglc.passes.recursion.calls import Calls
 
 MOST_TALLIES = 4

@@ -3,10 +3,9 @@
 from collections.abc import Container, Iterator, Sequence
 
 from pglc.frontend.outline import Use
-from pglc.ir.expr import tags_disjoint
+from pglc.ir.expr import DIVISIONS, tags_disjoint
 from pglc.ir.llvm.instruction import Instruction
 from pglc.passes.coarse.memory import Access, Kind, Memory, accesses_of
-from pglc.passes.coarse.slicing import DIVISIONS
 
 
 def early(

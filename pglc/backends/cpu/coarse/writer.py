@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pglc.backends.cpu.coarse import abi
+from pglc.ir.expr import DIVISIONS
 from pglc.ir.llvm.cfg import Loop
 from pglc.ir.llvm.editing import with_predecessors
 from pglc.ir.llvm.excerpt import substituted, unpromising
@@ -15,7 +16,6 @@ from pglc.passes.coarse.checks import Checks
 from pglc.passes.coarse.evolution import Count
 from pglc.passes.coarse.memory import Access
 from pglc.passes.coarse.ranges import step_in_loop
-from pglc.passes.coarse.slicing import DIVISIONS
 
 FAIL, CHUNK = "pglc.fail", "%pglc.chunk"
 LIKELY, UNLIKELY = (2000, 1), (1, 2000)

@@ -1,10 +1,10 @@
 import random
 
+import numpy as np
 import pytest
 
-from pglc.costmodels.block.addresses import trace_accesses
-from pglc.costmodels.block.chains import dependences, slowest_chains
-from pglc.costmodels.block.decoding import ADDRESS, DATA, EDGE_KINDS, FLAGS, MEMORY, MERGE, decode, parse_hex
+from pglc.costmodels.block.decoding import ADDRESS, DATA, FLAGS, MEMORY, MERGE, decode, parse_hex
+from pglc.costmodels.block.features import BoundEncoder
 from pglc.costmodels.block.splitting import split_blocks
 from pglc.costmodels.block.tokens import canonical_tokens
 from pglc.errors import PglcError
@@ -12,9 +12,9 @@ from pglc.errors import PglcError
 
 def slowest(text, alias=True):
     """The slowest cycle, as its iterations and its (consumer, edge kind) steps."""
-    block = decode(bytes.fromhex(text))
-    chains = slowest_chains(block, dependences(block, trace_accesses(block, alias)))
-    return (chains[0].iterations, sorted(divmod(s, EDGE_KINDS) for s in chains[0].steps)) if chains else None
+    encoder = BoundEncoder({})
+    shares = encoder.collate([encoder.encode(decode(bytes.fromhex(text)))], alias).arrays["chains"][:, 0]
+    return (round(1 / shares.max()), list(map(tuple, np.argwhere(shares).tolist()))) if shares.any() else None
 
 
 @pytest.mark.parametrize(

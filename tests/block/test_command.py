@@ -125,6 +125,21 @@ def test_each_symbol_has_one_address_of_its_own(tmp_path, suffix):
     assert ratios == pytest.approx([3] * len(operands), rel=0.2)
 
 
+def test_symbols_are_apart_however_they_are_reached():
+    ways = [
+        "movq s{0}@GOTPCREL(%rip), %r{1}; addq $1, (%r{1})",
+        "movq t{0}@GOTTPOFF(%rip), %r{1}; addq $1, %fs:(%r{1})",
+        "movabsq $s{0}@GOT, %r{1}; movq (%rbx,%r{1}), %r{1}; addq $1, (%r{1})",
+        "addq $1, pages+{0}*4096(%rip)",
+        "addq $1, here+{0}*4096(%rip)",
+    ]
+    bodies = ([way.format(n, 8 + at) for at, n in enumerate(ns)] for way in ways for ns in ("000", "012"))
+    regions = ("\n".join(["# LLVM-MCA-BEGIN", *each, "# LLVM-MCA-END\n"]) for each in bodies)
+    answers = blocks("-", stdin="".join([*regions, "here: .skip 12288\n"]))
+    cycles = [each["breakdown"]["dependence_chain"] for each in answers]
+    assert [one > 2 * three for one, three in zip(cycles[::2], cycles[1::2], strict=True)] == [True] * 5
+
+
 def test_c_loop_by_its_line_or_its_body(kernels):
     source = kernels.with_suffix(".c")
     (loop,) = blocks(f"{source}:8")

@@ -47,7 +47,7 @@ class Report(NamedTuple):
 @click.option(
     "--alias/--no-alias",
     default=None,
-    help="Whether different registers hold the same address. By default they do, except in a loop.",
+    help="Whether different registers hold one address.  [default: yes, but for loops and code with symbols]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command(
@@ -119,13 +119,13 @@ def _report(cpu: str, model: str, alias: bool | None, style: str, blocks: Sequen
 
 
 def _estimates(predictor: BlockModel, blocks: Sequence[Located], alias: bool | None) -> list[Estimate]:
-    """A bare block is taken as it would be measured. A loop more likely walks over separate arrays."""
+    """A bare block is taken as it would be measured. Real code more likely uses separate arrays."""
     answers = {}
-    for loops in (False, True):
-        codes = [block.code for block in blocks if block.loops == loops and not block.error]
-        answers[loops] = iter(predictor.predict_batch(codes, alias=not loops if alias is None else alias))
+    for apart in (False, True):
+        codes = [block.code for block in blocks if block.apart == apart and not block.error]
+        answers[apart] = iter(predictor.predict_batch(codes, alias=not apart if alias is None else alias))
     return [
-        Estimate(math.nan, UNIT, notes=(block.error,)) if block.error else next(answers[block.loops])
+        Estimate(math.nan, UNIT, notes=(block.error,)) if block.error else next(answers[block.apart])
         for block in blocks
     ]
 

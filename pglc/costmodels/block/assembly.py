@@ -93,9 +93,9 @@ def _region_block(name: str, region: Region, code: ObjectCode, starts: dict[int,
     body = code.sections[section][start:end]
     branch = first_branch(body)
     if branch is None:
-        return Located(place, body)
+        return Located(place, body, apart=code.names_symbol(section, start, end))
     if loop := whole_loop(body):
-        return Located(place, loop, loops=True)
+        return Located(place, loop, apart=True)
     line = 1 + max(number for number, at in inside.items() if at[0] == section and at[1] <= start + branch.ip)
     if branch.is_invalid:
         return Located(f"{name}:{line}", b"", "the bytes do not decode as an x86-64 instruction")
@@ -124,7 +124,7 @@ def source_loops(source: Path, line: int | None, text: str, assemble: Assembler)
                 offsets = [found.ip for found in span.instructions] + [span.start + len(span.code)]
                 *body, closing = (line_at(function.section, function.offset + at) for at in offsets)
                 place = f"{source}:{closing or max(body)} ({function.name}+{span.start:#x})"
-                loops.append((closing or max(body), body, Located(place, span.code, loops=True)))
+                loops.append((closing or max(body), body, Located(place, span.code, apart=True)))
     # The closing branch carries the line of the loop statement. Failing that, the line may be in a body.
     chosen = [loop for loop in loops if loop[0] and line in (None, loop[0])]
     chosen = chosen or [loop for loop in loops if line in loop[1]]

@@ -3,63 +3,102 @@
 Stored models depend on these arrays. A change to them needs a new storage format.
 """
 
+import ctypes
 import struct
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from iced_x86 import Register
 from numpy.typing import NDArray
 
-from pglc.costmodels.block.addresses import Access, trace_accesses
-from pglc.costmodels.block.chains import CHAINS, dependences, rough_latencies, slowest_chains
 from pglc.costmodels.block.decoding import (
     ADDRESS,
     EDGE_KINDS,
+    MAX_INSTRUCTIONS,
     MEMORY,
-    STACK_POINTER,
     Block,
     Form,
     Instruction,
+    Operand,
 )
+from pglc.toolchain.cache import built_once, file_parts
+from pglc.toolchain.clang import clang_command, run_tool, zig
 
-WORDS = 8
-# An instruction's facts are the bits of one integer. Two fields have a bit for each kind of edge.
-WAITS, WAITS_ON_EARLIER_ITERATION = 0, EDGE_KINDS
-(
-    STACK_SYNC,
-    FORWARD_NARROWER,
-    FORWARD_FAILS,
-    FORWARD_OTHER_PAGE,
-    FORWARD_OTHER_BASE,
-    FORWARD_FAR,
-    FORWARDED,
-    STRIDES,
-    STRIDES_LINES,
-    UNALIGNED,
-    SPLITS_LINE,
-    SAME_ADDRESS,
-    SAME_LINE,
-    SAME_BANK,
-    SAME_OFFSET_OTHER_PAGE,
-    RESULT_USED,
-) = (1 << bit for bit in range(2 * EDGE_KINDS, 2 * EDGE_KINDS + 16))
-FACTS = 2 * EDGE_KINDS + 16
+WORDS, CHAINS = 8, 3
+FACTS, STALL_COLUMN = 2 * EDGE_KINDS + 16, 2 * EDGE_KINDS + 2
 # The columns of `amounts`. The rough latencies follow.
 LENGTH, LOADS, STORES, LATENCIES = range(4)
 # The previous and next instructions, and the producers of a value, an address and a stored word.
 NEIGHBOURS = 5
-_ROW = struct.Struct(f"{WORDS + LATENCIES + EDGE_KINDS}f")
+# What registers and memory hold when a block is measured.
+INITIAL_STATE = {
+    "INITIAL_VALUE": 0x2324000,
+    "INITIAL_FRAME_POINTER": 0x2324000 + 2048,
+    "INITIAL_STACK_POINTER": 0x2324000 + 2048 + 16,
+}
+
+_SOURCES = Path(__file__).with_name("analysis")
+_SHARED = {
+    **INITIAL_STATE,
+    **{"WORDS": WORDS, "CHAINS": CHAINS, "FACTS": FACTS, "STALL_COLUMN": STALL_COLUMN},
+    **{"LATENCIES": LATENCIES, "NEIGHBOURS": NEIGHBOURS, "MAX_INSTRUCTIONS": MAX_INSTRUCTIONS},
+    **{"EDGE_KINDS": EDGE_KINDS, "ADDRESS": ADDRESS, "MEMORY": MEMORY},
+    **{name: getattr(Register, name) for name in ("RAX", "RSP", "RBP", "R15", "RIP")},
+}
+# These three follow `instruction` and `enum operation` in analysis.h.
+_CONSTANTS = struct.Struct("3q")
+_FORM = struct.Struct(f"{EDGE_KINDS}d{WORDS}i23h")
+_OPERATIONS = {
+    **{name: at for at, name in enumerate("lea add sub and or xor imul inc dec neg not shl shr".split(), 1)},
+    "sar": 13,
+}
 
 
-class Encoded(NamedTuple):
-    """One block. `links` has the facts and three producers of each instruction, -1 for none."""
+class Inputs(NamedTuple):
+    """A network's named arrays, and for each block, whether its answer rests on two pointers being equal."""
 
-    block: Block
-    links: list[int]
-    chain_steps: list[tuple[int, float]]
-    assumes_alias: bool
+    arrays: dict[str, NDArray[np.generic]]
+    assumes_alias: list[bool]
+
+
+@cache
+def _analysis() -> ctypes.CDLL:
+    flags = ["-c", "-O2", "-fPIC", "-ffreestanding"]
+    flags += [f"-D{name}={value}" for name, value in _SHARED.items()]
+
+    def build(into: Path) -> None:
+        objects = {str(into / f"{each.stem}.o"): str(each) for each in sorted(_SOURCES.glob("*.c"))}
+        for output, source in objects.items():
+            run_tool(clang_command([*flags, source, "-o", output]))
+        run_tool([str(zig()), "ld.lld", "-shared", "-Bsymbolic", *objects, "-o", str(into / "analysis.so")])
+
+    key = [*flags, *file_parts(_SOURCES.glob("*.[ch]"))]
+    library = ctypes.CDLL(str(built_once("block-analysis", key, build) / "analysis.so"))
+    pointer = ctypes.c_void_p
+    library.analyse.argtypes = [pointer, pointer, ctypes.c_int64, pointer, ctypes.c_bool, *[pointer] * 6]
+    return library
+
+
+@cache
+def _rough_latencies(mnemonic: str, loads: bool) -> tuple[float, ...]:
+    """Cycles by edge kind. They only pick the candidate chains and start the learned latencies off."""
+    name = mnemonic.removeprefix("v")
+    if "div" in name or "sqrt" in name:
+        cycles = 20.0
+    elif name.startswith(("mov", "push", "pop")) and name != "popcnt":
+        cycles = 0.4
+    elif "mul" in name or name.startswith(("cvt", "fm", "fnm", "adds", "addp", "subs", "subp", "min", "max")):
+        cycles = 3.5
+    else:
+        cycles = 1.0
+    latencies = [cycles] * EDGE_KINDS
+    latencies[MEMORY] += 4.5
+    latencies[ADDRESS] += 4.5 * loads
+    return tuple(latencies)
 
 
 def _form_words(form: Form) -> tuple[str, ...]:
@@ -87,117 +126,62 @@ def _constant_word(instruction: Instruction) -> str:
     return "immediate small" if -128 <= value < 128 else "immediate large"
 
 
+@lru_cache(maxsize=1 << 15)
+def _operand_fields(operands: tuple[Operand, ...]) -> tuple[int, ...]:
+    """Of the first operand, the left one of the arithmetic, and the last."""
+    chosen = (operands[0], operands[len(operands) == 3], operands[-1]) if operands else ()
+    return tuple(it for each in chosen for it in (ord(each.kind), each.size_bytes, each.register)) or (0,) * 9
+
+
 class BoundEncoder:
     """Turns blocks into the bound model's arrays. Words outside `vocabulary` become 0."""
 
     def __init__(self, vocabulary: Mapping[str, int]) -> None:
         self._vocabulary = vocabulary
-        form_row = lru_cache(maxsize=1 << 16)(self._new_row)
-        self._row = lru_cache(maxsize=1 << 17)(lambda each: form_row(each.form, _constant_word(each)))
+        self._form_record = lru_cache(maxsize=1 << 16)(self._new_form_record)
+        self._record = lru_cache(maxsize=1 << 17)(self._new_record)
 
     @staticmethod
     def words(block: Block) -> set[str]:
         return {word for each in block for word in (*_form_words(each.form), _constant_word(each))}
 
-    def encode(self, block: Block, alias: bool = True) -> Encoded:
-        accesses = trace_accesses(block, alias)
-        graph = dependences(block, accesses)
-        links = [0, -1, -1, -1] * len(block)
-        for position, edges in enumerate(graph):
-            row = 4 * position
-            for producer, kind, distance in edges:
-                links[row] |= 1 << kind + (WAITS_ON_EARLIER_ITERATION if distance else WAITS)
-                links[4 * producer] |= FORWARDED if kind == MEMORY else RESULT_USED
-                slot = row + (3 if kind == MEMORY else 2 if kind == ADDRESS else 1)
-                if links[slot] < 0 or not distance:
-                    links[slot] = producer
-        if accesses:
-            _add_memory_facts(block, accesses, links)
-        chains = slowest_chains(block, graph)
-        steps = [
-            ((step // EDGE_KINDS * CHAINS + rank) * EDGE_KINDS + step % EDGE_KINDS, 1 / found.iterations)
-            for rank, found in enumerate(chains)
-            for step in found.steps
-        ]
-        assumes_alias = alias and any(
-            step % EDGE_KINDS == MEMORY and links[step // EDGE_KINDS * 4] & FORWARD_OTHER_BASE
-            for step in (chains[0].steps if chains else ())
-        )
-        return Encoded(block, links, steps, assumes_alias)
+    def encode(self, block: Block) -> list[bytes]:
+        return list(map(self._record, block))
 
-    def collate(self, blocks: Sequence[Encoded]) -> dict[str, NDArray[np.generic]]:
-        """All the blocks' instructions end to end. Row 0 of a neighbour stands for none."""
-        counts = np.array([len(encoded.block) for encoded in blocks])
-        owner = np.repeat(np.arange(len(blocks)), counts)
-        starts = counts.cumsum() - counts
-        first, count = starts[owner], counts[owner]
-        packed = b"".join(map(self._row, chain.from_iterable(encoded.block for encoded in blocks)))
-        rows = np.frombuffer(packed, np.float32).reshape(len(owner), -1)
-        links = np.fromiter(chain.from_iterable(e.links for e in blocks), np.int64).reshape(-1, 4)
-        fact_bytes = links[:, :1].astype("<u4").view(np.uint8)
-        position = np.arange(len(owner)) - first
-        local = np.column_stack([(position - 1) % count, (position + 1) % count, links[:, 1:]])
-        chains = np.zeros(len(owner) * CHAINS * EDGE_KINDS, np.float32)
-        if steps := [step for encoded in blocks for step in encoded.chain_steps]:
-            offsets, shares = zip(*steps, strict=True)
-            firsts = np.repeat(starts * CHAINS * EDGE_KINDS, [len(e.chain_steps) for e in blocks])
-            np.add.at(chains, firsts + offsets, shares)
-        return {
-            "words": rows[:, :WORDS].astype(np.int64),
-            "amounts": rows[:, WORDS:].copy(),
-            "facts": np.unpackbits(fact_bytes, 1, FACTS, bitorder="little").astype(np.float32),
-            "neighbours": np.where(local < 0, 0, local + first[:, None] + 1),
-            "chains": chains.reshape(-1, CHAINS, EDGE_KINDS),
-            "owner": owner,
-            "counts": counts.astype(np.float32),
+    def collate(self, blocks: Sequence[list[bytes]], alias: bool = True) -> Inputs:
+        """All the blocks' instructions end to end."""
+        library, counts = _analysis(), np.fromiter(map(len, blocks), np.int64, len(blocks))
+        rows, assumes_alias = counts.sum(), np.zeros(len(blocks), bool)
+        arrays: dict[str, NDArray[np.generic]] = {
+            "words": np.zeros((rows, WORDS), np.int64),
+            "amounts": np.zeros((rows, LATENCIES + EDGE_KINDS), np.float32),
+            "facts": np.zeros((rows, FACTS), np.float32),
+            "neighbours": np.zeros((rows, NEIGHBOURS), np.int64),
+            "chains": np.zeros((rows, CHAINS, EDGE_KINDS), np.float32),
         }
+        workspace = np.empty(ctypes.c_int64.in_dll(library, "workspace_bytes").value, np.uint8)
+        records = b"".join(chain.from_iterable(blocks))
+        outputs = (each.ctypes.data for each in (assumes_alias, *arrays.values()))
+        library.analyse(workspace.ctypes.data, records, len(blocks), counts.ctypes.data, alias, *outputs)
+        arrays |= {"owner": np.repeat(np.arange(len(blocks)), counts), "counts": counts.astype(np.float32)}
+        return Inputs(arrays, assumes_alias.tolist())
 
-    def _new_row(self, form: Form, constant: str) -> bytes:
-        numbers = [self._vocabulary.get(word, 0) for word in (*_form_words(form), constant)]
-        return _ROW.pack(*numbers, len(form.code), form.loads, form.stores, *rough_latencies(form))
+    def _new_record(self, each: Instruction) -> bytes:
+        word = self._vocabulary.get(_constant_word(each), 0)
+        return _CONSTANTS.pack(each.displacement, each.immediate or 0, word) + self._form_record(each.form)
 
-
-def _add_memory_facts(block: Block, accesses: Mapping[int, Access], links: list[int]) -> None:
-    # Each load is compared with the load before it, and each store with the store before it.
-    previous = {block[position].form.stores: a.address - a.stride_bytes for position, a in accesses.items()}
-    uses_stack_engine = False
-    for position, (address, stride, source, distance) in accesses.items():
-        form = block[position].form
-        size, facts = form.access_bytes, 0
-        uses_stack_engine |= form.stack_step_bytes != 0
-        if stride:
-            facts |= STRIDES if -64 < stride < 64 else STRIDES_LINES
-        if address % size:
-            facts |= SPLITS_LINE if (address & 63) + size > 64 else UNALIGNED
-        differing = address ^ previous[form.stores]
-        previous[form.stores] = address
-        if 0 <= differing < 64:
-            facts |= SAME_LINE if differing else SAME_ADDRESS
-        elif not differing & 0xFC0:
-            facts |= SAME_OFFSET_OTHER_PAGE
-        elif not differing & 0x38:
-            facts |= SAME_BANK
-        if source:
-            offset = (address & 63) - (source.address & 63)
-            if offset < 0 or offset + size > source.size_bytes:
-                facts |= FORWARD_FAILS
-            elif size < source.size_bytes:
-                facts |= FORWARD_NARROWER
-            facts |= FORWARD_OTHER_PAGE * (address >> 12 != source.address >> 12)
-            facts |= FORWARD_OTHER_BASE * (form.base != block[source.position].form.base)
-            facts |= FORWARD_FAR * (distance > 1)
-        links[4 * position] |= facts
-    if uses_stack_engine:
-        _mark_stack_syncs(block, links)
-
-
-def _mark_stack_syncs(block: Block, links: list[int]) -> None:
-    """Naming the stack pointer after a push or pop costs an operation, to apply the pending steps."""
-    users = [
-        (position, bool(instruction.form.stack_step_bytes))
-        for position, instruction in enumerate(block)
-        if instruction.form.base == STACK_POINTER or "rsp" in instruction.form.quirks
-    ]
-    for index, (position, implicit) in enumerate(users):
-        if not implicit and users[index - 1][1]:
-            links[4 * position] |= STACK_SYNC
+    def _new_form_record(self, form: Form) -> bytes:
+        lists = [*chain.from_iterable(form.inputs), *form.outputs]
+        lists += [0] * (-(_FORM.size // 2 + len(lists)) % 4)  # so that the next record is aligned
+        first = form.operands[0] if form.operands else None
+        head = _FORM.pack(
+            *_rough_latencies(form.mnemonic, form.loads),
+            *[self._vocabulary.get(word, 0) for word in _form_words(form)],
+            _CONSTANTS.size + _FORM.size + 2 * len(lists),
+            *(len(form.code), form.loads, form.stores, form.access_bytes),
+            *(form.base, form.index, form.scale, form.stack_step_bytes),
+            *(bool(form.addressing), "rsp" in form.quirks, _OPERATIONS.get(form.mnemonic, 0)),
+            first is not None and first.kind == "r" and first.register in form.outputs,
+            *(len(form.inputs), len(form.outputs), *_operand_fields(form.operands)),
+        )
+        return head + struct.pack(f"{len(lists)}h", *lists)

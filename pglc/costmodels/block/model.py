@@ -21,6 +21,7 @@ from pglc.costmodels.block.decoding import Block, decode, parse_hex
 from pglc.costmodels.block.storage import ENCODERS, open_model
 from pglc.costmodels.estimate import Estimate
 from pglc.errors import PglcError
+from pglc.support.pool import cpu_count
 
 UNIT = "cycles"
 BOUNDS = ("front_end", "issue", "load_ports", "store_ports", "execution_ports", "dependence_chain")
@@ -28,7 +29,8 @@ UNSEEN_WIDENING = 2.0
 ALIAS_NOTE = "assumes that a load reads what a store wrote through another register (alias is on)"
 
 _OPCODE = attrgetter("form.opcode")
-_BLOCKS_AT_ONCE = 4096
+_BLOCKS_AT_ONCE = 2048
+_MOST_THREADS = 4  # which keep up with decoding
 _INSTRUCTIONS_PER_RUN = 1024  # so that the network's activations stay in the cache
 
 
@@ -61,8 +63,7 @@ class BlockModel:
         measured. Without it, each points into its own array.
         """
         decoded = _decoded(block)
-        encoded = [self._encoder.encode(decoded, alias)]
-        return self._estimates([decoded], encoded, self._session.run(None, self._encoder.collate(encoded)))[0]
+        return self._estimates([decoded], *self._run([self._encoder.encode(decoded)], alias))[0]
 
     def predict_batch(self, blocks: Iterable[bytes | str], *, alias: bool = True) -> list[Estimate]:
         """An estimate for each block, in order. A bad block's value is NaN, and its note gives the cause."""
@@ -70,14 +71,19 @@ class BlockModel:
             raise PglcError("predict_batch takes a list of blocks: use predict for a single one")
         answers: list[Estimate] = []
         remaining = iter(blocks)
-        # The network runs on a second thread, outside the interpreter's lock, while the next run is encoded.
-        with ThreadPoolExecutor(1) as worker:
+        # Analysis and network run on other threads, outside the interpreter's lock, while this one decodes.
+        with ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS)) as workers:
+            previous: Iterable[Estimate] = ()
             while window := list(islice(remaining, _BLOCKS_AT_ONCE)):
                 with _collector_paused():
-                    answers += self._answer_window(window, alias, worker)
+                    started = self._started(window, alias, workers)
+                    answers += previous
+                previous = started
+            answers += previous
         return answers
 
-    def _answer_window(self, window: list[bytes | str], alias: bool, worker: Executor) -> list[Estimate]:
+    def _started(self, window: list[bytes | str], alias: bool, workers: Executor) -> Iterator[Estimate]:
+        """The work starts now, and the iterator waits for it."""
         found: dict[int, Estimate] = {}
         good: dict[int, Block] = {}
         for row, block in enumerate(window):
@@ -85,24 +91,29 @@ class BlockModel:
                 good[row] = _decoded(block)
             except PglcError as error:
                 found[row] = Estimate(math.nan, UNIT, notes=(str(error),))
-        started = []
-        for rows in _runs(good):
-            encoded = [self._encoder.encode(good[row], alias) for row in rows]
-            started.append(
-                (rows, encoded, worker.submit(self._session.run, None, self._encoder.collate(encoded)))
-            )
-        for rows, encoded, run in started:
-            found.update(
-                zip(rows, self._estimates([good[row] for row in rows], encoded, run.result()), strict=True)
-            )
-        return [found[row] for row in range(len(window))]
+        runs = [
+            (rows, workers.submit(self._run, [self._encoder.encode(good[row]) for row in rows], alias))
+            for rows in _runs(good)
+        ]
 
-    def _estimates(self, blocks: list[Block], encoded: list[Any], outputs: list[Any]) -> list[Estimate]:
+        def finished() -> Iterator[Estimate]:
+            for rows, run in runs:
+                estimates = self._estimates([good[row] for row in rows], *run.result())
+                found.update(zip(rows, estimates, strict=True))
+            yield from map(found.__getitem__, range(len(window)))
+
+        return finished()
+
+    def _run(self, encoded: list[Any], alias: bool) -> tuple[list[bool], list[Any]]:
+        arrays, assumes_alias = self._encoder.collate(encoded, alias)
+        return assumes_alias, self._session.run(None, arrays)
+
+    def _estimates(self, blocks: list[Block], aliased: list[bool], outputs: list[Any]) -> list[Estimate]:
         log_cycles, *bounds = outputs
         breakdowns = bounds[0][:, self._column].tolist() if bounds else [()] * len(blocks)
         estimates = []
-        for block, item, (value, low, high), breakdown in zip(
-            blocks, encoded, log_cycles[:, self._column].tolist(), breakdowns, strict=True
+        for block, assumes_alias, (value, low, high), breakdown in zip(
+            blocks, aliased, log_cycles[:, self._column].tolist(), breakdowns, strict=True
         ):
             low = math.exp(min(low - self._head.low_margin, value))
             high = math.exp(max(high + self._head.high_margin, value))
@@ -112,7 +123,7 @@ class BlockModel:
                 low, high = low / UNSEEN_WIDENING, high * UNSEEN_WIDENING
                 listed = ", ".join(dict.fromkeys(unseen))
                 notes += (f"never seen in training for {self.cpu}, so the interval is wider: {listed}",)
-            if bounds and item.assumes_alias:
+            if assumes_alias:
                 notes += (ALIAS_NOTE,)
             parts = dict(zip(BOUNDS, breakdown, strict=False))
             estimates.append(Estimate(math.exp(value), UNIT, (low, high), parts, notes))

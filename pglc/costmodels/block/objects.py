@@ -16,9 +16,9 @@ from pglc.costmodels.block.splitting import Located, first_branch, split_blocks
 from pglc.errors import PglcError
 
 _RELOCATIONS = {number: name.removeprefix("R_X86_64_") for name, number in ENUM_RELOC_TYPE_x64.items()}
-_ABSOLUTE = ("32", "32S", "64", "TPOFF32", "DTPOFF32", "GOTOFF64")
+_ABSOLUTE = ("32", "32S", "64", "TPOFF32", "TPOFF64", "DTPOFF32", "DTPOFF64", "GOTOFF64", "PLTOFF64")
 _RELATIVE = ("PC32", "PC64", "PLT32")
-_THROUGH_TABLE = ("GOTPCREL", "GOTPCRELX", "REX_GOTPCRELX", "GOTTPOFF")
+_THROUGH_TABLE = ("GOTPCREL", "GOTPCRELX", "REX_GOTPCRELX", "GOTTPOFF", "GOT32", "GOT64")
 # An odd number of cache lines, since the model takes equal offsets in different pages for one address.
 _SYMBOL_SPACING_BYTES = 0x10140
 
@@ -39,6 +39,7 @@ class ObjectCode:
 
     sections: dict[int, bytes]
     symbols: list[Symbol]
+    relocations: set[tuple[int, int]]  # by section and offset
 
     def functions(self) -> list[Symbol]:
         """The sized symbols, or else the whole sections."""
@@ -49,11 +50,17 @@ class ObjectCode:
     def code_of(self, function: Symbol) -> bytes:
         return self.sections[function.section][function.offset : function.offset + function.size_bytes]
 
+    def names_symbol(self, section: int, start: int, end: int) -> bool:
+        """Without a relocation, a symbol shows as an address that is relative to the instruction pointer."""
+        decoded = iced.Decoder(64, self.sections[section][start:end])
+        is_relocated = any((section, at) in self.relocations for at in range(start, end))
+        return is_relocated or any(each.is_ip_rel_memory_operand for each in decoded)
 
-def _relocated(elf: ELFFile, sections: dict[int, bytes]) -> dict[int, bytes]:
+
+def _relocated(elf: ELFFile, sections: dict[int, bytes]) -> tuple[dict[int, bytes], set[tuple[int, int]]]:
     """As if linked: each section, undefined symbol and entry of the offset table has its own address."""
     places: dict[object, int] = defaultdict(lambda: (len(places) + 1) * _SYMBOL_SPACING_BYTES)
-    code = {number: bytearray(each) for number, each in sections.items()}
+    code, edited = {number: bytearray(each) for number, each in sections.items()}, set()
     for table in elf.iter_sections("SHT_RELA"):
         symbols, own = elf.get_section(table["sh_link"]), table["sh_info"]
         if own not in code or not isinstance(table, RelocationSection):
@@ -71,10 +78,11 @@ def _relocated(elf: ELFFile, sections: dict[int, bytes]) -> dict[int, bytes]:
                 value = places[symbol["st_shndx"]] + symbol["st_value"]
             else:
                 value = places["symbol", number]
-            value += entry["r_addend"] - (0 if kind in _ABSOLUTE else places[own] + at)
+            value += entry["r_addend"] - (0 if kind in (*_ABSOLUTE, "GOT32", "GOT64") else places[own] + at)
             size = 8 if kind.endswith("64") else 4
             code[own][at : at + size] = (value % 256**size).to_bytes(size, "little")
-    return {number: bytes(each) for number, each in code.items()}
+            edited.add((own, at))
+    return {number: bytes(each) for number, each in code.items()}, edited
 
 
 def read_object(name: str, contents: bytes) -> ObjectCode:
@@ -86,8 +94,7 @@ def read_object(name: str, contents: bytes) -> ObjectCode:
             )
         headers = list(elf.iter_sections())
         sections = {n: s.data() for n, s in enumerate(headers) if s["sh_flags"] & SH_FLAGS.SHF_EXECINSTR}
-        if elf["e_type"] == "ET_REL":
-            sections = _relocated(elf, sections)
+        sections, relocations = _relocated(elf, sections) if elf["e_type"] == "ET_REL" else (sections, set())
         symbols = [
             Symbol(symbol.name, number, symbol["st_value"] - headers[number]["sh_addr"], symbol["st_size"])
             for table in headers
@@ -97,7 +104,7 @@ def read_object(name: str, contents: bytes) -> ObjectCode:
         ]
     except (ELFError, OverflowError, ValueError) as error:
         raise PglcError(f"{name} is a damaged ELF file: {error}") from None
-    return ObjectCode(sections, symbols)
+    return ObjectCode(sections, symbols, relocations)
 
 
 def object_blocks(name: str, contents: bytes, function: str | None) -> list[Located]:
@@ -113,10 +120,12 @@ def object_blocks(name: str, contents: bytes, function: str | None) -> list[Loca
         branch = first_branch(body)
         returns = branch is not None and branch.flow_control == iced.FlowControl.RETURN
         if branch is None or (returns and branch.next_ip == len(body) and branch.ip):
-            blocks.append(Located(place, body if branch is None else body[: branch.ip]))
+            body = body if branch is None else body[: branch.ip]
+            apart = code.names_symbol(symbol.section, symbol.offset, symbol.offset + len(body))
+            blocks.append(Located(place, body, apart=apart))
             continue
         blocks += [
-            Located(f"{place}+{span.start:#x}", span.code, loops=True)
+            Located(f"{place}+{span.start:#x}", span.code, apart=True)
             for span in split_blocks(body)
             if span.loops
         ]

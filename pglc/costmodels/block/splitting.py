@@ -10,12 +10,15 @@ _JUMPS = (FlowControl.CONDITIONAL_BRANCH, FlowControl.UNCONDITIONAL_BRANCH)
 
 
 class Located(NamedTuple):
-    """A block from a user's input, or the `error` that stands in its place."""
+    """A block from a user's input, or the `error` that stands in its place.
+
+    A loop, or code that names a symbol, is from a real program, and so its pointers are taken to be `apart`.
+    """
 
     place: str
     code: bytes
     error: str | None = None
-    loops: bool = False
+    apart: bool = False
 
 
 class Span(NamedTuple):

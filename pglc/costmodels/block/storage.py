@@ -6,12 +6,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
 import onnxruntime
-from numpy.typing import NDArray
 
 from pglc.costmodels.block.decoding import Block
-from pglc.costmodels.block.features import BoundEncoder
+from pglc.costmodels.block.features import BoundEncoder, Inputs
 from pglc.costmodels.block.tokens import TokenEncoder
 from pglc.costmodels.onnx_files import open_session, read_model_file
 
@@ -27,9 +25,9 @@ class Encoder(Protocol):
     @staticmethod
     def words(block: Block) -> set[str]: ...
 
-    def encode(self, block: Block, alias: bool = True) -> Any: ...
+    def encode(self, block: Block) -> Any: ...
 
-    def collate(self, blocks: Sequence[Any]) -> dict[str, NDArray[np.generic]]: ...
+    def collate(self, blocks: Sequence[Any], alias: bool = True) -> Inputs: ...
 
 
 ENCODERS: dict[str, type[Encoder]] = {"bounds": BoundEncoder, "lstm": TokenEncoder}

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pglc.costmodels.block.decoding import Block, Form, names
+from pglc.costmodels.block.features import Inputs
 
 
 @lru_cache(maxsize=1 << 15)
@@ -43,20 +44,20 @@ class TokenEncoder:
     def words(block: Block) -> set[str]:
         return {word for instruction in block for word in canonical_tokens(instruction.form)}
 
-    def encode(self, block: Block, alias: bool = True) -> list[tuple[str, ...]]:
-        """Tokens hold no addresses, so `alias` changes nothing."""
+    def encode(self, block: Block) -> list[tuple[str, ...]]:
         return [canonical_tokens(instruction.form) for instruction in block]
 
-    def collate(self, blocks: Sequence[list[tuple[str, ...]]]) -> dict[str, NDArray[np.generic]]:
-        """Each distinct instruction is embedded once; they are listed shortest first."""
+    def collate(self, blocks: Sequence[list[tuple[str, ...]]], alias: bool = True) -> Inputs:
+        """Each distinct instruction is embedded once, shortest first. Tokens hold no addresses to alias."""
         distinct = sorted({words for block in blocks for words in block}, key=lambda w: (len(w), w))
         row_of = {words: row for row, words in enumerate(distinct)}
-        return {
+        arrays: dict[str, NDArray[np.generic]] = {
             "tokens": _padded([[self._vocabulary.get(word, 0) for word in words] for words in distinct]),
             "token_counts": np.array([len(words) for words in distinct]),
             "instructions": _padded([[row_of[words] for words in block] for block in blocks]),
             "instruction_counts": np.array([len(block) for block in blocks]),
         }
+        return Inputs(arrays, [False] * len(blocks))
 
 
 def _padded(rows: list[list[int]]) -> NDArray[np.int64]:

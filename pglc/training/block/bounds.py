@@ -1,11 +1,14 @@
 """The bound model: learned costs for each instruction add up to bounds, and a correction joins them."""
 
+from functools import reduce
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from pglc.costmodels.block import features
-from pglc.costmodels.block.chains import CHAINS
 from pglc.costmodels.block.decoding import EDGE_KINDS
+from pglc.costmodels.block.features import CHAINS
 
 WIDTH = 64
 HEAD_WIDTH = 128
@@ -79,7 +82,7 @@ class BoundNetwork(nn.Module):
             words = words * kept
             state = nn.functional.embedding_bag(words, self.embedding.weight, mode="sum", padding_idx=0)
         else:
-            state = self.embedding(words).sum(1)
+            state = reduce(torch.add, map(self.embedding, words.unbind(1)))  # which stays in the cache
         state = state + self.context(torch.cat([facts, chains.flatten(1)], 1))
         state = state + self.local(state)
         costs = _textbook_costs(amounts, facts)[:, None] * self._multiples(state, slowness)
@@ -119,13 +122,31 @@ def _textbook_costs(amounts: Tensor, facts: Tensor) -> Tensor:
     """Cycles on a four-wide core. The learned costs are multiples of these, which keeps their names true."""
     length, loads, stores = amounts[:, : features.LATENCIES].split(1, 1)  # type: ignore[no-untyped-call]
     latencies = amounts[:, features.LATENCIES :]
-    stalls = facts[:, features.FORWARD_FAILS.bit_length() - 1, None]
+    stalls = facts[:, features.STALL_COLUMN, None]
     dividing = (latencies[:, :1] - 4).relu() / 4
     ports = (0.25 - 0.2 * torch.maximum(loads, stores) + dividing).expand(-1, PORT_GROUPS)
     slot = torch.full_like(length, 0.25)
     return torch.cat([length / 16, slot, loads / 2 + 8 * stalls, stores, ports, latencies], 1)
 
 
+class _AddedRows(torch.autograd.Function):
+    """Exported as ScatterND, which adds whole rows. Torch's own choice adds one number at a time."""
+
+    @staticmethod
+    def forward(context: Any, totals: Tensor, owner: Tensor, values: Tensor) -> Tensor:
+        context.save_for_backward(owner)
+        return totals.index_add(0, owner[:, 0], values)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[None, None, Tensor]:
+        return None, None, gradient.index_select(0, context.saved_tensors[0][:, 0])
+
+    @staticmethod
+    def symbolic(graph: Any, totals: Any, owner: Any, values: Any) -> Any:
+        return graph.op("ScatterND", totals, owner, values, reduction_s="add")
+
+
 def _sum_by_block(values: Tensor, owner: Tensor, counts: Tensor) -> Tensor:
-    totals = values.new_zeros((counts.shape[0], *values.shape[1:]))
-    return totals.scatter_add(0, owner.reshape(-1, *[1] * (values.dim() - 1)).expand_as(values), values)
+    zeros = values.new_zeros((counts.shape[0], *values.shape[1:]))
+    totals: Tensor = _AddedRows.apply(zeros, owner[:, None], values)  # type: ignore[no-untyped-call]
+    return totals

@@ -36,7 +36,7 @@ def calibrated(network: nn.Module, card: Card, validation: Sequence[Sample]) -> 
 
 def write_model(network: nn.Module, card: Card, path: Path) -> None:
     encoder = card.encoder()
-    arrays = encoder.collate([encoder.encode(decode(bytes.fromhex(text))) for text in _TRACED_BLOCKS])
+    arrays, _ = encoder.collate([encoder.encode(decode(bytes.fromhex(text))) for text in _TRACED_BLOCKS])
     outputs = ["log_cycles", "bounds"] if card.kind == "bounds" else ["log_cycles"]
     padded = ("tokens", "instructions")
     axes = {

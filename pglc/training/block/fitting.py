@@ -75,7 +75,7 @@ def _batches(examples: list[Any]) -> Iterator[list[Any]]:
 
 
 def _run(network: nn.Module, encoder: Encoder, batch: list[Any]) -> tuple[tuple[Tensor, ...], Tensor]:
-    arrays = encoder.collate([encoded for encoded, _ in batch])
+    arrays = encoder.collate([encoded for encoded, _ in batch]).arrays
     outputs = network(**{name: torch.from_numpy(array) for name, array in arrays.items()})
     return outputs, torch.tensor([cycles for _, cycles in batch])
 

@@ -23,8 +23,8 @@ import iced_x86 as iced
 import numpy as np
 from numpy.typing import NDArray
 
-from pglc.costmodels.block import addresses
 from pglc.costmodels.block.decoding import decode
+from pglc.costmodels.block.features import INITIAL_STATE
 from pglc.errors import PglcError
 from pglc.toolchain import clang
 from pglc.training.block.screening import objection
@@ -122,9 +122,7 @@ def _build(directory: Path) -> Path:
         "REPEATS": REPEATS,
         "CHAIN_CYCLES": CHAIN_CYCLES,
         "BODY_BYTES": BODY_BYTES,
-        "INITIAL_VALUE": addresses.INITIAL_VALUE,
-        "INITIAL_FRAME_POINTER": addresses.INITIAL_FRAME_POINTER,
-        "INITIAL_STACK_POINTER": addresses.INITIAL_STACK_POINTER,
+        **INITIAL_STATE,
     }
     source, compiled, program = (
         Path(__file__).with_name("harness.c"),

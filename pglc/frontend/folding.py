@@ -9,6 +9,9 @@ A folded call leaves nothing to look at. The module is therefore optimised twice
 opaque, which shows the operands of each copy, and once as it is, which shows the copies that survive. A site
 that clang treats alike everywhere is then *pinned*: spelled so that no later pass can treat it otherwise. Any
 other is left to clang, keeps its loop from being a region, and is followed through the host module as well.
+
+One fold can lead to another, as when it fixes a trip count, and opaque sites hide that. So each verdict is
+checked against a whole run of clang's passes in which every site may fold, and has a *probe* beside it.
 """
 
 import math
@@ -28,10 +31,11 @@ from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.metadata import machine_of
 from pglc.ir.llvm.module import Function, Module
 from pglc.support.reachability import reachable
-from pglc.toolchain.llvm_passes import RESUMED, Stage, at_stage, at_stage_and_end
+from pglc.toolchain.llvm_passes import RESUMED, SCALAR, Stage, at_stage, at_stage_and_end, optimised_by_clang
 
 UNSURE = "%pglc.unsure"  # starts the name of the mark after a site whose result a region could not reproduce
 _MOST_CHOICES = 12
+_NO_SLP = "-fno-slp-vectorize"
 _SUMS = ("fadd", "fsub")
 _OPAQUE = ("invoke", "callbr", "landingpad", "va_arg", "atomicrmw", "cmpxchg")
 
@@ -76,8 +80,6 @@ class Arithmetic:
     `flags` are those of the plain build that bear on clang's passes. Sites are numbered from `first`.
     """
 
-    resumed: tuple[str, ...] = RESUMED
-
     def __init__(self, module: Module, flags: Sequence[str], first: int = 0) -> None:
         self.module, self.flags = module, tuple(flags)
         self.sites = dict(enumerate(filter(_is_site, _calls(module)), first))
@@ -86,20 +88,57 @@ class Arithmetic:
 
     @cached_property
     def fates(self) -> dict[int, Fate]:
-        return {number: self._fate(number) for number in self.sites}
+        fates = {number: self._fate(number) for number in self.sites}
+        if any(each is Fate.MIXED and not self._foldable(number) for number, each in fates.items()):
+            # A pin would stop whichever result led to the fold.
+            causes = (at for at, own in self._probed.items() if any(all(_literals(it.call)) for it in own))
+            fates |= {number: Fate.MIXED for number in causes if not self.sites[number].is_product}
+        return fates
 
     @cached_property
     def mixed(self) -> set[int]:
         return {number for number, fate in self.fates.items() if fate is Fate.MIXED}
 
-    def foldings(self, number: int) -> set[tuple[object, ...]]:
+    def with_probes(self) -> str:
+        return rewritten(self.module, {call: arithmetic.probed(call, tag) for call, tag in self.tags.items()})
+
+    def copies_in(self, modules: Iterable[Module]) -> dict[int, list[Copy]]:
+        """Each site as its probes saw it, in what clang has made of `with_probes`."""
+        copies: dict[int, list[Copy]] = {number: [] for number in self.sites}
+        for module in modules:
+            for function in module.functions.values():
+                for number, values in (each for each in arithmetic.probes(function) if each[0] in copies):
+                    call = arithmetic.with_arguments(self.sites[number].call, dict(enumerate(values)))
+                    copies[number].append(Copy(module, function, call))
+        return copies
+
+    def is_treated_alike(self, number: int, copies: Iterable[Copy]) -> bool:
+        """Whether the copies that some other pipeline made of a site bear out its fate."""
+        return self.fates[number] is not Fate.MIXED and self.foldings(number, copies) == self.foldings(
+            number, self._probed[number]
+        )
+
+    def _is_folded(self, number: int, copy: Copy) -> bool:
+        """Whether a probe saw constants that have made clang round a site otherwise."""
+        site, literals = self.sites[number], _literals(copy.call)
+        if not self._is_enough(site, copy, copy.operands, list(map(bool, literals))):
+            return False
+        left = (each for each in copy.function.instructions if is_inexact(each.callee))
+        return site.is_product or not any(
+            _literals(each) == literals
+            and _stem(each) == _stem(site.call)
+            and each.name in _mentioned(copy.function)
+            for each in left
+        )
+
+    def foldings(self, number: int, copies: Iterable[Copy]) -> set[tuple[object, ...]]:
         """What clang knows of each copy of a site that it may round otherwise. `%` is some constant."""
 
         def known(copy: Copy, operand: Operand) -> str:
             return operand.value if operand.value[0] != "%" else "%" * self._is_constant(copy, operand)
 
         site = self.sites[number]
-        copies = (it for it in self._opaque[number] if it.fuses != site.fuses or self._may_fold(site, it))
+        copies = (it for it in copies if it.fuses != site.fuses or self._may_fold(site, it))
         return {(it.fuses, *(known(it, each) for each in it.operands)) for it in copies}
 
     def pinned(self, tagging: bool = True) -> str:
@@ -129,17 +168,26 @@ class Arithmetic:
 
     def inlined(self) -> set[str]:
         """The functions that lead to a mixed site, and that the plain build always inlines."""
-        leading = leading_to(self.module, (self.sites[number].function.name for number in self.mixed))
+        leading = _leading_to(self.module, (self.sites[number].function.name for number in self.mixed))
         return {name for name in leading if name in self.module.calls and name not in self._plain[1].calls}
 
     def disturbed(self, host: str) -> set[str]:
         """The functions that hold a site, or a copy of one, which clang treats otherwise in a host module."""
-        theirs, found = _copies(Module(at_stage(Stage.BEFORE_VECTORISING, host, self.flags))), set()
-        for number in self.mixed:
-            here, there = _counted(self._survivors.get(number, ())), _counted(theirs.get(number, ()))
-            if here != there:
-                found |= {self.sites[number].function.name, *(here - there), *(there - here)}
+        before, end = at_stage_and_end(Stage.BEFORE_VECTORISING, host, (*self.flags, _NO_SLP))
+        folded = {at for at in self.mixed if any(self._is_folded(at, each) for each in self._probed[at])}
+        found = set()
+        for numbers, plain, text in zip((self.mixed, folded), self._plain, (before, end), strict=True):
+            ours, theirs = _copies(plain), _copies(Module(text))
+            for number in numbers:
+                here, there = _counted(ours.get(number, ())), _counted(theirs.get(number, ()))
+                if here != there:
+                    found |= {self.sites[number].function.name, *(here - there), *(there - here)}
         return found
+
+    @cached_property
+    def _probed(self) -> dict[int, list[Copy]]:
+        text = optimised_by_clang(self.with_probes(), *self.flags, *RESUMED, *SCALAR) if self.sites else ""
+        return self.copies_in([Module(text)])
 
     @cached_property
     def _opaque(self) -> dict[int, list[Copy]]:
@@ -151,7 +199,7 @@ class Arithmetic:
             for number, site in self.sites.items()
         }
         text = arithmetic.tagged(self.module, lines, self.tags)
-        module = Module(at_stage(Stage.BEFORE_VECTORISING, text, (*self.flags, *self.resumed)))
+        module = Module(at_stage(Stage.BEFORE_VECTORISING, text, (*self.flags, *RESUMED)))
         numbers = {arithmetic.label(number): number for number in self.sites}
         copies: dict[int, list[Copy]] = {number: [] for number in self.sites}
         for each in (each for each in _calls(module) if each.is_used):
@@ -164,7 +212,7 @@ class Arithmetic:
         """Before vectorising, and at the end. The SLP vectoriser would leave one name for several sites."""
         lines, nodes = arithmetic.with_own_lines(self.module, self.tags)
         text = "\n".join([arithmetic.tagged(self.module, lines, self.tags), *nodes, ""])
-        flags = (*self.flags, *self.resumed, "-fno-slp-vectorize")
+        flags = (*self.flags, *RESUMED, _NO_SLP)
         before, end = at_stage_and_end(Stage.BEFORE_VECTORISING, text, flags)
         return Module(before), Module(end)
 
@@ -172,29 +220,31 @@ class Arithmetic:
     def _survivors(self) -> dict[int, list[Copy]]:
         return _copies(self._plain[0])
 
+    def _foldable(self, number: int) -> list[Copy]:
+        return [each for each in self._opaque[number] if self._may_fold(self.sites[number], each)]
+
     def _fate(self, number: int) -> Fate:
-        site, copies = self.sites[number], self._opaque[number]
-        if any(each.fuses != site.fuses for each in copies):  # inlined into code for another CPU
+        site, copies, probed = self.sites[number], self._opaque[number], self._probed[number]
+        if any(each.fuses != site.fuses for each in (*copies, *probed)):  # inlined into code for another CPU
             return Fate.MIXED
         if not site.is_product and any(each.startswith("-fveclib=") for each in self.flags):
             return Fate.MIXED  # some iterations may call another library
-        foldable = [each for each in copies if self._may_fold(site, each)]
-        if not foldable:
-            return Fate.RUN
+        if not (foldable := self._foldable(number)):
+            return Fate.MIXED if self._folds_unforeseen(number) else Fate.RUN
         survivors = self._survivors.get(number, [])
         # A call that folds is cheaper to inline, so the plain build may have copies that the other lacks.
         opaque, callers = foldable[0].module, {each.function.name for each in foldable}
         if any(
             len(self._plain[0].calls.get(name, ())) < len(opaque.calls.get(name, ()))
-            for name in leading_to(opaque, callers)
+            for name in _leading_to(opaque, callers)
         ):
             return Fate.MIXED
-        at_end = [self._opcodes_at_end(each) for each in survivors if self._may_fold(site, each)]
+        at_end = self._doubts_at_end(number)
         safe = _counted(copies) - _counted(foldable)
         safely_lost = safe - _counted(each for each in survivors if not self._may_fold(site, each))
         if _counted(copies) - _counted(survivors) <= safely_lost:
-            if all("call" in opcodes and opcodes.isdisjoint(_SUMS) for opcodes in at_end):
-                return Fate.RUN
+            if all(map(_is_kept, at_end)):
+                return Fate.MIXED if any(self._is_folded(number, each) for each in probed) else Fate.RUN
             is_unfused = (
                 len(at_end) == len(survivors)
                 and all(opcodes and "call" not in opcodes for opcodes in at_end)
@@ -203,7 +253,22 @@ class Arithmetic:
         else:  # the sum that takes the place of a multiply-add takes its name too
             are_exact = all(_is_exact(each.call, each.operands) for each in survivors)
             is_unfused = are_exact and self._sums[number] + len(survivors) >= len(copies)
-        return Fate.MIXED if not is_unfused else Fate.UNFUSED if site.fuses else Fate.RUN
+        if not is_unfused or any(all(_literals(it.call)) and self._is_folded(number, it) for it in probed):
+            return Fate.MIXED
+        return Fate.UNFUSED if site.fuses else Fate.RUN
+
+    def _folds_unforeseen(self, number: int) -> bool:
+        """Probes keep loops from being vectorised, so the plain build must show what that folds."""
+        site = self.sites[number]
+        doubtful = [each for each in self._probed[number] if self._may_fold(site, each)]
+        return bool(doubtful) and (
+            any(self._may_fold(site, each, by_literals=True) for each in doubtful)
+            or not all(map(_is_kept, self._doubts_at_end(number)))
+        )
+
+    def _doubts_at_end(self, number: int) -> list[set[str]]:
+        site, survivors = self.sites[number], self._survivors.get(number, [])
+        return [self._opcodes_at_end(each) for each in survivors if self._may_fold(site, each)]
 
     @cached_property
     def _sums(self) -> Counter[int | None]:
@@ -219,17 +284,24 @@ class Arithmetic:
         is_called = any(each == position or not (each and position) for each in theirs)
         return ({"call"} if is_called else set()) | (sums.get(position, set()) if copy.fuses else set())
 
-    def _may_fold(self, site: Copy, copy: Copy) -> bool:
+    def _may_fold(self, site: Copy, copy: Copy, by_literals: bool = False) -> bool:
         """Whether, on some path, enough of its operands may be constant for clang to round it otherwise."""
 
-        def is_enough(operands: Sequence[Operand]) -> bool:
-            constant = [self._is_constant(copy, each) for each in operands]
-            if copy.is_product:
-                return all(constant[:2] if copy.fuses else constant)
-            return any(now and was.value[0] == "%" for now, was in zip(constant, site.operands, strict=True))
+        def is_constant(operand: Operand) -> bool:
+            return operand.value[0] != "%" if by_literals else self._is_constant(copy, operand)
 
         paths = product(*(_choices(copy.function, each) for each in copy.operands))
-        return any(is_enough(each) and not _is_exact(copy.call, each) for each in paths)
+        return any(self._is_enough(site, copy, each, list(map(is_constant, each))) for each in paths)
+
+    @staticmethod
+    def _is_enough(site: Copy, copy: Copy, operands: Sequence[Operand], constant: Sequence[bool]) -> bool:
+        if copy.is_product:
+            may_fold = all(constant[:2] if copy.fuses else constant)
+        else:
+            may_fold = any(
+                now and was.value[0] == "%" for now, was in zip(constant, site.operands, strict=True)
+            )
+        return may_fold and not _is_exact(copy.call, operands)
 
     def _is_constant(self, copy: Copy, operand: Operand) -> bool:
         if copy.function not in self._constants:
@@ -297,11 +369,20 @@ def _at_end(
     return calls, sums
 
 
+def _is_kept(opcodes: set[str]) -> bool:
+    return "call" in opcodes and opcodes.isdisjoint(_SUMS)
+
+
+def _literals(call: Instruction) -> list[str]:
+    """Empty for each operand that is not one."""
+    return ["" if each[0] == "%" else each for each in call.values]
+
+
 def _stem(call: Instruction) -> str:
     return intrinsic_name(call.callee) or call.callee
 
 
-def leading_to(module: Module, names: Iterable[str]) -> set[str]:
+def _leading_to(module: Module, names: Iterable[str]) -> set[str]:
     return set(reachable(names, lambda name: (caller.name for caller, _ in module.calls.get(name, ()))))
 
 

@@ -1,61 +1,60 @@
 """Finds the modules whose arithmetic link-time optimisation may round otherwise than their own compile would.
 
-A module's sites are judged within that module. Under LTO, constants also come from other files. The modules
-that hold such a site, or lead to one, must reach the linker as they are.
+A module's sites are judged within that module. Under LTO, constants also come from other files, and from a
+second run of the passes. So the sites are probed through the linker's own pipeline. The modules that hold one
+which fares otherwise there, or lead to one, must reach the linker as they are.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from pglc.frontend.canonical import before_inlining
-from pglc.frontend.folding import Arithmetic, leading_to
-from pglc.ir.llvm.arithmetic import with_attributes
-from pglc.ir.llvm.editing import rewritten, with_function_attributes
+from pglc.frontend.folding import Arithmetic, Copy
 from pglc.ir.llvm.module import Module
-from pglc.toolchain.llvm_passes import parsed
+from pglc.ir.llvm.syntax import unescape
+from pglc.support.reachability import reachable
+from pglc.toolchain.llvm_passes import RESUMED, SCALAR, optimised_together
+
+_Name = tuple[int | None, str]  # with its module, if it is internal
 
 
-class _Joined(Arithmetic):
-    resumed = ()  # constants have not yet been propagated between the files
-
-
-def unsettled(modules: Mapping[int, tuple[str, Sequence[str]]], is_whole: bool) -> set[int]:
+def unsettled(modules: Mapping[int, tuple[str, Sequence[str]]], is_whole: bool, level: str) -> set[int]:
     """Of modules with their optimiser's flags. Unless they are the whole of LTO, any constant may arrive."""
-    own = {at: Arithmetic(before_inlining(text, flags), flags) for at, (text, flags) in modules.items()}
-    labels = {_label(at, number): (at, number) for at in own for number in own[at].sites}
-    if not labels or not is_whole:
-        return set(modules) if labels else set()
-    first, *others = (_labelled(at, each) for at, each in own.items())
-    linked = parsed(first)
-    for each in others:
-        linked.link_in(parsed(each, beside=linked))
-    called = Module(str(linked)).calls
-    for value in (*linked.functions, *linked.global_variables):
-        is_used = f"@{value.name}" in called or not (value.is_function or value.name.startswith("llvm."))
-        if is_used and not value.is_declaration:
-            value.linkage = "internal"
-    module = Module(str(linked))
-    joined, holders = _Joined(module, ("-O3",)), set()
-    for number, site in joined.sites.items():
-        for at, own_number in map(labels.__getitem__, labels.keys() & module.attributes_of(site.call.call)):
-            if (foldings := joined.foldings(number)) and foldings != own[at].foldings(own_number):
-                holders.add(site.function.name)
-    marks = module.attributes_of(*(module.functions[name].signature for name in leading_to(module, holders)))
-    return {at for at in modules if _mark(at) in marks}
+    own: dict[int, Arithmetic] = {}
+    count = 0
+    for at, (text, flags) in modules.items():
+        flags = [each for each in flags if not each.startswith("-flto")]
+        own[at] = Arithmetic(before_inlining(text, flags), flags, count)
+        count += len(own[at].sites)
+    if not count or not is_whole:
+        return set(modules) if count else set()
 
+    def named(at: int, name: str) -> _Name:
+        function = own[at].module.functions.get(name)
+        return at if function and function.is_internal else None, name
 
-def _mark(at: int) -> str:
-    return f'"pglc-module"="{at}"'
+    functions = [(at, each) for at in own for each in own[at].module.functions.values()]
+    callers: dict[_Name, set[_Name]] = {}
+    for at, function in functions:
+        for callee in function.callees:
+            callers.setdefault(named(at, callee), set()).add(named(at, function.name))
+    uncalled = {it.name for _, it in functions if not it.is_internal and (None, it.name) not in callers}
 
+    def copies_among(chosen: Collection[int]) -> dict[int, list[Copy]]:
+        used = (name for at in own if at not in chosen for name in own[at].module.mentions)
+        roots = sorted(unescape(each[1:].strip('"')) for each in uncalled.union(used))
+        probed = ((own[at].with_probes(), (*modules[at][1], *RESUMED, *SCALAR)) for at in sorted(chosen))
+        optimised = list(map(Module, optimised_together(probed, roots, level)))
+        return {number: each for at in chosen for number, each in own[at].copies_in(optimised).items()}
 
-def _label(at: int, number: int) -> str:
-    return f'"pglc-site"="{at}.{number}"'
-
-
-def _labelled(at: int, own: Arithmetic) -> str:
-    lines = {
-        site.call: with_attributes(own.module, site.call, _label(at, number))
-        for number, site in own.sites.items()
-    }
-    module = Module(rewritten(own.module, lines))
-    functions = module.functions.values()
-    return module.edited({each: with_function_attributes(each.text, _mark(at)) for each in functions})
+    copies = copies_among(own)
+    sites = ((at, number) for at in own for number in own[at].sites if copies[number])
+    changed = [(at, number) for at, number in sites if not own[at].is_treated_alike(number, copies[number])]
+    holders = (named(at, own[at].sites[number].function.name) for at, number in changed)
+    leading = set(reachable(holders, lambda name: callers.get(name, ())))
+    barred = {at for at, function in functions if named(at, function.name) in leading}
+    if not barred or len(barred) == len(own):
+        return barred
+    # The constants may pass through the other modules too, where a dispatch would stand in their way.
+    alone = copies_among(barred)
+    are_alike = (own[at].foldings(it, alone[it]) == own[at].foldings(it, copies[it]) for at, it in changed)
+    return barred if all(are_alike) else set(modules)

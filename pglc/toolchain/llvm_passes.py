@@ -4,7 +4,7 @@ import subprocess
 import tempfile
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum
 from functools import cache
 from pathlib import Path
@@ -13,11 +13,13 @@ import llvmlite.binding as llvm
 
 from pglc.errors import PglcError
 from pglc.ir.llvm.scans import triple_of
-from pglc.toolchain.clang import HOST_TRIPLE, clang_command, run_tool
+from pglc.toolchain.clang import HOST_TRIPLE, clang_command, run_tool, zig
 
 _IR_TO_IR = ("-x", "ir", "-", "-S", "-emit-llvm", "-o", "-", "-w", "-fno-discard-value-names")
 # Clang propagates constants between functions once. A module that is past that must not have it again.
 RESUMED = ("-mllvm", "-opt-disable=ipsccp")
+_NO_VECTORS = ("-vectorize-loops=false", "-interleave-loops=false", "-vectorize-slp=false")
+SCALAR = ("-fno-vectorize", "-fno-slp-vectorize")
 
 
 class Stage(Enum):
@@ -43,6 +45,28 @@ def _optimiser(text: str, *flags: str) -> list[str]:
 
 def optimised_by_clang(text: str, *flags: str) -> str:
     return run_tool(_optimiser(text, *flags), text.encode()).decode()
+
+
+def optimised_together(
+    modules: Iterable[tuple[str, Sequence[str]]], roots: Iterable[str], level: str
+) -> list[str]:
+    """What link-time optimisation makes of modules with their compiles' flags, but without vectorising.
+
+    Other code uses the `roots`, and `level` is the link's.
+    """
+    with tempfile.TemporaryDirectory(prefix="pglc-") as folder:
+        objects: list[str] = []
+        for text, flags in modules:
+            objects.append(f"{folder}/{len(objects)}.o")
+            target = f"--target={triple_of(text) or HOST_TRIPLE}"
+            run_tool(
+                clang_command(["-x", "ir", "-", "-c", "-w", target, *flags, "-o", objects[-1]]), text.encode()
+            )
+        options = [f"--lto-O{level}", "--lto-CGO0", "--save-temps=opt", "--noinhibit-exec", "-pie", "-w"]
+        options += [*(f"--mllvm={each}" for each in _NO_VECTORS), *(f"--undefined={each}" for each in roots)]
+        run_tool([str(zig()), "ld.lld", *options, *objects, "-o", f"{folder}/program"])
+        found = sorted(Path(folder).glob("*.opt.bc"))
+        return [run_passes("instruction_namer", each.read_bytes()) for each in found]
 
 
 def partly_cleaned(text: str, functions: int) -> str:
@@ -91,7 +115,7 @@ def _target_machine(triple: str) -> llvm.TargetMachine:
     return llvm.Target.from_triple(triple or llvm.get_default_triple()).create_target_machine()
 
 
-def run_passes(passes: str, text: str) -> str:
+def run_passes(passes: str, text: str | bytes) -> str:
     try:
         module = parsed(text)
         module.verify()

@@ -26,6 +26,8 @@ from pglc.support.pool import Map, process_pool
 from pglc.toolchain.cache import digest
 from pglc.toolchain.clang import Job, run_tool
 
+_LTO_LEVELS: dict[str | None, str] = {"0": "0", "": "1", "1": "1", "g": "1", "2": "2", "s": "2", "z": "2"}
+
 
 @dataclass(frozen=True)
 class Result:
@@ -103,11 +105,17 @@ def settled(
 ) -> dict[int, set[Definition]]:
     """The units to compile again, with their imports. None of either is one that LTO must get unchanged."""
     optimised = {at: each.record for at, each in enumerate(units) if each.record.job.is_for_lto}
-    modules = {at: (each.llvm, each.job.optimiser_flags) for at, each in optimised.items()}
+    modules = {
+        at: (each.llvm, (*each.job.optimiser_flags, f"-flto={each.job.joined('-flto=')}"))
+        for at, each in optimised.items()
+    }
     barred = {at for at, each in optimised.items() if contracts_freely(each.job.words)}
     if modules:
-        key, work = repr((modules, is_whole)), lambda: json.dumps(sorted(unsettled(modules, is_whole)))
-        barred.update(json.loads(_recalled(f"unsettled {key}", work, request.cached)))
+        question = modules, is_whole, _LTO_LEVELS.get(Job(tuple(request.arguments)).joined("-O"), "3")
+        answer = _recalled(
+            f"unsettled {question}", lambda: json.dumps([*unsettled(*question)]), request.cached
+        )
+        barred.update(json.loads(answer))
     owners = {name: at for name, at in bindings.owners.items() if at not in barred}
     imports = wanted(units, replace(bindings, owners=owners))
     return {

@@ -1,15 +1,16 @@
 """Other spellings of a call that computes a floating-point value, and tags that follow one through clang."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from pglc.ir.llvm.editing import rewritten
-from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.instruction import CallSite, Instruction
 from pglc.ir.llvm.module import Function, Module
 
 FENCE = "@llvm.arithmetic.fence"
 _TAG = re.compile(r"%pglc\.site(\d+)_")
 _TAGGED_LINES = 1 << 24
+_PROBE = re.compile(r'@llvm\.sideeffect\(\) .*\[ "pglc\.probe(\d+)"(\(.*\)) \]')
 
 
 def tagged(module: Module, lines: Mapping[Instruction, str], tags: Mapping[Instruction, int]) -> str:
@@ -66,6 +67,19 @@ def fenced(product: Instruction, number: int) -> str:
         f"  {product.name} = call {type} {product.callee}({type} {name}, {type} {b}, {type} {c})"
         f" nomerge {label(number)}"
     )
+
+
+def probed(call: Instruction, number: int) -> str:
+    """A call after a probe, which shows its operands even once it is folded, and is free in cost models."""
+    operands = ", ".join(map(str, call.operands))
+    attributes = "nomerge memory(inaccessiblemem: readwrite)"
+    return f'  call void @llvm.sideeffect() {attributes} [ "pglc.probe{number}"({operands}) ]\n{call.text}'
+
+
+def probes(function: Function) -> Iterator[tuple[int, list[str]]]:
+    """Each one's number, and the values that its call had."""
+    for number, operands in dict.fromkeys(_PROBE.findall(function.text)):
+        yield int(number), [each.value for each in CallSite.parse(f"@f{operands}").args]
 
 
 def followed_by_mark(line: str, instruction: Instruction, name: str) -> str:

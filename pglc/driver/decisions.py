@@ -48,7 +48,9 @@ def _analysed(
 def emitted(analysis: "Analysis") -> "Emission":
     from pglc.pipeline.emission import Emission  # which loads MLIR
 
-    return Emission(analysis.module, analysis.regions, analysis.coarse, analysis.searches, analysis.tasks)
+    return Emission(
+        analysis.module, analysis.regions, analysis.coarse, analysis.searches, analysis.tasks, analysis.sizes
+    )
 
 
 def for_module(options: Options, name: str, llvm: str) -> Options:

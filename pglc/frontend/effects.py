@@ -190,14 +190,9 @@ class Effects:
         first, second = (self.provenance.of_pointer(each.function, each.root) for each in (a, b))
         if a.function is not b.function:
             first, second = Provenance(first.objects), Provenance(second.objects)
-        return not (first.apart_from(second) or self._is_hidden(first, b) or self._is_hidden(second, a))
-
-    def _is_hidden(self, provenance: Provenance, other: Reach) -> bool:
-        """A pointer that comes from memory cannot lead to an object whose address is never put there."""
-        return (
-            other.function.defined_by(other.root, "load") is not None
-            and provenance.objects is not None
-            and not any(map(self.escapes.of_object, provenance.objects))
+        points_to = self.provenance.points_to
+        return not first.apart_from(second) and points_to.may_meet(
+            *(points_to.targets(each.function, each.root) for each in (a, b))
         )
 
 

@@ -7,6 +7,7 @@ from pglc.frontend.library import comparison_of
 from pglc.ir.llvm.instruction import Instruction
 from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.syntax import names_in
+from pglc.ir.region import Object
 
 _FOLLOWED = ("getelementptr", "phi", "select")
 
@@ -14,23 +15,7 @@ _FOLLOWED = ("getelementptr", "phi", "select")
 class Escapes:
     def __init__(self, module: Module) -> None:
         self.module = module
-        self._users_in, self._of_site = cache(_users_in), cache(self._site_escapes)
-
-    def of_object(self, sites: tuple[str, ...]) -> bool:
-        """`sites` are a global, or an allocation followed by the calls that returned it, as in Provenance."""
-        return any(self._of_site(each, each is not sites[-1]) for each in sites)
-
-    def _site_escapes(self, site: str, is_returned: bool) -> bool:
-        name, found, value = site.rpartition(":%")
-        if found:
-            return self.of_value(self.module.functions[name], f"%{value}", is_returned)
-        return (
-            not self.module.variables[site].is_internal
-            or site in self.module.outer_symbols
-            or any(
-                self.of_value(each, site) for each in self.module.functions.values() if site in each.symbols
-            )
-        )
+        self._users_in = cache(_users_in)
 
     def of_value(self, function: Function, value: str, may_return: bool = False) -> bool:
         reached = [(function, value)]
@@ -74,6 +59,21 @@ def _users_in(function: Function) -> dict[str, list[Instruction]]:
 
 class Reads(Escapes):
     """Whether an object's contents may be read, by the module or by anything that gets its address."""
+
+    def of_object(self, sites: Object) -> bool:
+        return any(self._of_site(each, is_returned=each is not sites[-1]) for each in sites)
+
+    def _of_site(self, site: str, is_returned: bool) -> bool:
+        name, found, value = site.rpartition(":%")
+        if found:
+            return self.of_value(self.module.functions[name], f"%{value}", is_returned)
+        return (
+            not self.module.variables[site].is_internal
+            or site in self.module.outer_symbols
+            or any(
+                self.of_value(each, site) for each in self.module.functions.values() if site in each.symbols
+            )
+        )
 
     def _copies(self, function: Function, name: str, user: Instruction) -> list[tuple[Function, str]] | None:
         is_harmless = user.callee == "@free" or user.callee.startswith(("@llvm.lifetime", "@llvm.memset"))

@@ -21,6 +21,7 @@ from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.naming import is_anonymous
 from pglc.ir.llvm.syntax import unescape
 from pglc.ir.poly import Poly, poly
+from pglc.ir.region import Object
 from pglc.ir.remarks import Location, Obstacle, Refusal
 from pglc.ir.source import pointer_at, written_at
 from pglc.ir.stmt import Assign, Assume, Call, For, If, Local, Stmt, Store
@@ -60,6 +61,7 @@ class Translator:
         self.heap: dict[Expr, bool] = {}  # whether each allocation is freed
         self.reassociates = self.approximates = False
         self.reordered: Container[str] = ()  # the blocks whose sums a pragma lets be reordered
+        self.objects_of: Callable[[str], frozenset[Object] | None] = lambda _: None  # a loaded pointer
         self.temporaries: Mapping[Instruction, Sequence[str]] = {}  # that start with an instruction
         self.special: Mapping[Instruction, Callable[[Translator, Instruction], tuple[list[Stmt], Value]]] = {}
 
@@ -288,6 +290,8 @@ class Translator:
         tag = self._tag(instruction)
         if tag and tag.member and (member := self._member_name(instruction)):
             tag = replace(tag, name=member)
+        if tag and type == PTR and instruction.name:
+            tag = replace(tag, objects=self.objects_of(instruction.name))
         stored = integer(8) if type.bits == 1 else type.scalar
         values = [
             self._held(instruction, load(stored, *piece, tag)) for piece in self._pieces(instruction, type)

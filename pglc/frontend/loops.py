@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from pglc.frontend.effects import Effects
 from pglc.frontend.effort import Effort
@@ -14,7 +14,7 @@ from pglc.frontend.library import ERRNO_LOCATION
 from pglc.frontend.obstacles import Obstacles, errno_refusal
 from pglc.frontend.provenance import ProvenanceAnalysis
 from pglc.frontend.structure import Structurer
-from pglc.frontend.temporaries import check_temporaries, unmarked_temporaries
+from pglc.frontend.temporaries import check_temporaries, is_private, unmarked_temporaries
 from pglc.ir.build import index
 from pglc.ir.expr import Var
 from pglc.ir.llvm.cfg import Flow, Loop
@@ -160,6 +160,7 @@ class SourceLoop:
     def translator(self) -> Translator:
         translator = Translator(self.module, self.flow.function, self.blocks)
         translator.reordered = self.program.reordered_blocks(self.flow)
+        translator.objects_of = partial(self.program.provenance.objects, self.flow.function)
         return translator
 
     def _raised(self) -> tuple[Region, Site]:
@@ -193,7 +194,12 @@ class SourceLoop:
             results[result] = phi.name
         check_temporaries(translator, body, results)
         region = program.region(self.location, translator, body, results)
-        region = replace(region, runs_once=program.effort.runs_once(function, preheader))
+        provenance = {
+            name: replace(each, is_private=is_private(self.flow, self.blocks, translator.arguments[name]))
+            for name, each in region.provenance.items()
+        }
+        runs_once = program.effort.runs_once(function, preheader)
+        region = replace(region, provenance=provenance, runs_once=runs_once)
         thread_locals, thunks = frozenset(translator.thread_locals), tuple(invocations.thunks.values())
         return region, Site(
             function, preheader, self.loop.header, *exit, translator.arguments, thread_locals, results, thunks

@@ -50,7 +50,6 @@ MARKERS = (
     f"declare void {STOP}() cold noreturn nounwind memory(inaccessiblemem: readwrite)"
 )
 _NOT_FOR_SPEED = frozenset(("optnone", "strictfp", "minsize", "noimplicitfloat", "naked", "returns_twice"))
-_LOOSE_ARITHMETIC = frozenset("reassoc nnan ninf nsz arcp contract afn".split())
 _FLOAT_OPERATIONS = frozenset("fadd fsub fmul fdiv fcmp".split())
 _HOST_ONLY = frozenset("atomicrmw cmpxchg fence va_arg callbr indirectbr".split())
 _HINTS = ("@llvm.assume", "@llvm.lifetime", "@llvm.experimental.noalias", "@llvm.prefetch", "@llvm.invariant")
@@ -201,7 +200,7 @@ class Outliner:
         summary.has_floats |= each.opcode in _FLOAT_OPERATIONS
         if (each.name or "").startswith(UNSURE):
             summary.obstacle = f"clang may work out the arithmetic{line_of(module, each)} while compiling"
-        elif not _LOOSE_ARITHMETIC.isdisjoint(each.flags):
+        elif each.has_fast_math:
             summary.obstacle = "its arithmetic may be reordered, so a copy of it could give other results"
         if not needs_host(module, each):
             use = use_of(module, each) if each.opcode in ("call", "invoke") else None

@@ -4,15 +4,15 @@ from functools import cached_property
 from math import prod
 
 from pglc.frontend.callees import ALLOCATORS
+from pglc.frontend.points_to import OUTSIDE, PointsTo, site_of
 from pglc.ir.expr import Const, const
 from pglc.ir.llvm.instruction import Instruction, integer_of
 from pglc.ir.llvm.layout import Layout, value_type
 from pglc.ir.llvm.metadata import access_tag
 from pglc.ir.llvm.module import Function, Module
-from pglc.ir.region import Provenance
+from pglc.ir.region import Object, Provenance
 from pglc.support.reachability import reachable
 
-_Objects = frozenset[tuple[str, ...]]
 _DEEPEST = 8
 _ARITHMETIC = {"add": int.__add__, "sub": int.__sub__, "mul": int.__mul__}
 _LARGEST_TABLE_BYTES = 512
@@ -21,7 +21,7 @@ _LARGEST_TABLE_BYTES = 512
 class ProvenanceAnalysis:
     def __init__(self, module: Module) -> None:
         self.module, self.layout = module, Layout(module)
-        self.known_objects: dict[tuple[str, str], _Objects | None] = {}
+        self.points_to = PointsTo(module)
         self.known_values: dict[tuple[str, str], int | None] = {}
 
     def of_pointer(self, function: Function, value: str) -> Provenance:
@@ -30,9 +30,9 @@ class ProvenanceAnalysis:
         restricted = {
             name for at, name in enumerate(arguments) if function.signature.attribute(at, "noalias")
         }
-        identified = all(root in arguments or self._object(function, root, 0) is not None for root in roots)
+        identified = all(root in arguments or self._is_own(function, root) for root in roots)
         return Provenance(
-            objects=self._objects(function, value, 0),
+            objects=self.objects(function, value),
             roots=frozenset(roots) if identified else None,
             restrict=bool(roots) and roots <= restricted,
             readable_bytes=self._size(function, value),
@@ -107,18 +107,15 @@ class ProvenanceAnalysis:
         calls = self.module.calls.get(function.name, [])
         return [(caller, call.call.args[at].value) for caller, call in calls if at < len(call.call.args)]
 
-    def _stored(self, name: str) -> tuple[list[tuple[Function, str]], bool]:
-        """What is stored in a global, and whether loads and those stores are all that can reach it."""
-        accesses = [
-            (function, each)
+    def _stored(self, name: str) -> list[tuple[Function, str]]:
+        """What is stored in a global."""
+        return [
+            (function, each.values[0])
             for function in self.module.functions.values()
             if name in function.symbols
             for each in function.instructions
-            if each.opcode in ("load", "store") and each.address.value == name and "atomic" not in each.flags
+            if each.opcode == "store" and each.address.value == name
         ]
-        stored = [(function, each.values[0]) for function, each in accesses if each.opcode == "store"]
-        is_private = name in self.module.variables and self.module.variables[name].is_internal
-        return stored, is_private and len(accesses) + 1 == self.module.mentions[name]
 
     def roots(self, function: Function, value: str) -> set[str]:
         """The values that a pointer is an offset from."""
@@ -131,45 +128,27 @@ class ProvenanceAnalysis:
 
         return {each for each in reachable([value], bases) if not bases(each)} - {"null", "undef", "poison"}
 
-    def _objects(self, function: Function, value: str, depth: int) -> _Objects | None:
-        key = (function.name, value)
-        if key not in self.known_objects:
-            self.known_objects[key] = None  # which a cycle will find
-            found = [self._traced(function, root, depth) for root in sorted(self.roots(function, value))]
-            self.known_objects[key] = _union(found)
-        return self.known_objects[key]
+    def objects(self, function: Function, value: str) -> frozenset[Object] | None:
+        """Most pointers are plainly variables or new memory, and those need no analysis of the module."""
+        own = [self._object(function, root) for root in self.roots(function, value)]
+        found = frozenset(own if all(own) else self.points_to.targets(function, value))
+        return None if OUTSIDE in found else found
 
-    def _traced(self, function: Function, root: str, depth: int) -> _Objects | None:
-        definition = function.definitions.get(root)
-        if definition is None and root[0] == "%":
-            complete = self._has_known_callers(function)
-            sources = self._passed(function, root)
-        elif definition and definition.opcode == "load":
-            name = definition.address.value
-            sources, complete = self._stored(name) if name[0] == "@" else ([], False)
-            complete = complete and self.module.variables[name].initial().value == "null"
-        else:
-            return self._object(function, root, depth)
-        if not complete or depth > _DEEPEST:
-            return None
-        return _union([self._objects(*source, depth + 1) for source in sources])
-
-    def _object(self, function: Function, root: str, depth: int) -> _Objects | None:
+    def _object(self, function: Function, root: str) -> Object:
         """The allocation that a value itself is, if it is one."""
         if root[0] == "@":
-            return frozenset({(root,)}) if self._size(function, root) else None
-        definition, site = function.definitions.get(root), f"{function.name}:{root}"
-        if definition is None or definition.opcode not in ("alloca", "call"):
-            return None
-        if definition.opcode == "alloca" or "noalias" in definition.call.prefix:
-            return frozenset({(site,)})
-        callee = self.module.functions.get(definition.call.callee)
-        if callee is None or callee.is_replaceable or depth > 2:
-            return None
-        returned = [value for each in callee.instructions if each.opcode == "ret" for value in each.values]
-        roots = sorted(root for value in returned for root in self.roots(callee, value))
-        fresh = _union([self._object(callee, root, depth + 1) if root[0] == "%" else None for root in roots])
-        return None if fresh is None else frozenset((*chain, site) for chain in fresh)
+            return (root,) if self._size(function, root) else OUTSIDE
+        source = function.definitions.get(root)
+        is_new = source and source.callee in self.module.declarations and "noalias" in source.call.prefix
+        return (site_of(function, source),) if source and (is_new or source.opcode == "alloca") else OUTSIDE
+
+    def _is_own(self, function: Function, root: str) -> bool:
+        """Whether it is a variable, or memory that one of the function's calls allocates."""
+        if self._object(function, root):
+            return True
+        call = function.defined_by(root, "call")
+        objects = call and self.objects(function, root)
+        return bool(call and objects and all(site_of(function, call) in each for each in objects))
 
     def _likely(self, function: Function, value: str, depth: int) -> int | None:
         if (number := integer_of(value)) is not None:
@@ -194,13 +173,8 @@ class ProvenanceAnalysis:
             sources = [(function, each) for each in definition.values]
         elif definition.opcode == "load" and (name := definition.address.value) in self.module.variables:
             initial = self.module.variables[name].initial().value
-            sources = self._stored(name)[0] + [(function, initial)] * initial.isdigit()
+            sources = self._stored(name) + [(function, initial)] * initial.isdigit()
         else:
             return None
         guesses = (self._likely(*source, depth) for source in sources)
         return max((guess for guess in guesses if guess), default=None)
-
-
-def _union(parts: list[_Objects | None]) -> _Objects | None:
-    known = [part for part in parts if part is not None]
-    return frozenset[tuple[str, ...]]().union(*known) if len(known) == len(parts) else None

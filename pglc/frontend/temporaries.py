@@ -1,6 +1,6 @@
 """Memory that lasts for one iteration of a loop."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 from pglc.frontend.escapes import Escapes
 from pglc.frontend.instructions import Translator
@@ -36,6 +36,21 @@ def unmarked_temporaries(flow: Flow, loop: Loop, escapes: Escapes) -> dict[Instr
         ):
             starts.setdefault(uses[0], []).append(name)
     return starts
+
+
+def is_private(flow: Flow, blocks: Set[str], name: str) -> bool:
+    """Whether a local array is only ever loaded and stored, and only in some blocks."""
+    if not flow.function.defined_by(name, "alloca"):
+        return False
+    uses = _uses(flow, name)
+    pointers = {name, *(each.name for each in uses if each.opcode == "getelementptr")}
+    return all(
+        each.opcode == "getelementptr"
+        or each.callee.startswith("@llvm.lifetime")
+        or (each.block.label in blocks and each.opcode == "load")
+        or (each.block.label in blocks and each.opcode == "store" and each.values[0] not in pointers)
+        for each in uses
+    )
 
 
 def _uses(flow: Flow, name: str) -> list[Instruction]:

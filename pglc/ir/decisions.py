@@ -35,6 +35,7 @@ class Technique(Enum):
     PIVOT_SPLIT = "split at the pivot"
     TASKS = "tasks"
     VERSIONS = "a version for one side of a branch"
+    SMALL_SIZE = "a version for when its size is {}"
     INSPECTOR = "an inspection of its indices"
     VECTOR_SEARCH = "searched a vector at a time"
 

@@ -42,11 +42,12 @@ class Tag:
     """The C type that an access goes through, from clang's type-based alias metadata.
 
     `types` runs from the scalar type up to, but without, `char`. `member` is the enclosing struct and the
-    access's offset in it.
+    access's offset in it. A pointer that is loaded lies in one of the `objects`, as in a Provenance.
     """
 
     types: tuple[str, ...]
     member: tuple[str, int] | None = None
+    objects: frozenset[tuple[str, ...]] | None = None
     name: str = field(default="", compare=False)  # of the member, if it is known
     position: Location | None = field(default=None, compare=False, repr=False)  # of the access, for remarks
 

@@ -103,9 +103,9 @@ class _Printer:
             case Location():
                 return f"{value.file}:{value.line}:{value.column}"
             case Tag():
-                return "/".join(value.types) + (
-                    "" if value.member is None else " of {}+{}".format(*value.member)
-                )
+                member = "" if value.member is None else " of {}+{}".format(*value.member)
+                objects = "" if value.objects is None else f" into {self.field(value.objects)}"
+                return "/".join(value.types) + member + objects
             case Flag():
                 return "|".join(_PROMISES.get(each, str(each.name).lower()) for each in value)
             case tuple():

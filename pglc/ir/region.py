@@ -13,20 +13,26 @@ from pglc.ir.stmt import Block, Call, Invoke, Stmt, While, assigned, walk
 MINIMUM_CYCLES = 4000  # below this a call runs the original loop, as in the runtime's header
 _MOST_SET_UP_VALUES = 80
 
+Object = tuple[str, ...]  # a variable or an allocation site, and then some of the calls that led to it
+
+
+def may_be_same(first: Object, second: Object) -> bool:
+    return first[: len(second)] == second[: len(first)]
+
 
 @dataclass(frozen=True)
 class Provenance:
     """What the rest of the module says about a value that enters a region.
 
-    A pointer lies in one of its `objects`, if they are known. Each is an allocation followed by the calls
-    that returned it. `roots` are the same without looking outside the function, so they may be arguments;
-    with `restrict`, all are restrict-qualified ones. `likely` is an integer's probable value, and only ever
-    steers a choice between legal schedules.
+    A pointer lies in one of its `objects`, if they are known. `roots` are the same without looking outside
+    the function, so they may be arguments; with `restrict`, all are restrict-qualified ones. `likely` is an
+    integer's probable value, and only ever steers a choice between legal schedules.
     """
 
-    objects: frozenset[tuple[str, ...]] | None = None
+    objects: frozenset[Object] | None = None
     roots: frozenset[str] | None = None
     restrict: bool = False
+    is_private: bool = False  # a local variable that nothing but the region's loop uses
     readable_bytes: int = 0  # that surely follow the pointer
     object_bytes: int = 0  # at most, if the pointer is the start of its object
     size: Expr | None = (
@@ -41,7 +47,7 @@ class Provenance:
             return True
         if self.objects is None or other.objects is None:
             return False
-        return not any(a[: len(b)] == b[: len(a)] for a in self.objects for b in other.objects)
+        return not any(may_be_same(a, b) for a in self.objects for b in other.objects)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pglc.backends.target import Candidate, Coarse, Redirection, Target
@@ -23,6 +23,7 @@ from pglc.pipeline.options import Options
 from pglc.pipeline.placement import Placement
 from pglc.pipeline.recursion import divide
 from pglc.pipeline.searches import choose_searches
+from pglc.pipeline.small_sizes import Versions, choose_sizes
 
 
 def pass_names(targets: Sequence[Target[Any]]) -> Iterator[str]:
@@ -61,7 +62,8 @@ def analyse(
         coarse = () if options.target == "cgra" else tuple(coarsen(program, placement))
         tasks = () if options.target == "cgra" else tuple(divide(program, placement))
         searches = frozenset(choose_searches(program, placement))
-        found = Analysis((), module, tuple(placement.regions), coarse, searches, tasks)
+        sizes = {} if options.target == "cgra" else choose_sizes(program, placement)
+        found = Analysis((), module, tuple(placement.regions), coarse, searches, tasks, sizes)
         if not (arithmetic and found.changes_code and (disturbed := arithmetic.disturbed(_host(found)))):
             if options.explains:
                 list_obstacles(program, placement)
@@ -74,7 +76,7 @@ def _host(analysis: "Analysis") -> str:
     from pglc.pipeline.emission import Emission  # which loads MLIR
 
     return Emission(
-        analysis.module, analysis.regions, analysis.coarse, analysis.searches, analysis.tasks
+        analysis.module, analysis.regions, analysis.coarse, analysis.searches, analysis.tasks, analysis.sizes
     ).host_llvm()
 
 
@@ -88,10 +90,11 @@ class Analysis:
     coarse: tuple[Coarse, ...] = ()
     searches: frozenset[tuple[str, str]] = frozenset()
     tasks: tuple[Redirection, ...] = ()
+    sizes: Versions = field(default_factory=dict)
 
     @property
     def changes_code(self) -> bool:
-        return bool(self.regions or self.coarse or self.searches or self.tasks)
+        return bool(self.regions or self.coarse or self.searches or self.tasks or self.sizes)
 
     def plans(self, device: str) -> list[Any]:
         return [plan for each in self.regions for by, plan in each.plans.items() if by.device.name == device]

@@ -1,6 +1,6 @@
 """The forms that follow from an analysis which has regions. Only this part of the pipeline loads MLIR."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from functools import partial
 from itertools import chain
 from typing import cast
@@ -13,6 +13,7 @@ from pglc.ir.llvm.conventions import with_conventions
 from pglc.ir.llvm.editing import without_vectorising
 from pglc.ir.llvm.module import Function, Module
 from pglc.passes.skipping import Header, has_search, with_skipping
+from pglc.passes.specialising import with_size_versions
 from pglc.pipeline.answers import Store
 from pglc.pipeline.dispatch import Dispatch, with_dispatch
 from pglc.pipeline.vectoriser_faults import misvectorised_loops
@@ -44,8 +45,10 @@ class Emission:
         coarse: Sequence[Coarse] = (),
         searches: Set[Header] = frozenset(),
         tasks: Sequence[Redirection] = (),
+        sizes: Mapping[Header, Mapping[str, int]] = {},
     ) -> None:
         self.module, self.coarse, self.searches, self.tasks = module, coarse, searches, tasks
+        self.sizes = sizes
         self.dispatches = list(map(_dispatch, regions))
         self.functions = partial(_write, self.dispatches)
 
@@ -53,6 +56,7 @@ class Emission:
         """The unoptimised module with a dispatch before each region's loop, for clang to compile."""
         host = with_dispatch(self.module, self.dispatches, self.coarse, self.tasks)
         host = without_vectorising(host, misvectorised_loops(self.module))
+        host = with_size_versions(host, self.sizes) if self.sizes else host
         return with_skipping(host, self.searches) if self.searches else host
 
     def region_objects(self, store: Store | None = None, *beside: Callable[[], object]) -> list[bytes]:

@@ -4,8 +4,8 @@
 enum { N = 2000, NODES = 255 };
 typedef struct { double x, y, z; } Vector;
 typedef struct Node { struct Node *left, *right; Vector at; long visits; } Node;
-static Node nodes[NODES];
-static double out[N], heat[64];
+Node nodes[NODES];
+double out[N], heat[64];
 static int tally[16];
 static long calls;
 

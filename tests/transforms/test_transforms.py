@@ -1,7 +1,8 @@
 """Each transformation is applied where it should be, runs, and leaves the plain build's results.
 
 A loop's line says what its remark must hold (`expect:`), must not hold (`expect-not:`), or why it is left
-as it was (`refuse:`). `always:` is `expect:` for a loop whose guard never fails.
+as it was (`refuse:`). `always:` is `expect:` for a loop whose guard never fails, and `host:` for one
+whose version needs no region.
 """
 
 import re
@@ -16,7 +17,7 @@ PROGRAMS = sorted(Path(__file__).parent.glob("*.c"))
 
 def expectations(program):
     for number, line in enumerate(program.read_text().splitlines(), 1):
-        if found := re.search(r"// (always|expect|expect-not|refuse): (.*)", line):
+        if found := re.search(r"// (always|host|expect|expect-not|refuse): (.*)", line):
             yield number, found[1], found[2].split(", ")
 
 
@@ -36,7 +37,7 @@ def test_every_version_is_transformed_and_right(program, tmp_path):
         is_said = all((phrase in remark) == (kind != "expect-not") for phrase in phrases)
         if kind == "always" and line in fell_back:
             unmet.append(f"line {line} (its guard failed): {remark}")
-        elif not is_said or (kind != "expect-not" and (line in ran) == (kind == "refuse")):
+        elif not is_said or (kind != "expect-not" and (line in ran) == (kind in ("refuse", "host"))):
             unmet.append(f"line {line} ({'ran' if line in ran else 'did not run'}): {remark}")
     assert not unmet, "\n".join(unmet)
 

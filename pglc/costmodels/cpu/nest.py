@@ -15,7 +15,7 @@ from pglc.costmodels.cpu.profile import Profile, Work, level_of, profile_of
 from pglc.costmodels.cpu.sizes import Guess, guess_for
 from pglc.costmodels.estimate import Estimate
 from pglc.ir.dataflow import inputs
-from pglc.ir.expr import Element, Index, Load, Var, is_op
+from pglc.ir.expr import Element, Index, Load, Var, is_op, tags_disjoint
 from pglc.ir.machine import Machine
 from pglc.ir.operations import LANE_FUNCTION_BYTES, LANE_FUNCTIONS
 from pglc.ir.poly import base_and_offset, poly
@@ -100,6 +100,7 @@ class NestModel:
             not is_simple
             or _has_unknown_distance(loop)
             or _reads_in_pieces(loop)
+            or _may_gather_own_stores(loop)
             or self._chain(loop.body, loop.index)[0] > (1 if crossing else 0)
         ):
             return scalar
@@ -334,6 +335,13 @@ def _reads_in_pieces(loop: For) -> bool:
         piecewise_slope(each, loop.index) or (is_op(each, "select") and loop.index in each.args[0].variables)
         for each in atoms
     )
+
+
+def _may_gather_own_stores(loop: For) -> bool:
+    """LLVM has no run-time check for `x[index[i]]`, so only types could show it to be safe."""
+    indices = {each for each in loop.loads if loop.index in each.variables}
+    gathers = [each for each in loop.loads if not indices.isdisjoint(each.address.loads)]
+    return any(not tags_disjoint(each.tag, store.tag) for each in gathers for store in loop.stores)
 
 
 def _has_unknown_distance(loop: For) -> bool:

@@ -112,6 +112,10 @@ class Instruction:
         return flags | _FAST_MATH if "fast" in flags else flags
 
     @property
+    def has_fast_math(self) -> bool:
+        return not _FAST_MATH.isdisjoint(self.flags)
+
+    @property
     def predicate(self) -> str:
         """Of a comparison, or the operation of an atomicrmw."""
         has_one = self.opcode in ("icmp", "fcmp", "atomicrmw")

@@ -20,6 +20,7 @@ from pglc.passes.coarse.carried import Carried, Events
 from pglc.passes.coarse.congruence import modulus_bits
 from pglc.passes.coarse.evolution import LINEAR, Count
 from pglc.passes.coarse.memory import Access, Kind, Memory, is_local
+from pglc.passes.coarse.pointees import Pointees
 from pglc.passes.coarse.slicing import Slice, Slicer, Unsliceable
 from pglc.passes.coarse.steady import Steady
 from pglc.passes.coarse.trial import certain_conflict
@@ -33,19 +34,21 @@ _HIDING = ("ptrtoint", "insertvalue", "insertelement")
 class Checks:
     """`objects` are the parameters and globals that each lead to an object of their own.
 
-    `cell_roots` lead to the state that lives in memory. `sizes` are those of the objects that are variables.
-    The original iteration takes `saved_cycles` more, in the library's functions.
+    The `pointees` are the objects that the whole module shows other pointers to lead to. `cell_roots` lead to
+    the state that lives in memory. `sizes` are those of the objects that are variables. The original
+    iteration takes `saved_cycles` more, in the library's functions.
     """
 
     def __init__(
         self,
         body: Body,
         objects: Set[str],
+        pointees: Pointees,
         cell_roots: Set[str],
         sizes: Mapping[str, int],
         saved_cycles: float,
     ) -> None:
-        self.body, self.objects, self.sizes = body, objects, sizes
+        self.body, self.objects, self.pointees, self.sizes = body, objects, pointees, sizes
         self.updated_wholes: dict[str, int] = {}
         self.memory = memory = Memory(body, promotes=False)
         self.steady = Steady(body)
@@ -63,6 +66,7 @@ class Checks:
         self.writes = [each for each in memory.of_kind(Kind.SHARED) if each.writes]
         private = memory.of_kind(Kind.PRIVATE)
         self.privates = list(dict.fromkeys(map(memory.root, private)))
+        self._all_writes = [each for each in (*self.writes, *private) if each.writes]
         self._written_roots = {
             *cell_roots,
             *(root for each in (*self.writes, *private) for root in body.roots(each.address)),
@@ -132,6 +136,8 @@ class Checks:
 
     def may_meet_write(self, read: Access) -> bool:
         roots = self.body.roots(read.address)
+        if self.pointees.is_apart(read.address, (each.address for each in self._all_writes)):
+            return False
         if (
             self.sets_errno
             and not roots <= self.objects

@@ -246,6 +246,8 @@ class Hoister:
             self.prologue.append(Assign(name, const(0, node.type)))
             if node.tag and node.tag.member and node.tag.member in self.likely_members:
                 self.provenance[name] = Provenance(likely=self.likely_members[node.tag.member])
+            elif node.tag and node.tag.objects:
+                self.provenance[name] = Provenance(node.tag.objects)
         earlier = self.loaded_when.setdefault(node, [])
         if any(set(each.conditions) <= set(context.conditions) for each in earlier):
             return name

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from pglc.ir.build import Rewriter, op, split_address
+from pglc.ir.dataflow import inputs
 from pglc.ir.expr import Const, Expr, Load, Var, const, load, ordered, var
 from pglc.ir.printer import show
 from pglc.ir.region import Region
@@ -54,6 +55,7 @@ def with_promoted_globals(region: Region, hoister: Hoister) -> Region:
     """
     constants, body = region.constants, region.body
     accesses = _accesses(body)
+    private = {name for name, each in region.provenance.items() if each.is_private}
     stores = {store.address: store for stmt in body if stmt.has_loops for store in stmt.stores}
     for address, store in stores.items():
         place, type = Reference.of(store), store.value.type
@@ -68,13 +70,17 @@ def with_promoted_globals(region: Region, hoister: Hoister) -> Region:
             continue
         position = store.tag.position if store.tag else None
         home = var((position and written_at(position)) or show(split_address(address)[0]), type, position)
+        promoted = _in_variables(body, {address: home})
+        if split_address(address)[0] in private and home not in inputs(promoted):
+            body = promoted  # scratch, whose last value nothing wants
+            continue
         initial = hoister.if_readable(load(type, address, store.align, store.tag))
         changed = op("ne", *(_bits(each) for each in (home, initial)))
         note = Touch(*place, written=True)
         body = (
             note,
             Assign(home, initial),
-            *_in_variables(body, {address: home}),
+            *promoted,
             *when(changed, [replace(store, value=home)]),
         )
     return replace(region, body=body)

@@ -13,7 +13,7 @@ from pglc.ir.stmt import Block, For, Local, Stmt, Touch, assigned, rewrite, tran
 _MOST_TRIPS = 7
 _MOST_TRIPS_OVER_A_LOCAL = 9  # which may then become variables
 _MOST_TRIPS_OVER_A_TABLE = 27  # whose entries then become constants
-_MOST_NODES = 700
+_MOST_NODES, _MOST_NODES_OVER_A_LOCAL = 700, 2000
 
 
 def with_short_loops_unrolled(region: Region) -> Block:
@@ -30,6 +30,7 @@ def with_short_loops_unrolled(region: Region) -> Block:
         return node
 
     arrays = {stmt.target for stmt in walk(region.body) if isinstance(stmt, Local)}
+    arrays |= {name for name, each in region.provenance.items() if each.is_private}
     unrolled = partial(_unrolled, arrays, tables.keys())
     block = tuple(stmt.map_blocks(lambda body: transform(body, unrolled)) for stmt in region.body)
     return rewrite(block, Rewriter(after=entry)) if tables else block
@@ -46,7 +47,9 @@ def _unrolled(arrays: Set[Var], tables: Set[Expr], loop: Stmt) -> Block:
         return (loop,)
     values = [value for stmt in walk(loop.body) if not isinstance(stmt, Touch) for value in stmt.values]
     size = sum(1 for node in nodes(*values) if node.args)
-    if trips * size > _MOST_NODES or not all(load.invariant for load in loop.lower.loads):
+    fills_local = any(not arrays.isdisjoint(each.address.variables) for each in loop.stores)
+    most = _MOST_NODES_OVER_A_LOCAL if fills_local else _MOST_NODES
+    if trips * size > most or not all(load.invariant for load in loop.lower.loads):
         return (loop,)
     shared = assigned(loop.body) - {stmt.target for stmt in walk(loop.body) if isinstance(stmt, Local)}
     copies = (

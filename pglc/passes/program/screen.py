@@ -117,7 +117,13 @@ class Screen:
 
     def _is_promising(self, flow: Flow, loop: Loop) -> bool:
         is_worth_a_look = is_hinted(self.module, flow, loop) or self._computes(flow, loop)
-        return is_worth_a_look and not self._dismissal(flow, loop)
+        return is_worth_a_look and (not self._dismissal(flow, loop) or self._has_small_size(flow, loop))
+
+    def _has_small_size(self, flow: Flow, loop: Loop) -> bool:
+        """Whether a short nest computes, and would be unrolled if only its bounds were known."""
+        counts = (self._trips(flow).counts.get(each) for each in loop.nested() if each is not loop)
+        is_open = any(each and each.limit.startswith(("%", "@")) for each in counts)
+        return is_open and self._code(flow, loop.blocks).floats > 0
 
     def _computes(self, flow: Flow, loop: Loop) -> bool:
         own = self._code(flow, loop.blocks, bool(loop.children))

@@ -26,6 +26,7 @@ from pglc.passes.coarse.body import Body
 from pglc.passes.coarse.checks import Checks
 from pglc.passes.coarse.flattening import Promotion, flattened
 from pglc.passes.coarse.memory import Kind
+from pglc.passes.coarse.pointees import Pointees
 
 # Guessed cycles of an iteration. A loop that runs once must be heavier, as most such loops only set up.
 _LEAST_CYCLES, _LEAST_CYCLES_ONCE = 60, 600
@@ -88,7 +89,8 @@ def _planned(
         raise Refusal(Obstacle.UNPROFITABLE, "its iterations do too little work")
     variables, objects = _objects(outline, promotion.before.body)
     cell_roots = {root for each in promotion.cells for root in promotion.before.body.roots(each.base)}
-    checks = Checks(body, objects, cell_roots, variables, saved_cycles)
+    pointees = Pointees(loop.program.provenance.points_to, outline, promotion, body)
+    checks = Checks(body, objects, pointees, cell_roots, variables, saved_cycles)
     if not set(draws) <= set(checks.carried.producers):
         raise Refusal(Obstacle.UNPROFITABLE, "it does nothing with its random numbers")
     if not {each.parameter for each in promotion.cells if each.base == INPUT_READ} <= checks.slice.state:

@@ -33,7 +33,7 @@ from pglc.passes.transform.threads import fetched, saved
 
 _BLOCK_CYCLES = 2e6
 _BLOCK_ITERATIONS = (512, 16384)
-_MOST_BUFFERS = 12
+_MOST_BUFFERS = 36  # three terms for each corner of a brick, and some
 _BLOCK_ROWS, LONGEST_ROW = 64, 2048
 
 
@@ -49,9 +49,10 @@ def length_of(row: For) -> Expr:
 
 def decoupled(
     loop: For, ordered_arrays: Set[Array], context: Context, row: For | None = None
-) -> tuple[Block, For] | None:
-    """The declarations of the buffers, and the loop over blocks. `ordered_arrays` cross iterations.
+) -> tuple[Block, For, Expr] | None:
+    """The declarations of the buffers, the loop over blocks, and when that may stand for the loop.
 
+    The `ordered_arrays` cross iterations.
     A `row` must be no longer than LONGEST_ROW, and no dependence through memory may cross either loop.
     """
     crossing = carried(loop)
@@ -59,7 +60,8 @@ def decoupled(
         each.invariant for bound in loop.values for each in bound.loads
     ):
         return None
-    inner = replace(row or loop, body=separated((row or loop).body, crossing, ordered_arrays))
+    separate, condition = separated((row or loop).body, crossing, ordered_arrays)
+    inner = replace(row or loop, body=separate)
     stages = _stages(
         inner,
         crossing,
@@ -93,9 +95,8 @@ def decoupled(
         Scratch(each.base, wide(entries * name.type.bytes), shared=context.may_thread)
         for name, each in buffers.items()
     )
-    return tuple(declarations), For(
-        block, index(0), ceildiv(poly(loop.upper) - loop.lower, size).expr(), tuple(loops)
-    )
+    blocks = For(block, index(0), ceildiv(poly(loop.upper) - loop.lower, size).expr(), tuple(loops))
+    return tuple(declarations), blocks, condition
 
 
 def _buffer(bytes: int, row: For | None) -> Array:

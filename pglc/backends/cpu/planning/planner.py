@@ -241,10 +241,14 @@ class LoopPlanner:
 
     def _in_stages(self, row: For | None) -> Iterator[Plan]:
         if found := decoupled(self.loop, set(self.carried_arrays), self.context, row):
-            declarations, blocks = found
+            declarations, blocks, condition = found
             self.context.model.guess.learn((blocks,))
             plan = _around(blocks, replace(self.context, may_decouple=False, may_tile=False, may_skew=False))
-            whole = replace(plan, cycles=plan.cycles * 1.15, build=lambda: (*declarations, *plan.build()))
+            whole = replace(
+                plan,
+                cycles=plan.cycles * 1.15,
+                build=lambda: (*declarations, *when(condition, plan.build(), [self.loop])),
+            )
             yield whole.using(Technique.DECOUPLING)
 
     def _tabulated(self) -> Iterator[Plan]:

@@ -7,28 +7,67 @@ if (c) { x = search(i); out[k++] = f(x); }
 from collections.abc import Set
 from itertools import takewhile
 
-from pglc.ir.build import Rewriter, substitution
+from pglc.ir.build import Rewriter, both, op, real, substitution, with_args
 from pglc.ir.dataflow import inputs
 from pglc.ir.expr import Array, Element, Expr, Load, Op, Var, const, is_op, nodes, ordered, twin, var
-from pglc.ir.stmt import Assign, Block, Call, If, Invoke, Local, Stmt, assigned, rewrite, used, walk, when
-from pglc.ir.types import BOOL
+from pglc.ir.stmt import (
+    Assign,
+    Block,
+    Call,
+    If,
+    Invoke,
+    Local,
+    Stmt,
+    assigned,
+    rewrite,
+    transform,
+    used,
+    walk,
+    when,
+)
+from pglc.ir.types import BOOL, integer
+
+_FEW_OPERATIONS = 6
+# By the opcode, and the place of the sum among its operands.
+_ZEROS = {
+    ("fadd", 0): {1: -0.0},
+    ("fadd", 1): {0: -0.0},
+    ("fsub", 0): {1: 0.0},
+    ("fma", 2): {0: -0.0, 1: 0.0},
+}
 
 
-def separated(body: Block, crossing: Set[Var], ordered_arrays: Set[Array]) -> Block:
+def separated(body: Block, crossing: Set[Var], ordered_arrays: Set[Array]) -> tuple[Block, Expr]:
     """The variables in `crossing` and the `ordered_arrays` are those that cross iterations.
 
-    No other variable that the body sets may be wanted after the loop.
+    No other variable that the body sets may be wanted after the loop. The condition must hold before it.
     """
     separator = _Separator(crossing, ordered_arrays)
     body = separator.opened(_with_generators_first(body, crossing))
     changing = assigned(body)
     body = tuple(new for stmt in body for new in separator.isolated(stmt, changing))
     cleared = (Assign(each, const(0, each.type)) for each in ordered(separator.handed_on))
-    return (*cleared, *(Assign(name, node) for node, name in separator.first.items()), *body)
+    first = (Assign(name, node) for node, name in separator.first.items())
+    return (*cleared, *first, *body), both(*map(_is_not_subnormal, ordered(separator.padded)))
+
+
+def _is_not_subnormal(value: Var) -> Expr:
+    """Adding zero to one that is would change it, in a program that has them flushed."""
+    type, digits = integer(value.type.bits), 23 if value.type.bits == 32 else 52
+    magnitude = op("shl", op("bitcast", value, type=type), const(1, type))
+    return op("uge", op("sub", magnitude, const(1, type)), const((2 << digits) - 1, type))
 
 
 def written_arrays(block: Block) -> set[Array]:
     return {each.address.array for stmt in block for each in stmt.stores if isinstance(each.address, Element)}
+
+
+def _is_heavy(branch: If) -> bool:
+    """Whether there is enough under it, or in its test, to be worth lanes of their own."""
+    values = (value for each in walk([branch]) for value in each.values)
+    return (
+        sum(isinstance(each, Op) and each.type.kind == "float" for each in nodes(*values)) > _FEW_OPERATIONS
+    )
 
 
 def _with_generators_first(body: Block, crossing: Set[Var]) -> Block:
@@ -47,6 +86,7 @@ class _Separator:
         self.crossing = crossing
         self.ordered_arrays = ordered_arrays
         self.handed_on: set[Var] = set()  # from one half of a branch to the other
+        self.padded: set[Var] = set()  # sums that get a zero where they had no term
         self.first: dict[Expr, Var] = {}  # terms that need nothing of the body, and so go before it
 
     def _is_bound(self, node: Expr) -> bool:
@@ -69,6 +109,8 @@ class _Separator:
     def _halves(self, stmt: Stmt) -> Block:
         if not isinstance(stmt, If) or self._is_free(stmt) or self._is_bound(stmt.condition):
             return (stmt,)
+        if all(map(self._only_sums, stmt.children)) and _is_heavy(stmt):
+            return self._with_sums_outside(stmt)
         branches = [self.opened(each) for each in stmt.blocks]
         heads = [tuple(takewhile(self._is_free, each)) for each in branches]
         work = list(walk(sum(heads, ())))
@@ -79,6 +121,41 @@ class _Separator:
         self.handed_on |= (inputs(tails[0]) | inputs(tails[1])) & assigned(sum(heads, ()))
         taken = var("taken", BOOL)
         return (Assign(taken, stmt.condition), *when(taken, *heads), *when(taken, *tails))
+
+    def _zeros(self, stmt: Stmt) -> dict[int, float] | None:
+        """For a floating-point sum of independent terms, the operands that would leave it as it is."""
+        if not isinstance(stmt, Assign) or stmt.target not in self.crossing or not isinstance(stmt.value, Op):
+            return None
+        own = [at for at, each in enumerate(stmt.value.args) if self._is_bound(each)]
+        is_sum = len(own) == 1 and stmt.value.args[own[0]] is stmt.target
+        return _ZEROS.get((stmt.value.opcode, own[0])) if is_sum else None
+
+    def _only_sums(self, stmt: Stmt) -> bool:
+        if isinstance(stmt, If) and not self._is_bound(stmt.condition):
+            return all(map(self._only_sums, stmt.children))
+        return (self._is_free(stmt) and not isinstance(stmt, Local)) or self._zeros(stmt) is not None
+
+    def _with_sums_outside(self, branch: If) -> Block:
+        """The ordered part then has no branch to mispredict.
+
+        if (c) s += f(x);   ->   term = -0.0;  if (c) term = f(x);  s += term;
+        """
+        cleared: list[Stmt] = []
+        sums: list[Stmt] = []
+
+        def taken_out(stmt: Stmt) -> Block:
+            if not isinstance(stmt, Assign) or (zeros := self._zeros(stmt)) is None:
+                return (stmt,)
+            args = stmt.value.args
+            terms = {at: var("term", stmt.target.type) for at in zeros}
+            cleared.extend(Assign(terms[at], real(zero, stmt.target.type)) for at, zero in zeros.items())
+            value = with_args(stmt.value, [terms.get(at, each) for at, each in enumerate(args)])
+            sums.append(Assign(stmt.target, value))
+            self.padded.add(stmt.target)
+            return tuple(Assign(term, args[at]) for at, term in terms.items())
+
+        rest = transform((branch,), taken_out)
+        return (*cleared, *rest, *sums)
 
     def isolated(self, stmt: Stmt, changing: Set[Var]) -> Block:
         """Compute first, into variables, whatever a statement that must stay in order takes from outside."""

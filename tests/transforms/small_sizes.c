@@ -1,0 +1,55 @@
+/* Short nests whose size is only known at run time. The version for the likely size must not take another. */
+#include "arrays.h"
+
+static int width = 3;
+typedef struct {
+    int count;
+    double weights[4];
+} Filter;
+
+KERNEL double small_product(double (*to)[3], double (*left)[3], double (*right)[3])
+{
+    double last = 0;
+    for (int i = 0; i < width; i++) // host: its size is 3
+        for (int j = 0; j < width; j++)
+            to[i][j] = last = left[i][j] * right[j][i] + last / 2;
+    return last;
+}
+
+/* The bound changes while the nest runs. */
+KERNEL double shrinking(double (*to)[3], int *bound)
+{
+    double last = 1;
+    for (int i = 0; i < width; i++) // host: its size is 3
+        for (int j = 0; j < width; j++) {
+            to[i][j] = last = to[i][j] + last / 2;
+            *bound -= last > 1.2;
+        }
+    return last;
+}
+
+KERNEL double filtered(const Filter *filter, int n, const double *in)
+{
+    double level = 0;
+    int count = filter->count;
+    for (int i = 0; i < n; i++) // host: its size is 4
+        for (int k = 0; k < count; k++) {
+            level = level * filter->weights[k] + in[i + k];
+            if (level > 1.9)
+                return i + k;
+        }
+    return level;
+}
+
+int main(void)
+{
+    typedef double(*Rows)[3];
+    RUN(for (volatile int k = 0; k < n * 4; k++) {
+        width = k % 4;
+        result += small_product((Rows)(a + k), (Rows)(b + k), (Rows)(k % 8 < 4 ? c : a));
+        result += shrinking((Rows)(c + k), k % 3 ? &width : p);
+    });
+    static Filter filter = { 0, { 0.5, -0.3, 0.9, 0.2 } };
+    RUN(filter.count = 4; result = filtered(&filter, n * m, a));
+    RUN(filter.count = n % 4; result = filtered(&filter, n * m, a));
+}

@@ -11,7 +11,7 @@ _FLAG_BITS = 0x3F
 
 def flag_reader(module: Module) -> str | None:
     """What the module reads them with, if it does."""
-    if name := next((each for each in _FUNCTIONS if f"@{each}" in module.declarations), None):
+    if name := next((each for each in _FUNCTIONS if _is_used(module, each)), None):
         return f"{name}()"
     for function in module.functions.values():
         may_read = any(each in function.text.lower() for each in _MNEMONICS)
@@ -21,6 +21,11 @@ def flag_reader(module: Module) -> str | None:
             if call.callee == _READ_STATUS and _uses_flags(function, call.values[0]):
                 return "_mm_getcsr()"
     return None
+
+
+def _is_used(module: Module, name: str) -> bool:
+    """By a call, or in a string for dlsym."""
+    return f"@{name}" in module.declarations or f'c"{name}\\00"' in module.text
 
 
 def _uses_flags(function: Function, slot: str) -> bool:

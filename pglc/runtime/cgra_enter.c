@@ -23,7 +23,7 @@ PGLC_HIDDEN int32_t pglc_cgra_enter(const pglc_cgra_region *cgra, void *frame, p
 
 static bool is_chosen(const pglc_cgra_region *cgra, void *frame, pglc_settings settings)
 {
-    if (cgra->configs[0]->version != CGRA_VERSION || pglc_floats_need_original(cgra->region) || pglc_flags_are_read)
+    if (cgra->configs[0]->version != CGRA_VERSION || pglc_floats_need_original(cgra->region) || pglc_flags_are_read())
         return false;
     if (settings.device != PGLC_DEVICE_ANY)
         return settings.device == PGLC_DEVICE_CGRA;

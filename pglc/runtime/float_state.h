@@ -97,8 +97,14 @@ static inline void pglc_adopt_float_state(uint32_t modes, uint32_t flags)
 
 #endif
 
-/* Whether the program imports a function that reads the exception flags. */
-PGLC_HIDDEN extern bool pglc_flags_are_read;
+/* Whether the program reads the exception flags, and if not, whether it may yet open a library that does. */
+PGLC_HIDDEN extern _Atomic bool pglc_has_flag_reader, pglc_may_open_flag_reader;
+PGLC_HIDDEN bool pglc_has_opened_flag_reader(void);
+
+static inline bool pglc_flags_are_read(void)
+{
+    return pglc_has_flag_reader || (pglc_may_open_flag_reader && pglc_has_opened_flag_reader());
+}
 
 /* A trap must come from the right operation, on the program's own thread. And LLVM compiles for the default
  * environment: which flags its code raises, and what it makes of another rounding mode, depend on how it was
@@ -106,8 +112,8 @@ PGLC_HIDDEN extern bool pglc_flags_are_read;
 static inline bool pglc_floats_need_original(const pglc_region *region)
 {
     uint32_t modes = pglc_float_modes();
-    bool is_observed = (modes & PGLC_ROUNDING_BITS) || pglc_flags_are_read;
-    return pglc_float_traps(modes) || (is_observed && (region->flags & PGLC_REGION_FLOATS));
+    return pglc_float_traps(modes) ||
+           (region->flags & PGLC_REGION_FLOATS && (modes & PGLC_ROUNDING_BITS || pglc_flags_are_read()));
 }
 
 #endif

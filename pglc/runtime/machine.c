@@ -1,6 +1,7 @@
 #include "machine.h"
 #include "system.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 #if defined(__x86_64__)
@@ -102,16 +103,17 @@ int pglc_quota_cpus(const char *membership, const char *mount)
 
 enum { MASK_WORDS = 128 };
 
-void pglc_leave_cpu(int cpu)
+void pglc_move_off_this_cpu(pthread_t thread)
 {
+    int cpu = sched_getcpu();
     uint64_t allowed[MASK_WORDS], others[MASK_WORDS];
     long bytes = pglc_syscall(SYS_sched_getaffinity, 0, sizeof allowed, (long)allowed, 0);
     if (cpu < 0 || cpu >= bytes * 8)
         return;
     memcpy(others, allowed, (size_t)bytes);
     others[cpu / 64] &= ~(UINT64_C(1) << cpu % 64);
-    if (pglc_syscall(SYS_sched_setaffinity, 0, bytes, (long)others, 0) == 0)
-        pglc_syscall(SYS_sched_setaffinity, 0, bytes, (long)allowed, 0);
+    if (pthread_setaffinity_np(thread, (size_t)bytes, (const cpu_set_t *)others) == 0)
+        pthread_setaffinity_np(thread, (size_t)bytes, (const cpu_set_t *)allowed);
 }
 
 int pglc_machine_cpus(void)

@@ -4,14 +4,16 @@
 
 #include "internal.h"
 
+#include <pthread.h>
+
 /* The widest instruction set that both the processor and the kernel support. */
 PGLC_HIDDEN enum pglc_isa pglc_machine_isa(void);
 
 /* The CPUs that affinity and the cgroup quota allow: from 1 to PGLC_MAX_THREADS. */
 PGLC_HIDDEN int pglc_machine_cpus(void);
 
-/* Moves this thread to another CPU if it can, and leaves its affinity as it was. */
-PGLC_HIDDEN void pglc_leave_cpu(int cpu);
+/* Moves a thread off the caller's CPU if it can, and leaves it with the caller's affinity. */
+PGLC_HIDDEN void pglc_move_off_this_cpu(pthread_t thread);
 
 /* The tightest quota, rounded up, on the cgroups listed in the file `membership` and on their ancestors,
  * which are under `mount`. PGLC_MAX_THREADS if there is none. */

@@ -4,6 +4,7 @@
 /* A static program has these only if it calls them. A dynamic one lists them as weak imports unless it does. */
 #define WEAK __attribute__((weak))
 WEAK int unshare(int), setns(int, int), setrlimit(int, void *), prlimit(int, int, void *, void *), sigaltstack(void *, void *);
+WEAK int setcontext(const void *), swapcontext(void *, const void *);
 WEAK long syscall(long, ...);
 
 typedef struct survey {
@@ -32,6 +33,7 @@ static int visit(struct dl_phdr_info *module, size_t size, void *argument)
     if (pglc_loaded_holds(module, (uintptr_t)all)) {
         found->may_need_one_thread |= pglc_loaded_imports(it, "syscall\0");
         found->may_jump = pglc_loaded_imports(it, "longjmp\0siglongjmp\0__longjmp_chk\0");
+        found->may_leave_unseen = pglc_loaded_imports(it, "setcontext\0swapcontext\0_Fork\0clone\0");
     }
     return 0;
 }
@@ -45,6 +47,7 @@ pglc_modules pglc_survey_modules(void)
         all.found.may_need_one_thread = unshare || setns || syscall;
         all.found.may_change_stacks = setrlimit || prlimit || sigaltstack;
         all.found.may_jump = true;
+        all.found.may_leave_unseen = setcontext || swapcontext;
     }
     return all.found;
 }

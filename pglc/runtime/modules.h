@@ -11,6 +11,7 @@ typedef struct pglc_modules {
     bool may_need_one_thread;  /* one of them calls a function that can fail if there are several */
     bool may_change_stacks;    /* or one that changes the stack's limit, or where handlers run */
     bool may_jump;             /* the program calls longjmp in the module that holds the runtime */
+    bool may_leave_unseen;     /* or there calls a function by which a handler leaves, and no cleanup runs */
 } pglc_modules;
 
 /* Only one thread at a time may ask, and not from a signal handler. */

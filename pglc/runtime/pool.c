@@ -31,7 +31,7 @@ static struct {
     int64_t size, hires_until_retry, calls, released_ns, stop_ns, upkeep_ns;
     size_t callers_stack_bytes;
     _Atomic bool job_is_running;
-    bool is_unloaded, has_handlers, recovers_from_faults;
+    bool is_unloaded, has_handlers, fears_handlers;
     pglc_modules modules;
     uint64_t blocked_by_jump; /* the signals of a handler that left a job, which longjmp may leave blocked */
 
@@ -102,7 +102,7 @@ static void move_away(pglc_worker *self)
     int64_t now_ns = pglc_now_ns();
     if (now_ns >= self->next_move_ns) {
         self->next_move_ns = now_ns + MOVE_INTERVAL_NS;
-        pglc_leave_cpu(sched_getcpu());
+        pglc_move_off_this_cpu(pthread_self());
     }
 }
 
@@ -187,7 +187,7 @@ static int64_t release(const pglc_call *call)
     }
     pglc_name_late_workers(&pool.workers);
     pool.released_ns = now_ns;
-    int64_t upkeep_ns = pool.modules.may_need_one_thread ? 0 : pool.upkeep_ns;
+    int64_t upkeep_ns = pool.modules.may_need_one_thread || pool.modules.may_leave_unseen ? 0 : pool.upkeep_ns;
     give_back();
     return upkeep_ns;
 }
@@ -219,6 +219,7 @@ static void in_child(void)
 }
 
 extern int __cxa_atexit(void (*function)(void *), void *argument, void *owner);
+extern int __cxa_at_quick_exit(void (*function)(void *), void *owner);
 extern void __cxa_finalize(void *owner);
 
 /* Exit handlers run newest first, and the program's may free what the workers are writing. */
@@ -226,6 +227,7 @@ static void become_newest_exit_handler(void)
 {
     __cxa_finalize(&pool);
     __cxa_atexit(before_exit, NULL, &pool);
+    __cxa_at_quick_exit(before_exit, &pool);
 }
 
 static bool stacks_suffice(void) { return pool.workers.stack_bytes >= pool.callers_stack_bytes; }
@@ -241,7 +243,7 @@ static void start_workers(int64_t count, int64_t cpus)
 
 static int64_t usable_workers(void)
 {
-    bool are_fit = stacks_suffice() && !pool.recovers_from_faults;
+    bool are_fit = stacks_suffice() && !pool.fears_handlers;
     return are_fit && !atomic_load(&pool.workers.stopping) ? pool.workers.count : 0;
 }
 
@@ -256,10 +258,10 @@ static bool may_be_in_handler(void)
 }
 
 /* All of this may call malloc or take a lock. */
-static void prepare(int64_t count, int64_t cpus, bool is_long)
+static void prepare(int64_t count, int64_t cpus, bool looks_again)
 {
     bool starts = usable_workers() < count && pool.hires_until_retry-- <= 0;
-    if (!(starts || is_long) || pool.is_unloaded || may_be_in_handler())
+    if (!(starts || looks_again) || pool.is_unloaded || may_be_in_handler())
         return;
     int64_t started_ns = pglc_now_ns();
     pglc_shield shield = pglc_raise_shield();
@@ -269,8 +271,9 @@ static void prepare(int64_t count, int64_t cpus, bool is_long)
     become_newest_exit_handler();
     pool.modules = pglc_survey_modules();
     /* A fault's handler runs on the thread at fault, and must not jump from there to the caller's stack. */
-    pool.recovers_from_faults = pool.modules.may_jump && pglc_handles_faults();
-    if (pool.recovers_from_faults)
+    pool.fears_handlers = pool.modules.may_jump && pglc_handles_faults();
+    pool.fears_handlers |= pool.modules.may_leave_unseen && pglc_handles_signals();
+    if (pool.fears_handlers)
         pool.hires_until_retry = RETRY_AFTER_HIRES;
     else if (starts)
         start_workers(count, cpus);
@@ -290,7 +293,7 @@ static pglc_team hire(const pglc_call *call, int64_t size, int64_t cpus, int64_t
         pool.callers_stack_bytes = pglc_stack_for_workers(is_long || !usable_workers() || pool.modules.may_change_stacks);
     }
     if (pool.callers_stack_bytes) {
-        prepare(size - 1, cpus, is_first && is_long);
+        prepare(size - 1, cpus, is_first && (is_long || pool.modules.may_leave_unseen));
         pool.size = pglc_min(size, usable_workers() + 1);
         if (pool.size > 1)
             return (pglc_team){ pool.size, pool.lanes, &pool.dismissed };

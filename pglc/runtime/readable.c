@@ -43,7 +43,8 @@ PGLC_AT_LOAD static void allow_searches(void)
 int32_t pglc_float_search_page_bytes(void)
 {
     const pglc_region search = { .flags = PGLC_REGION_FLOATS };
-    return pglc_floats_need_original(&search) ? 0 : pglc_search_page_bytes;
+    /* A search may be over sooner than a look at the libraries. */
+    return pglc_may_open_flag_reader || pglc_floats_need_original(&search) ? 0 : pglc_search_page_bytes;
 }
 
 /* rt_sigprocmask copies in the new mask before it looks at `how`, so an invalid `how` changes nothing. Valgrind

@@ -39,6 +39,14 @@ static bool has_handler(int number)
 
 bool pglc_handles_faults(void) { return has_handler(SIGSEGV) || has_handler(SIGBUS) || has_handler(SIGFPE); }
 
+bool pglc_handles_signals(void)
+{
+    int number = 1;
+    while (number < NSIG && !has_handler(number))
+        number++;
+    return number < NSIG;
+}
+
 /* A signal is blocked while its handler runs. A thread that blocks nearly all of them is far more likely
  * to be one of the program's own workers. */
 bool pglc_may_be_in_signal_handler(void)

@@ -21,6 +21,7 @@ PGLC_HIDDEN bool pglc_start_thread_on(pthread_t *thread, void *stack, size_t sta
 
 /* Whether the program has a handler for the faults that region code can cause. */
 PGLC_HIDDEN bool pglc_handles_faults(void);
+PGLC_HIDDEN bool pglc_handles_signals(void);
 
 /* Starting a thread calls malloc, which a signal handler may have interrupted. */
 PGLC_HIDDEN bool pglc_may_be_in_signal_handler(void);

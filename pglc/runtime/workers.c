@@ -1,4 +1,5 @@
 #include "workers.h"
+#include "machine.h"
 #include "modules.h"
 #include "start_thread.h"
 #include "system.h"
@@ -106,6 +107,8 @@ bool pglc_start_workers(pglc_workers *workers, int64_t count, int64_t cpus, size
         atomic_store(&next->id, 0);
         if (!pglc_start_thread_on(&next->thread, next->mapping + GUARD_BYTES, next->mapped_bytes - GUARD_BYTES, live, next))
             return false;
+        if (next->has_own_cpu) /* or it may wait behind its creator until a short job is over */
+            pglc_move_off_this_cpu(next->thread);
     }
     return true;
 }

@@ -1,4 +1,5 @@
-/* Calls each kernel in each rounding mode, and then on NaNs. FLAGS is how it reads the exception flags. */
+/* Calls each kernel in each rounding mode, and then on NaNs. FLAGS is how it reads the exception flags,
+ * and BEFORE is what it does before each call. */
 #include "kernels.h"
 
 #include <dlfcn.h>
@@ -15,6 +16,8 @@
 #define NAMED(name) name
 #endif
 
+#define OPENED(library, name) ((int (*)(int))dlsym(dlopen(library, RTLD_NOW), #name))
+
 int flags_by_helper(void);
 
 enum { N = 203 };
@@ -24,7 +27,7 @@ static void run(const char *name, kernel *loop, const double *x, int mode, int a
 {
     double *y = calloc(N, sizeof *y);
     fesetround(mode);
-    feclearexcept(FE_ALL_EXCEPT);
+    BEFORE;
     loop(N, x, y);
     int flags = FLAGS;
     fesetround(FE_TONEAREST);

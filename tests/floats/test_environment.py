@@ -12,6 +12,7 @@ from tests.support import build_pair, differences, pglc, run_program
 HERE = Path(__file__).parent
 FLAGS = ["--target=cpu", "-march=native"]
 READING = "-DFLAGS=fetestexcept(FE_ALL_EXCEPT)"
+CLEARING = "feclearexcept(FE_ALL_EXCEPT)"
 KERNELS = {"masked", "padded", "speculated", "rounded", "product", "moved", "whole"}
 
 
@@ -24,12 +25,12 @@ def objects(tmp_path_factory):
     return directory / "plain.o", directory / "regions.o"
 
 
-def functions_that_ran(objects, directory, reading, linking):
+def functions_that_ran(objects, directory, reading, linking, before="0"):
     """`linking` gives what to link for an object. The output must be the plain build's."""
     runs = []
     for each in objects:
         program = directory / each.stem
-        pglc("-O0", reading, HERE / "caller.c", *linking(each), "-lm", "-o", program)
+        pglc("-O0", reading, f"-DBEFORE={before}", HERE / "caller.c", *linking(each), "-lm", "-o", program)
         runs.append(run_program(program, device="cpu", threads=3))
     assert (runs[0].status, differences(*runs)) == (0, [])
     return runs[1].functions_on("cpu")
@@ -51,6 +52,25 @@ def test_flags_read_in_another_file(objects, tmp_path, flags):
     assert functions_that_ran(objects, tmp_path, READING, lambda kernels: [kernels, *flags]) == {"whole"}
 
 
+@pytest.mark.parametrize(
+    ("reading", "before", "ran"),
+    [
+        ('OPENED("libm.so.6", fetestexcept)(FE_ALL_EXCEPT)', "0", {"whole"}),
+        ("OPENED(PLUGIN, taken)(0)", "OPENED(PLUGIN, taken)(0)", {"whole"}),
+        ("OPENED(PLUGIN, taken)(0)", CLEARING, {"whole"}),
+        ('OPENED("libc.so.6", abs)(0)', "0", KERNELS),
+    ],
+    ids=["dlsym", "opened before the loop", "opened after it", "no reader"],
+)
+def test_flags_read_by_a_function_that_is_looked_up(objects, tmp_path, reading, before, ran):
+    (tmp_path / "plugin.c").write_text(
+        f"#include <fenv.h>\nint taken(int _) {{ int all = fetestexcept(-1); return {CLEARING}, all; }}"
+    )
+    plugin = f'-DPLUGIN="{library_of(tmp_path / "plugin.c", tmp_path)}"'
+    linking = lambda kernels: [kernels, plugin, "-ldl"]  # noqa: E731
+    assert functions_that_ran(objects, tmp_path, f"-DFLAGS={reading}", linking, before) == ran
+
+
 def test_flags_read_by_the_caller_of_a_library(objects, tmp_path):
     ran = functions_that_ran(objects, tmp_path, READING, lambda kernels: [library_of(kernels, tmp_path)])
     assert ran == {"whole"}
@@ -61,7 +81,17 @@ def test_flags_read_by_a_program_that_opens_a_library(objects, tmp_path):
     runs = []
     for kernels in objects:
         library = f'-DLIBRARY="{library_of(kernels, tmp_path)}"'
-        command = ["gcc", READING, library, HERE / "caller.c", "-lm", "-ldl", "-o", tmp_path / "caller"]
+        command = [
+            "gcc",
+            READING,
+            "-DBEFORE=0",
+            library,
+            HERE / "caller.c",
+            "-lm",
+            "-ldl",
+            "-o",
+            tmp_path / "caller",
+        ]
         subprocess.run(command, check=True)
         runs.append(run_program(tmp_path / "caller", device="cpu", threads=3))
     assert (runs[0].status, differences(*runs), runs[1].functions_on("cpu")) == (0, [], {"whole"})
@@ -134,6 +164,20 @@ def test_flags_read_without_a_call_in_another_file(objects, tmp_path, source, fl
     pglc(*flags, "-fPIC", tmp_path / "helper.c", "-o", helper)
     linking = lambda kernels: [kernels, helper]  # noqa: E731
     assert functions_that_ran(objects, tmp_path, "-DFLAGS=flags_by_helper()", linking) == ran
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64" or not has_tool("gcc"), reason="it needs gcc and SSE")
+@pytest.mark.parametrize("kind", ["a", "so"])
+def test_another_compilers_library_counts_if_its_reader_is_called(objects, tmp_path, kind):
+    (tmp_path / "helper.c").write_text(HELPER)
+    making = {
+        "a": "gcc -c helper.c && ar rc libhelper.a helper.o",
+        "so": "gcc -shared helper.c -o libhelper.so",
+    }
+    subprocess.run(making[kind], shell=True, cwd=tmp_path, check=True)
+    linking = lambda kernels: [kernels, tmp_path / f"libhelper.{kind}"]  # noqa: E731
+    assert functions_that_ran(objects, tmp_path, "-DFLAGS=flags_by_helper()", linking) == {"whole"}
+    assert functions_that_ran(objects, tmp_path, "-DFLAGS=0", linking) == KERNELS
 
 
 def test_rounding_functions_that_the_plain_build_calls_and_a_region_inlines(tmp_path):

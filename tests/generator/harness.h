@@ -166,7 +166,9 @@ static int is_warm; /* The first calls start the runtime and sample the math lib
 HARNESS void begin_call(int rounding_mode)
 {
     fesetround(rounding_mode);
+#ifdef READS_FLAGS
     feclearexcept(FE_ALL_EXCEPT);
+#endif
     errno = 0;
 #ifdef COUNTS_WORK
     set_counting(is_warm);

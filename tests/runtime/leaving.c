@@ -141,6 +141,16 @@ static void exit_in_a_handler(void)
     run_until_signal();
 }
 
+static void end_process_quickly(int number) { quick_exit(0); }
+
+static void quick_exit_in_a_handler(void)
+{
+    on_every_thread(NULL, 0);
+    at_quick_exit(check_stillness);
+    handle(end_process_quickly, 0);
+    run_until_signal();
+}
+
 /* The caller forks in the middle of its first piece of work, while the workers are in the middle of theirs. */
 static pid_t child;
 static int cells[SIDE][SIDE];
@@ -227,6 +237,7 @@ int main(int argc, char **argv)
         SCENARIO(pthread_exit_in_a_handler),
         SCENARIO(cancellation),
         SCENARIO(exit_in_a_handler),
+        SCENARIO(quick_exit_in_a_handler),
         SCENARIO(fork_in_a_parallel_loop),
         SCENARIO(fork_in_a_wavefront),
         SCENARIO(time_outs_at_any_moment),

@@ -14,7 +14,7 @@ PROGRAMS = Path(__file__).parent / "programs"
 FLAGS = ["--target=cpu", "-march=native"]
 
 
-@pytest.mark.parametrize("name", ["alarm_longjmp", "unshare_after_region"])
+@pytest.mark.parametrize("name", ["alarm_longjmp", "alarm_setcontext", "unshare_after_region"])
 def test_program_does_not_notice_the_workers(tmp_path, name):
     pair = build_pair(tmp_path, PROGRAMS / f"{name}.c", [*FLAGS, "-Rpass=pglc"])
     assert "threads" in pair.diagnostics

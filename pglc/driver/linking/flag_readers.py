@@ -12,7 +12,7 @@ from pglc.toolchain.llvm_passes import run_passes
 from pglc.toolchain.records import Record
 
 _MARK = "pglc_reads_flags"  # which brings in runtime/flag_mark.c
-_REASON = "this object reads the floating-point status, so the program's floating-point loops run as written"
+_REASON = "this file reads the floating-point status, so the program's floating-point loops run as written"
 _HINT = "if it only changes modes, compile it with pglc at -O1 or higher"
 
 

@@ -24,6 +24,7 @@ from pglc.pipeline.placement import Placement
 from pglc.pipeline.recursion import divide
 from pglc.pipeline.searches import choose_searches
 from pglc.pipeline.small_sizes import Versions, choose_sizes
+from pglc.support.reachability import reachable
 
 
 def pass_names(targets: Sequence[Target[Any]]) -> Iterator[str]:
@@ -68,8 +69,22 @@ def analyse(
             if options.explains:
                 list_obstacles(program, placement)
             return replace(found, outcomes=in_source_terms(placement.outcomes.values()))
-        # A module without regions is compiled from its source, so the third attempt cannot fail.
-        barred = set(module.functions) if barred else disturbed
+        barred = _widened(module, barred, disturbed)
+
+
+def _widened(module: Module, barred: set[str], disturbed: set[str]) -> set[str]:
+    """The functions to keep regions from in the next attempt. The third such set is all, and cannot fail."""
+
+    def inlinable(name: str) -> Iterator[str]:
+        callees = (
+            module.functions[each] for each in module.functions[name].callees & module.functions.keys()
+        )
+        return (each.name for each in callees if "noinline" not in module.attributes_of(each.signature))
+
+    if not barred:
+        return disturbed
+    wider = set(reachable(barred & module.functions.keys(), inlinable))
+    return set(module.functions) if wider <= barred else barred | wider
 
 
 def _host(analysis: "Analysis") -> str:

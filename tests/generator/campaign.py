@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tests.support import CompileError, build_pair, differences, run_program
+from tests.support import CompileError, build_pair, differences, pglc, run_program
 from tests.work.comparison import excess_work
 
 _RUN_SECONDS = 120
@@ -48,6 +48,9 @@ def check(program, on_gpu=None):
             pair = build_pair(Path(directory), program.text(), flags)
         except (CompileError, subprocess.TimeoutExpired) as error:
             return Outcome(f"does not compile: {str(error).strip().splitlines()[-1]}\n{error}")
+        if run_program(pair.reference).status < 0:  # see pipeline/vectoriser_faults.py
+            source = Path(directory, "program.c")
+            pglc("-fno-pglc", source, *flags, "-fno-vectorize", "-lm", "-lpthread", "-o", pair.reference)
         expected, ran = pair.expected(), set()
         for settings in settings_for(program):
             shown = " ".join(f"PGLC_{name.upper()}={value}" for name, value in settings.items() if value)

@@ -129,7 +129,9 @@ class Invocations:
         for theirs in self.reaches[call]:
             if theirs.written and self.in_loop:
                 what = f"writes to {_named(theirs)}"
-                raise self._refusal(call, what, "return the result instead", theirs)
+                raise self._refusal(
+                    call, what, "have the function return that value, and store it in the loop itself", theirs
+                )
             if (self.sets_errno or theirs.written) and self._may_load_errno(theirs):
                 raise self._refusal(call, "follows a pointer that may lead to errno")
             for ours in own:

@@ -35,11 +35,30 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class Stake:
+    """What the `instances` of one loop of the source have together, as in `Loop`."""
+
+    instances: int
+    share: float
+    most_gain: float
+
+
+@dataclass(frozen=True)
+class LibraryCall:
+    """The time in a library's function, under the innermost `loop`. An unknown function has no name."""
+
+    function: str
+    loop: Location | None
+    share: float
+
+
+@dataclass(frozen=True)
 class Loop:
     """`share` is of the plain build's CPU time, with all that the loop calls, and `own_share` is the part
     that is in no other loop. `parent` is the loop that most often ran it, and it `is_covered` if a region
     around it did. `gain` is its own speed-up. The program would gain `most_gain` more if it took no time.
     `devices` have a version of it. Its `remark` has none if that version's checks failed in the run.
+    The instances of a template or macro that were all left, or all optimised, have a `shared` stake.
     """
 
     remark: Remark
@@ -51,6 +70,11 @@ class Loop:
     gain: float | None
     most_gain: float
     devices: tuple[str, ...] = ()
+    shared: Stake | None = None
+
+    @property
+    def stake(self) -> Stake:
+        return self.shared or Stake(1, self.share, self.most_gain)
 
     @property
     def ran(self) -> bool:
@@ -93,6 +117,7 @@ class Findings:
     fault: Remark | None = None
     advice: Sequence[Advice] = ()
     queued_share: float = 0
+    library_calls: Sequence[LibraryCall] = ()
 
     @property
     def identical(self) -> bool:
@@ -143,6 +168,7 @@ def dump_findings(findings: Findings) -> str:
             "fault": findings.fault and to_json(findings.fault),
             "advice": list(map(advice, findings.advice)),
             "loops": list(map(loop, findings.loops)),
+            "library_calls": list(map(asdict, findings.library_calls)),
         },
         indent=2,
     )

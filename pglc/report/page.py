@@ -18,7 +18,7 @@ from pglc.ir.profile import Profile
 from pglc.ir.remarks import Location, Remark
 from pglc.ir.source import lines_of
 from pglc.report import summary
-from pglc.report.findings import Advice, Findings, Loop
+from pglc.report.findings import Findings, Loop
 from pglc.report.remarks import clauses, note_lines, place, verdict
 from pglc.report.stats import Measurement
 from pglc.report.summary import counted, duration
@@ -99,7 +99,7 @@ def render_findings(findings: Findings) -> str:
         f"Shares are of {counted(findings.samples, 'sample')} of the plain build, with calls.</p>",
         f"<pre class='outputs {'done' if findings.identical else 'wrong'}'>Output: {escape(outputs)}</pre>",
     ]
-    return _page(heading, "Share", [_checked(each, findings.advice) for each in findings.loops], ())
+    return _page(heading, "Share", [_checked(each, findings) for each in findings.loops], ())
 
 
 def _explained(remark: Remark, measurements: Sequence[Measurement], illustrations: Illustrations) -> _Entry:
@@ -118,15 +118,17 @@ def _explained(remark: Remark, measurements: Sequence[Measurement], illustration
     return _Entry(remark, clauses(remark)[0], weight, measure, [*facts, *_measured(measurements)])
 
 
-def _checked(loop: Loop, advice: Sequence[Advice]) -> _Entry:
+def _checked(loop: Loop, findings: Findings) -> _Entry:
     what, facts = summary.result(loop), []
     if loop.share:
         facts.append(("Time", f"{loop.share:.1%} with what it calls, {loop.own_share:.1%} in no other loop"))
+        calls = (each for each in findings.library_calls if each.loop == loop.remark.location)
+        facts += [("Library", f"{each.share:.1%} in {summary.called(each)}") for each in calls]
     if loop.remark.devices:
         facts.append(("In this run", what))
     elif loop.share >= summary.HOT_SHARE and not loop.is_covered:
         what += f"; {summary.stake(loop)}"
-    own = [each for each in advice if each.loop == loop.remark.location]
+    own = [each for each in findings.advice if each.loop == loop.remark.location]
     what += "".join(
         f"; a tried change makes the program {summary.speed(it.speedup)}" for it in own if it.speedup
     )

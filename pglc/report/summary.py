@@ -1,13 +1,12 @@
 """The findings of `pglc check` in words: for the terminal, and the phrases that the page shares."""
 
-import math
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from pglc.ir.remarks import Location, Obstacle
 from pglc.ir.source import printable
-from pglc.report.findings import Advice, Difference, Findings, Loop, Speedup
+from pglc.report.findings import Advice, Difference, Findings, LibraryCall, Loop, Speedup
 from pglc.report.remarks import clauses, note_lines, place
 from pglc.support.reachability import reachable
 
@@ -127,9 +126,13 @@ def result(loop: Loop) -> str:
 
 
 def stake(loop: Loop) -> str:
-    if math.isinf(loop.most_gain) or loop.most_gain > 50:
+    if loop.stake.most_gain > 50:
         return "nearly all the time that is left is here"
-    return f"at most {times(loop.most_gain)} more to gain here"
+    return f"at most {times(loop.stake.most_gain)} more to gain here"
+
+
+def called(call: LibraryCall) -> str:
+    return f"`{call.function}()`" if call.function else "a library"
 
 
 def advice_lines(advice: Advice) -> Iterator[str]:
@@ -174,23 +177,34 @@ def obstacles(loops: Sequence[Loop]) -> list[Loop]:
         )
         return narrowed(inner) if inner and is_better and outer.remark.obstacle in _OF_ITS_OWN else outer
 
-    ranked = (narrowed(left[each]) for each in sorted(nests, key=lambda each: -nests[each]))
-    return [each for each in ranked if each.most_gain >= 1 + HOT_SHARE]
+    instances: dict[str, list[Location]] = defaultdict(list)
+    for at in nests:
+        instances[place(at)].append(at)
+
+    def weight(group: Sequence[Location]) -> tuple[float, float]:
+        own = sum(nests[each] for each in group)
+        return own * (own >= HOT_SHARE), max(left[each].stake.most_gain for each in group)
+
+    hottest = sorted(instances.values(), key=weight, reverse=True)
+    ranked = (narrowed(left[max(group, key=nests.__getitem__)]) for group in hottest)
+    return [each for each in ranked if each.stake.most_gain >= 1 + HOT_SHARE]
 
 
 def summary(findings: Findings) -> str:
     lines = [*_labelled("Output", list(output_lines(findings))), *_labelled("Speed", speed_lines(findings))]
     for remark in (each.remark for each in findings.loops if not each.remark.location.function):
         lines += _labelled("Left", [f"{remark.location.file}: {remark.reason}", *filter(None, [remark.hint])])
-    lines += ["", *_ranking(findings), *_losses(findings)]
+    lines += ["", *_ranking(findings), *_library_lines(findings.library_calls), *_losses(findings)]
     unlocked = {each.loop for each in findings.advice if pays(each)}
     first = [each for each in findings.loops if each.remark.location in unlocked]
-    others = [each for each in obstacles(findings.loops) if each.remark.location not in unlocked]
+    shown = set(map(place, unlocked))
+    others = [each for each in obstacles(findings.loops) if place(each.remark.location) not in shown]
     detailed = first + others[: max(1, _MOST_DETAILED - 2 * len(first))]
     for loop in detailed:
-        lines += ["", *_details(loop, [it for it in findings.advice if it.loop == loop.remark.location])]
+        own = [each for each in findings.advice if place(each.loop) == place(loop.remark.location)]
+        lines += ["", *_details(loop, own)]
     for advice in findings.advice:
-        if all(advice.loop != each.remark.location for each in detailed):
+        if all(place(advice.loop) != place(each.remark.location) for each in detailed):
             lines += ["", f"{place(advice.loop)}:", *(f"  {each}" for each in advice_lines(advice))]
     return "\n".join(map(printable, lines))
 
@@ -218,6 +232,19 @@ def _ranking(findings: Findings) -> Iterator[str]:
         yield f"and {counted(len(hot) - len(rows), 'more loop')} with over 1%: see --html or --json"
 
 
+def _library_lines(calls: Sequence[LibraryCall]) -> Iterator[str]:
+    """Each function once, with the loop that spends most in it."""
+    functions: dict[str, list[LibraryCall]] = defaultdict(list)
+    for each in calls:
+        functions[each.function].append(each)
+    shares = sorted(((sum(it.share for it in own), name) for name, own in functions.items()), reverse=True)
+    for share, name in (each for each in shares[:_MOST_DETAILED] if each[0] >= HOT_SHARE):
+        first = functions[name][0]
+        where = f"from the loop at {short_place(first.loop)}" if first.loop else "from outside any loop"
+        part = "" if first.share >= _MOST * share else "most often "
+        yield f"{share:5.0%} of the time is in {called(first)}, {part}called {where}"
+
+
 def _losses(findings: Findings) -> Iterator[str]:
     """Where the program is slower, the region that is estimated to lose the most time."""
     losses = {it.remark.location: it.share * (1 / it.gain - 1) for it in findings.loops if it.gain}
@@ -242,7 +269,8 @@ def _most_telling(hot: Sequence[Loop]) -> list[Loop]:
 
 def _details(loop: Loop, advice: Sequence[Advice]) -> Iterator[str]:
     remark = loop.remark
-    yield f"{place(remark.location)}: {loop.share:.0%} of the time; {stake(loop)}"
+    instances = f", in {loop.stake.instances} instances" * (loop.stake.instances > 1)
+    yield f"{place(remark.location)}: {loop.stake.share:.0%} of the time{instances}; {stake(loop)}"
     if not (remark.notes and remark.notes[0].text.split(",")[0] in remark.reason):
         yield f"  {clauses(remark)[0]}"
     unlike = list({each.text: each for each in reversed(remark.notes)}.values())

@@ -9,9 +9,14 @@ from typing import Any, NamedTuple
 from elftools.dwarf.ranges import BaseAddressEntry
 from elftools.elf.elffile import ELFFile
 
+_Place = tuple[int, int, int]  # the numbers of a file, a line and a column
+
 
 class Position(NamedTuple):
+    """Templates, macros and included files give one line to several functions."""
+
     path: Path
+    function: str
     line: int
     column: int
 
@@ -47,19 +52,21 @@ class _Table:
         paths = (folders[each.dir_index] / os.fsdecode(each.name) for each in program["file_entry"])
         self.paths = [Path(), *(each.resolve() for each in paths)]
         self.rows = sorted(self._rows(program), key=lambda row: row[0])
-        self.inlined = [
-            (start, end, self._call_site(entry))
+        self.scopes = [
+            (start, end, entry)
             for entry in unit.iter_DIEs()
-            if entry.tag == "DW_TAG_inlined_subroutine"
+            if entry.tag in ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine")
             for start, end in self._ranges(entry)
         ]
 
     def origin(self, address: int) -> Origin:
-        calls = [position for start, end, position in self.inlined if start <= address < end]
+        scopes = [entry for start, end, entry in self.scopes if start <= address < end]
         after = bisect_right(self.rows, address, key=lambda row: row[0])
-        return Origin(self.source, (*calls, *(position for _, position in self.rows[after - 1 : after])))
+        places = [*map(_call_site, scopes[1:]), *(place for _, place in self.rows[after - 1 : after])]
+        pairs = zip(map(_name, scopes), places, strict=False)
+        return Origin(self.source, tuple(Position(self.paths[at[0]], name, *at[1:]) for name, at in pairs))
 
-    def _rows(self, program: Any) -> Iterator[tuple[int, Position]]:
+    def _rows(self, program: Any) -> Iterator[tuple[int, _Place]]:
         """Code with no line of its own goes with what precedes it. A discarded function is put at 0."""
         start = None
         for state in (each.state for each in program.get_entries() if each.state):
@@ -67,11 +74,7 @@ class _Table:
             if state.end_sequence:
                 start = None
             elif state.line and start:
-                yield state.address, Position(self.paths[state.file], state.line, state.column)
-
-    def _call_site(self, entry: Any) -> Position:
-        file, line, column = (_value(entry, f"call_{each}") for each in ("file", "line", "column"))
-        return Position(self.paths[file], line, column)
+                yield state.address, (state.file, state.line, state.column)
 
     def _ranges(self, entry: Any) -> Iterator[tuple[int, int]]:
         if "DW_AT_ranges" not in entry.attributes:
@@ -84,6 +87,16 @@ class _Table:
                 base = each.base_address
             else:
                 yield base + each.begin_offset, base + each.end_offset
+
+
+def _call_site(entry: Any) -> _Place:
+    return _value(entry, "call_file"), _value(entry, "call_line"), _value(entry, "call_column")
+
+
+def _name(entry: Any) -> str:
+    if _value(entry, "abstract_origin"):
+        entry = entry.get_DIE_from_attribute("DW_AT_abstract_origin")
+    return os.fsdecode(_value(entry, "name") or b"")
 
 
 def _value(entry: Any, name: str) -> Any:

@@ -155,7 +155,7 @@ def test_dependences_are_found_through_helpers_in_a_file_that_gets_no_region(tmp
 
 
 def test_what_keeps_a_whole_call_tree_from_threads_comes_first(remarks):
-    assert remarks["coarse"].reason.startswith("where it writes depends on the work of the iteration; ")
+    assert remarks["coarse"].reason.startswith("where it writes depends on what the iteration computes; ")
     assert notes(remarks["coarse"])[0] == (73, "it writes `f[s->next[k]]`")
 
 

@@ -12,6 +12,7 @@ import pytest
 
 from benchmarks.programs import EXAMPLES
 from pglc.driver.check.callees import unoptimised
+from pglc.driver.check.check import Conditions, check
 from pglc.driver.check.outputs import Comparison
 from pglc.driver.check.ranking import ranked
 from pglc.driver.check.remedies import remedies
@@ -186,6 +187,79 @@ def test_restrict_and_a_moved_declaration_are_tried_and_unlock_their_loops():
     assert "+        double terms[M];\n" in advice[14]["patch"]
 
 
+HINTED = r"""#include <assert.h>
+#include <math.h>
+#include <stdio.h>
+enum { N = 40000 };
+double x[N], y[N];
+struct { double rate, step; } settings;
+__attribute__((noinline)) void checked(int n) {
+    for (int i = 0; i < n; i++) {
+        y[i] = y[i] / (2 + x[i]) / (3 + x[i]);
+        assert(y[i] >= 0);
+    }
+}
+void scale(int n) {
+    for (int i = 0; i < n; i++) y[i] = x[i] / (2 + x[i] * x[i]) / (3 + x[i]);
+}
+__attribute__((noinline)) double step(int n) {
+    settings.rate = -2.9, settings.step = 0.1;
+    scale(n);
+    return settings.step * settings.rate + 0.3;
+}
+int main(int argc, char **argv) {
+    for (volatile int i = 0; i < N; i++) x[i] = i * 1e-5;
+    for (volatile int t = 0; t < 1000; t++) x[0] = step(N - argc), checked(N - argc);
+    printf("%a %a\n", y[77], x[0]);
+}
+"""
+
+
+def test_ndebug_and_noinline_are_tried_and_unlock_their_loops():
+    Path("a.c").write_text(HINTED)
+    found = json.loads(run(PGLC, "check", "a.c", *QUICK, "--json", stdin="").stdout)
+    advice = {each["line"]: each for each in found["advice"] if each["unlocks"]}
+    assert (advice[8]["flags"], advice[8]["identical"]) == (["-DNDEBUG"], True)
+    assert "+void __attribute__((noinline)) scale(int n) {" in advice[14]["patch"]
+
+
+INSTANCES = r"""#include <cmath>
+#include <cstdio>
+#define WALK for (int i = 0; i < steps; i++) x = (x ^ x >> 7) * 2654435761u + 1; return x;
+#define BOTH unsigned busy(unsigned x, int steps) { WALK } unsigned idle(unsigned x, int steps) { WALK }
+BOTH
+template <int K> unsigned walk(unsigned x, int steps) { WALK }
+template unsigned walk<3>(unsigned, int);
+static inline unsigned inlined(unsigned x, int steps) { WALK }
+int main(int argc, char **) {
+    int n = argc * 30000000;
+    double v = argc;
+    for (int i = 0; i < n / 10; i++) v = std::tgamma(v / 8 + 2.5);
+    std::printf("%u %a\n", inlined(walk<1>(walk<2>(busy(inlined(argc, n), n), n), 2 * n), n), v);
+}
+"""
+
+
+def test_time_goes_to_the_instances_and_the_library_calls_that_ran():
+    Path("a.cpp").write_text(INSTANCES)
+    found = check(["a.cpp", *QUICK[:2]], Conditions(runs=1, advises=False))
+    shares = {each.remark.location.function: each.share for each in found.loops}
+    assert {name for name, share in shares.items() if share} == {
+        "busy",
+        "walk<1>",
+        "walk<2>",
+        "inlined",
+        "main",
+    }
+    assert {"idle", "walk<3>"} < shares.keys() and sum(shares.values()) <= 1 + 1e-9
+    call = found.library_calls[0]
+    assert (call.function, call.loop.line) == ("tgamma", 12)
+    text = summary(found)
+    assert "of the time is in `tgamma()`, called from the loop at a.cpp:12" in text
+    both = f"{shares['walk<1>'] + shares['walk<2>']:.0%} of the time, in 2 instances"
+    assert re.findall(r"(?m)^a.cpp:6:\d+: (.*);", text) == [both]
+
+
 OVERLAPPING = r"""#include <math.h>
 #include <stdio.h>
 enum { N = 2000 };
@@ -277,7 +351,7 @@ def test_each_run_gets_the_same_input_from_a_pipe_that_never_ends(project):
 
 def test_gains_and_bounds_agree_with_the_whole_programs_saving():
     """Of ten seconds, a nest takes four down to one, and the program saves five."""
-    places = [Position(Path("a.c").resolve(), line, 1) for line in (1, 2, 3)]
+    places = [Position(Path("a.c").resolve(), "f", line, 1) for line in (1, 2, 3)]
     samples = Samples(Counter({(places[0],): 40, (places[1],): 40, (places[2],): 20}), frozenset(), [])
     remarks = [
         Remark(Location("a.c", 1, 1, "f"), ("cpu",), ""),

@@ -25,7 +25,7 @@ from pglc.toolchain.symbols import symbols
 # Line tables and unwind tables change no instruction, and let a sample be traced to its loops.
 PLAIN = (
     *("-fno-pglc", "-gdwarf-4", "-gline-tables-only", "-gcolumn-info", "-gdwarf-aranges"),
-    *("-gno-split-dwarf", "-fasynchronous-unwind-tables"),
+    *("-gno-split-dwarf", "-fdebug-info-for-profiling", "-fasynchronous-unwind-tables"),
 )
 _HIDES_SOURCE = re.compile(r"-s$|-Wl,(-s|-S|--strip-\w+)$|-fdebug-(prefix-map|compilation-dir)=")
 _CODE_FLAG = re.compile(r"-[fO]|-m(?!llvm)|-pthread|-stdlib=|--(target|sysroot)=")

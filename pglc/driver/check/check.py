@@ -9,7 +9,7 @@ from statistics import median
 from pglc.driver.check.builds import PLAIN, Build, Builder, Variant
 from pglc.driver.check.callees import Callees
 from pglc.driver.check.outputs import Referee
-from pglc.driver.check.ranking import ranked
+from pglc.driver.check.ranking import library_calls, ranked
 from pglc.driver.check.runs import STATUS, STDERR, Run, Runner
 from pglc.driver.check.sampling import sampled
 from pglc.driver.check.timing import raced
@@ -105,6 +105,7 @@ def _checked(
         referee.uncompared,
         differences,
         queued_share=median(each.queued_seconds / each.seconds for each in slow_runs),
+        library_calls=library_calls(fast.remarks, samples),
     )
     if differences:
         say("The outputs differ. Looking for the region at fault...")

@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import cache
 from itertools import dropwhile
-from pathlib import Path
 
-from pglc.driver.check.sampling import Extent, Samples
-from pglc.ir.remarks import Note, Obstacle, Remark
-from pglc.report.findings import Loop
+from pglc.driver.check.sampling import Extent, Samples, placing
+from pglc.ir.remarks import Location, Note, Obstacle, Remark
+from pglc.report.findings import LibraryCall, Loop, Stake
+from pglc.report.remarks import place
 from pglc.report.stats import Measurement
 from pglc.toolchain.dwarf import Position
 
@@ -25,7 +25,9 @@ def ranked(
     saved_seconds: float,
 ) -> list[Loop]:
     """Hottest first. `plain_seconds` leave out any sleep, and `measurements` are from one run of pglc's."""
-    stacks = _loops_on_stacks(remarks, samples)
+    loops_on, stacks = _loop_finder(remarks, samples.extents), Counter[tuple[int, ...]]()
+    for positions, count in samples.stacks.items():
+        stacks[loops_on(positions)] += count
     total = max(1, stacks.total())
     counted: dict[tuple[str, int], list[Measurement]] = defaultdict(list)
     for row in measurements:
@@ -60,23 +62,31 @@ def ranked(
         gains |= {region: min(gains[region], before / after) for region in coarse}
 
     inclusive, own, covered = Counter[int](), Counter[int](), Counter[int]()
-    remaining: dict[int | None, float] = defaultdict(float)  # in pglc's build; None is the whole program
+    remaining: dict[tuple[int, ...], float] = {}  # in pglc's build
     callers: dict[int, Counter[int]] = defaultdict(Counter)
     depths: dict[int, int] = {}
     for stack, count in stacks.items():
         first = next((depth for depth, at in enumerate(stack) if at in ran), len(stack))
-        left = count / (gains.get(regions[stack[first]], 1) if first < len(stack) else 1)
-        remaining[None] += left
+        remaining[stack] = count / (gains.get(regions[stack[first]], 1) if first < len(stack) else 1)
         for depth, at in enumerate(stack):
             inclusive[at] += count
             own[at] += count * (depth == len(stack) - 1)
             covered[at] += count * (depth > first)
-            remaining[at] += left
             depths[at] = min(depth, depths.get(at, depth))
             callers[at].update(dict.fromkeys(stack[:depth][-1:], count))
 
+    texts = [(place(each.location), bool(each.devices)) for each in remarks]
+    instances, whole = Counter(texts[at] for at in depths), sum(remaining.values())
+
+    def stake(chosen: Set[int]) -> Stake:
+        theirs = [stack for stack in stacks if not chosen.isdisjoint(stack)]
+        rest = whole - sum(remaining[each] for each in theirs)
+        most_gain = whole / rest if rest > 1e-9 else math.inf if theirs else 1
+        return Stake(len(chosen), sum(stacks[each] for each in theirs) / total, most_gain)
+
     def loop(at: int) -> Loop:
-        rest = remaining[None] - remaining[at]
+        alone = stake({at}) if inclusive[at] else Stake(1, 0, 1)
+        is_shared = inclusive[at] and instances[texts[at]] > 1
         parent = next((each for each, _ in callers[at].most_common(1)), None)
         return Loop(
             remarks[at],
@@ -86,14 +96,26 @@ def ranked(
             is_covered=covered[at] > _NEARLY_ALL * inclusive[at],
             measurements=tuple(rows[at]),
             gain=gains.get(regions[at]) if at in ran else None,
-            most_gain=remaining[None] / rest if rest > 1e-9 else math.inf if inclusive[at] else 1,
+            most_gain=alone.most_gain,
             devices=compiled[at].devices,
+            shared=stake({each for each in depths if texts[each] == texts[at]}) if is_shared else None,
         )
 
     order = sorted(
         range(len(remarks)), key=lambda at: (-inclusive[at], depths.get(at, 0), remarks[at].location)
     )
     return [loop(at) for at in order]
+
+
+def library_calls(remarks: Sequence[Remark], samples: Samples) -> list[LibraryCall]:
+    """Dearest first."""
+    loops_on, found = _loop_finder(remarks, samples.extents), Counter[tuple[str, Location | None]]()
+    for stack, count in samples.stacks.items():
+        if stack and not stack[-1].line:
+            found[stack[-1].function, next((remarks[at].location for at in loops_on(stack)[-1:]), None)] += (
+                count
+            )
+    return [LibraryCall(*key, count / samples.stacks.total()) for key, count in found.most_common()]
 
 
 def _as_they_ran(
@@ -123,31 +145,29 @@ def _as_they_ran(
     return found
 
 
-def _loops_on_stacks(remarks: Sequence[Remark], samples: Samples) -> Counter[tuple[int, ...]]:
-    """Each loop by its place among the `remarks`, outermost first."""
-    resolved = cache(lambda file: Path(file).resolve())
-    starts = [Position(resolved(it.location.file), it.location.line, it.location.column) for it in remarks]
-    extents: dict[Path, list[Extent]] = defaultdict(list)
-    for extent in sorted(samples.extents):
-        extents[extent.start.path].append(extent)
+def _loop_finder(
+    remarks: Sequence[Remark], texts: Iterable[Extent]
+) -> Callable[[Iterable[Position]], tuple[int, ...]]:
+    """It gives each loop on a stack by its place among the `remarks`, outermost first."""
+    starts = list(map(placing(), (each.location for each in remarks)))
+    extents: dict[object, list[Extent]] = defaultdict(list)
+    for extent in sorted(texts):
+        extents[extent.start.path, extent.start.function].append(extent)
     named = set(starts)
 
     def extent_of(start: Position) -> Extent:
         """A loop made of goto is known by some place within it, and a call by its own."""
-        around = [each for each in extents[start.path] if each.holds(start)]
+        around = [each for each in extents[start.path, start.function] if each.holds(start)]
         unclaimed = [each for each in around if each.start == start or each.start not in named]
         return unclaimed[-1] if unclaimed else Extent(start, start)
 
-    loops: dict[Path, list[tuple[Extent, int]]] = defaultdict(list)
+    loops: dict[object, list[tuple[Extent, int]]] = defaultdict(list)
     for at in sorted(range(len(remarks)), key=starts.__getitem__):
         if starts[at].line:
-            loops[starts[at].path].append((extent_of(starts[at]), at))
+            loops[starts[at].path, starts[at].function].append((extent_of(starts[at]), at))
 
     @cache
     def around(position: Position) -> list[int]:
-        return [at for extent, at in loops[position.path] if extent.holds(position)]
+        return [at for extent, at in loops[position.path, position.function] if extent.holds(position)]
 
-    stacks: Counter[tuple[int, ...]] = Counter()
-    for stack, count in samples.stacks.items():
-        stacks[tuple(dict.fromkeys(at for position in stack for at in around(position)))] += count
-    return stacks
+    return lambda stack: tuple(dict.fromkeys(at for position in stack for at in around(position)))

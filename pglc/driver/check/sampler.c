@@ -1,7 +1,8 @@
 /* Records the call stack at intervals of the program's CPU time. It needs no privileges.
  *
  * The samples go to a mapped file, so they outlast _exit and a crash. Its first word counts the words that follow.
- * Each sample is a number of frames, and then their addresses in the executable, innermost first. */
+ * Each sample is a number of frames, and then their addresses in the executable, innermost first. Frames in
+ * libraries have the address 0. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <execinfo.h>
@@ -29,7 +30,8 @@ static void take_sample(int signal)
     uint32_t addresses[MOST_FRAMES], count = 0;
     for (int at = OWN_FRAMES, depth = backtrace(frames, MOST_FRAMES); at < depth; at++) {
         uintptr_t address = (uintptr_t)frames[at] - base - (at > OWN_FRAMES); /* within the call, not after it */
-        if (address <= UINT32_MAX && !(count && addresses[count - 1] == address))
+        address = address <= UINT32_MAX ? address : 0;
+        if (!(count && addresses[count - 1] == address))
             addresses[count++] = (uint32_t)address;
     }
     uint32_t used = __atomic_load_n(words, __ATOMIC_RELAXED);

@@ -13,7 +13,7 @@ from pglc.driver.check.remedies import Remedy, remedies, split_lines, with_pragm
 from pglc.driver.check.timing import raced
 from pglc.ir.remarks import Location, Remark
 from pglc.report.findings import Advice, Loop
-from pglc.report.remarks import clauses
+from pglc.report.remarks import clauses, place
 from pglc.report.summary import HOT_SHARE, short_place
 
 _MOST_LOOPS, _MOST_BUILDS, _LONGEST_CHAIN = 3, 4, 3
@@ -33,16 +33,20 @@ class _Attempt(NamedTuple):
 def advice_on(
     loops: Sequence[Loop], build: Build, referee: Referee, runs: int | None, say: Callable[[str], None]
 ) -> Iterator[Advice]:
-    """For the hottest loops that have a remedy. A loop within one that was unlocked needs none."""
-    unlocked: set[Location | None] = set()
+    """For the hottest loops that have a remedy. A loop within one that was unlocked needs none.
+
+    An edit reaches every instance of a template, so loops are known by their place alone.
+    """
+    unlocked, seen = set[str](), set[str]()
     tried = 0
     for loop in loops:
-        at = loop.remark.location
-        if loop.parent in unlocked:
+        at = place(loop.remark.location)
+        if loop.parent and place(loop.parent) in unlocked:
             unlocked.add(at)
-        is_worth_trying = loop.most_gain >= 1 + HOT_SHARE and not (loop.remark.devices or loop.ran)
-        if at in unlocked or tried == _MOST_LOOPS or not is_worth_trying:
+        is_worth_trying = loop.stake.most_gain >= 1 + HOT_SHARE and not (loop.remark.devices or loop.ran)
+        if at in unlocked or at in seen or tried == _MOST_LOOPS or not is_worth_trying:
             continue
+        seen.add(at)
         if advice := _advice(loop.remark, build, referee, runs, say):
             tried += 1
             unlocked.update([at] * bool(advice.speedup and advice.speedup.low > 1))

@@ -74,7 +74,10 @@ class Body(Values):
         flow = self.flow
         markers = [each for each in flow.instructions_of() if each.callee == NEXT]
         if len(markers) != 1:
-            raise Refusal(Obstacle.CALL, "every iteration does what only the loop's own thread can do")
+            raise Refusal(
+                Obstacle.CALL,
+                "every iteration makes a library call or a volatile access that must stay in order",
+            )
         (self.marker,) = markers
         self.nexts = self.marker.values
         self.state, self.fixed = (

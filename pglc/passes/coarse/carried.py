@@ -153,7 +153,9 @@ class Events:
             value in variable_of and held[label].get(variable_of[value]) != value for label, value in uses
         )
         if is_stale or len(set(places)) < len(places):
-            raise Refusal(Obstacle.DEPENDENCE, "it keeps an old value of a variable that crosses iterations")
+            raise Refusal(
+                Obstacle.DEPENDENCE, "it uses an earlier value of a variable that each iteration updates"
+            )
 
     def _event(self, label: str) -> Event | None:
         body = self.body
@@ -166,7 +168,9 @@ class Events:
             if source == label and value not in self.variable_of
         }
         if assignments and len(body.flow.successors(label)) > 1:
-            raise Refusal(Obstacle.DEPENDENCE, "it keeps an old value of a variable that crosses iterations")
+            raise Refusal(
+                Obstacle.DEPENDENCE, "it uses an earlier value of a variable that each iteration updates"
+            )
         own = {*(each.name for each in self.delayed), *self.variable_of, *(each.value for each in body.fixed)}
         needed = (*(value for each in instructions for value in each.values), *assignments.values())
         inputs = tuple(dict.fromkeys(each for each in needed if each[0] == "%" and each not in own))

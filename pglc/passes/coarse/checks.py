@@ -171,7 +171,7 @@ class Checks:
             more.iterated |= set() if count else {body.whole}
             self.slice.add(more)
             return label, count
-        raise Refusal(Obstacle.UNCOUNTED, "whether it goes on depends on the work of each iteration")
+        raise Refusal(Obstacle.UNCOUNTED, "its condition depends on what each iteration computes")
 
     def _check_locals(self) -> None:
         body = self.body
@@ -190,13 +190,14 @@ class Checks:
                     map(self._is_distance, body.users.get(user.name or "", ()))
                 )
                 if is_kept or user is body.marker or (user.opcode in _HIDING and not is_measured):
-                    raise Refusal(Obstacle.ALIASING, "memory of one iteration is kept for later")
+                    raise Refusal(
+                        Obstacle.ALIASING,
+                        "it stores the address of an iteration's own variable or allocation",
+                    )
         if self.may_stop and any(
             body.use(each) is Use.STRING and "printf" in each.callee for each in body.instructions
         ):
-            raise Refusal(
-                Obstacle.CALL, "it formats text, which could overflow its buffer past the loop's end"
-            )
+            raise Refusal(Obstacle.CALL, "it can stop early, and also formats text into a buffer")
 
     def _is_distance(self, each: Instruction) -> bool:
         return each.opcode == "sub" and all(
@@ -215,7 +216,7 @@ class Checks:
                     notes=notes,
                 )
         if len(self.privates) > MOST_PRIVATES:
-            raise Refusal(Obstacle.BUDGET, f"it has more than {MOST_PRIVATES} scratch arrays")
+            raise Refusal(Obstacle.BUDGET, f"it has more than {MOST_PRIVATES} temporary arrays")
 
     @cached_property
     def _updates(self) -> set[Instruction]:
@@ -257,7 +258,7 @@ class Checks:
         try:
             self.slice.add(slicer.for_values(self.carried.producers))
         except Unsliceable:
-            reason = "each iteration needs a value that takes the work of the one before"
+            reason = "each iteration needs a value that the one before computes"
             is_induction = partial(memory.evolution.is_induction, loop=self.body.whole)
             notes = notes_on_carried(self.body, filterfalse(is_induction, self.carried.producers))
             raise Refusal(Obstacle.DEPENDENCE, reason, notes=notes) from None
@@ -276,7 +277,7 @@ class Checks:
                 except Unsliceable:
                     raise Refusal(
                         Obstacle.ALIASING,
-                        "the extent of its scratch array is not known",
+                        "pglc cannot tell how much of its temporary array it uses",
                         notes=notes_on(self.body, [each]),
                     ) from None
 
@@ -293,7 +294,7 @@ class Checks:
         elif more is None:
             raise Refusal(
                 Obstacle.ALIASING,
-                "where it writes depends on the work of the iteration",
+                "where it writes depends on what the iteration computes",
                 notes=notes_on(self.body, [write]),
             )
         else:
@@ -339,11 +340,11 @@ class Checks:
             or len(self.carried.producers) < len(self.body.state)
             or self.may_stop
         ):
-            raise Refusal(Obstacle.UNPROFITABLE, "it leaves nothing behind but its scratch memory")
+            raise Refusal(Obstacle.UNPROFITABLE, "every iteration overwrites all that the one before wrote")
         if self.slicer.cost(self.slice) > _MOST_INSPECTION * self.cycles:
             raise Refusal(
                 Obstacle.UNPROFITABLE,
-                "finding out what it touches would take much of its time",
+                "working out its addresses ahead would take much of its time",
                 notes=self.suspects,
             )
         if self.events.cost > _MOST_REPLAY * self.cycles or not self._fit_the_log(self.events):

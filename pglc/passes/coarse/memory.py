@@ -56,7 +56,7 @@ def is_constant(body: Values, root: str) -> bool:
 def accesses_of(body: Values, each: Instruction) -> list[Access]:
     if each.opcode in ("load", "store"):
         if each.address.type != "ptr" or "x86_fp80" in each.type:
-            raise Refusal(Obstacle.OPERATION, "it has an access of a kind that threads cannot share")
+            raise Refusal(Obstacle.OPERATION, "it uses a long double, or another address space")
         size = body.layout.stored_size(each.type)
         return [
             Access(each, each.address.value, str(size), each.opcode == "store", access_tag(body.module, each))
@@ -71,7 +71,7 @@ def accesses_of(body: Values, each: Instruction) -> list[Access]:
     if body.use(each) is not Use.COPY:
         return []
     if each.operands[2].type != "i64":
-        raise Refusal(Obstacle.OPERATION, "it has an access of a kind that threads cannot share")
+        raise Refusal(Obstacle.OPERATION, "it copies or fills memory with a length that is not a size_t")
     numbers = (1, 0) if each.operands[1].type == "ptr" else (0,)
     return [Access(each, each.values[at], each.values[2], at == 0, None, at) for at in numbers]
 
@@ -161,7 +161,7 @@ class Memory:
             return True
         if any(is_local(self.body, each) for each in roots):
             raise Refusal(
-                Obstacle.ALIASING, "one pointer leads now to an iteration's own memory and now to other"
+                Obstacle.ALIASING, "one pointer may point either to a local variable of the loop or elsewhere"
             )
         return False
 

@@ -77,7 +77,9 @@ def _planned(
     loop: SourceLoop, summary: Summary, symbol: str, outline: Outline, promotion: Promotion, body: Body
 ) -> CoarseLoop:
     if len(body.state) > abi.MOST_STATE or len(body.state) + len(body.fixed) > abi.MOST_VALUES:
-        raise Refusal(Obstacle.BUDGET, "too many values cross its iterations")
+        raise Refusal(
+            Obstacle.BUDGET, "it uses too many variables from outside it or from earlier iterations"
+        )
     runs_once = loop.program.effort.runs_once(loop.flow.function, loop.flow.dominator[loop.loop.header])
     runs_once &= not is_hinted(loop.module, loop.flow, loop.loop)
     draws = [each.parameter for each in promotion.cells if each.base == DRAWN]
@@ -92,9 +94,9 @@ def _planned(
     pointees = Pointees(loop.program.provenance.points_to, outline, promotion, body)
     checks = Checks(body, objects, pointees, cell_roots, variables, saved_cycles)
     if not set(draws) <= set(checks.carried.producers):
-        raise Refusal(Obstacle.UNPROFITABLE, "it does nothing with its random numbers")
+        raise Refusal(Obstacle.UNPROFITABLE, "drawing random numbers is nearly all that it does")
     if not {each.parameter for each in promotion.cells if each.base == INPUT_READ} <= checks.slice.state:
-        raise Refusal(Obstacle.UNPROFITABLE, "it does nothing with its input")
+        raise Refusal(Obstacle.UNPROFITABLE, "reading input is nearly all that it does")
     local_bytes = large_locals(checks)[1]
     if local_bytes > abi.MOST_LOCAL_BYTES:
         raise Refusal(Obstacle.BUDGET, "its iterations have very large variables")

@@ -13,6 +13,7 @@ enum {
     BRIEF_CYCLES = 1 << 17,
     BRIEF_NS = 10000,
     BRIEF_CALLS_ALL_TIMED = 1000,
+    AREA_BITS = 16, /* of a stack address, which the host drops to pick a counter */
 };
 
 /* A forced device is being measured, and its calls have no modelled cycles. */
@@ -36,15 +37,35 @@ static pglc_counters *counters_of(pglc_history *history)
 }
 
 /* The calls that the host has counted and not offered since this was last asked. */
+static int64_t take_count(int64_t *counter)
+{
+    int64_t counted = __atomic_exchange_n(counter, 0, __ATOMIC_RELAXED);
+    return counted - counted / PGLC_SAMPLING_PERIOD;
+}
+
 static int64_t take_counts(pglc_history *history)
 {
     pglc_counters *counters = atomic_load(&history->counters);
     int64_t calls = 0;
-    for (int i = 0; counters && i < PGLC_COUNTERS; i++) {
-        int64_t counted = __atomic_exchange_n(counters->each[i], 0, __ATOMIC_RELAXED);
-        calls += counted - counted / PGLC_SAMPLING_PERIOD;
-    }
+    for (int i = 0; counters && i < PGLC_COUNTERS; i++)
+        calls += take_count(counters->each[i]);
     return calls;
+}
+
+/* The host also offers calls that only look large, and those stand for no others. Its frame is in the same
+ * area of the stack as this one, or in the next. */
+static bool take_hosts_sample(pglc_history *history)
+{
+    pglc_counters *counters = atomic_load(&history->counters);
+    const uintptr_t first = (uintptr_t)__builtin_frame_address(0) >> AREA_BITS;
+    for (uintptr_t area = first; counters && area <= first + 1; area++) {
+        int64_t *counter = counters->each[area % PGLC_COUNTERS];
+        if (__atomic_load_n(counter, __ATOMIC_RELAXED) >= PGLC_SAMPLING_PERIOD) {
+            atomic_fetch_add(&history->tallies[PGLC_DEVICE_ORIGINAL].calls, take_count(counter));
+            return true;
+        }
+    }
+    return false;
 }
 
 int64_t pglc_stats_weight(pglc_region *region, int64_t cycles)
@@ -52,13 +73,13 @@ int64_t pglc_stats_weight(pglc_region *region, int64_t cycles)
     pglc_history *history = history_if_brief(region, cycles);
     if (!history)
         return 1;
-    if (host_could_count(region, cycles) && __atomic_load_n(&region->counters, __ATOMIC_RELAXED))
+    if (take_hosts_sample(history))
         return PGLC_SAMPLING_PERIOD;
     int64_t calls = atomic_load_explicit(&history->brief_calls, memory_order_relaxed) + 1;
     atomic_store_explicit(&history->brief_calls, calls, memory_order_relaxed);
     if (calls <= BRIEF_CALLS_ALL_TIMED)
         return 1;
-    if (host_could_count(region, cycles))
+    if (host_could_count(region, cycles) && !__atomic_load_n(&region->counters, __ATOMIC_RELAXED))
         __atomic_store_n(&region->counters, counters_of(history), __ATOMIC_RELAXED);
     return calls % PGLC_SAMPLING_PERIOD ? 0 : PGLC_SAMPLING_PERIOD;
 }

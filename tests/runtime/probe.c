@@ -8,6 +8,16 @@
 #include "harness.h"
 
 #include <fenv.h>
+#include <time.h>
+
+#ifdef TICKS
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    static long ns;
+    *now = (struct timespec){ 0, ++ns };
+    return 0;
+}
+#endif
 
 static int guard_holds, guard_calls;
 static const char *version_run = "none";

@@ -73,3 +73,4 @@ def test_stats_count_small_calls_without_reading_the_clock(tmp_path):
     run = run_program(tmp_path / "small_calls")
     assert [(stat.device, stat.calls) for stat in run.stats] == [("original", 1_000_000)]
     assert 0 < int(run.stdout) < 50_000
+    assert run.stats[0].seconds == pytest.approx(1e-3, rel=0.05)

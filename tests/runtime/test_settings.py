@@ -12,7 +12,7 @@ import pytest
 
 from tests.support import read_stats, run_program
 
-PINNED = 1
+PINNED, COUNTS = 1, 32
 DEEP = "/".join(["slice" * 40] * 12)
 
 
@@ -150,6 +150,12 @@ def test_a_rerun_replaces_only_its_own_programs_stats(harness, tmp_path):
 def test_stats_count_brief_calls_that_they_do_not_time(probe):
     (stat,) = probe(cycles=100, calls=50_000).stats
     assert (stat.device, stat.calls) == ("original", 50_000)
+
+
+def test_stats_do_not_take_every_offer_for_a_sample_of_the_hosts(harness):
+    """On this clock each call takes a nanosecond."""
+    (stat,) = run_program(harness("probe", "-DTICKS"), [100, 2, 50_000, 1, COUNTS]).stats
+    assert (stat.calls, stat.seconds) == (50_000, pytest.approx(50e-6, rel=0.05))
 
 
 def test_stats_can_go_to_a_stream(probe):

@@ -15,15 +15,16 @@ enum {
     /* Each of the two rivals may waste one part in this many, and half as much after each loss. */
     TRIAL_SHARE = 64,
     MOST_LOSSES = 6,
-    /* A region's gain is not in doubt if it is modelled this high, or seen this high against the nominal clock. */
-    SURE_MODELLED_GAIN = 8,
-    SURE_SEEN_GAIN = 2,
+    SURE_SEEN_GAIN = 2, /* against the nominal clock. Below it, the original is timed early. */
+    MOST_SHARE_IN_DOUBT = 4,
+    MOST_GAIN_IN_DOUBT = 4,
     LEAST_STALLS = 3, /* fewer may be chance */
     GUARD_SHARE = 50,
     MOST_GUARD_DOUBLINGS = 14,
     REIGN_MEMORY_NS = 1000000000,
     UNIT_SPEEDUP = 1 << PGLC_SPEEDUP_SHIFT,
     CERTAIN_SPEEDUP = UNIT_SPEEDUP * 3 / 2,
+    HARMLESS_SPEEDUP = UNIT_SPEEDUP * 9 / 10,
     LIKELY_SPEEDUP = UNIT_SPEEDUP * 11 / 10, /* for a trial as soon as the original has been timed */
 };
 
@@ -48,10 +49,11 @@ static pglc_plan keep_timing(const pglc_policy *policy)
 }
 
 /* A region may be called only once, so it starts as the favourite only if the model could be well out and it would
- * still win. */
+ * still win. The other CPUs may all be busy, so it must also keep up on one thread. */
 enum pglc_choice pglc_model_choice(pglc_model model)
 {
-    if (!model.pinned && model.serial_speedup * model.threads < CERTAIN_SPEEDUP)
+    bool is_certain = model.serial_speedup * model.threads >= CERTAIN_SPEEDUP && model.serial_speedup >= HARMLESS_SPEEDUP;
+    if (!model.pinned && !is_certain)
         return PGLC_ORIGINAL;
     return model.threads > 1 ? PGLC_THREADED : PGLC_SERIAL;
 }
@@ -82,15 +84,15 @@ static int64_t modelled_speed(const pglc_model *model, int choice)
     return choice == PGLC_ORIGINAL ? UNIT_SPEEDUP : model->serial_speedup * (choice == PGLC_THREADED ? model->threads : 1);
 }
 
+static bool shows_little_gain(int64_t cost) { return cost * SURE_SEEN_GAIN > NOMINAL_COST; }
+
 static int64_t predicted_cost(const pglc_policy *policy, int rival, int64_t favourite)
 {
     if (policy->rivals[rival].cost)
         return policy->rivals[rival].cost;
     const pglc_model *model = &policy->model;
     int64_t cost = scale(favourite, modelled_speed(model, policy->favourite), modelled_speed(model, rival));
-    /* A favourite that is slower than the original loop was expected to be casts doubt on the model. */
-    bool doubtful = favourite > NOMINAL_COST;
-    return doubtful ? pglc_min(cost, 4 * favourite) : cost;
+    return shows_little_gain(favourite) ? pglc_min(cost, MOST_GAIN_IN_DOUBT * favourite) : cost;
 }
 
 /* The time that a trial would lose. Even a promising one is charged a quarter of its length. */
@@ -108,19 +110,20 @@ static int64_t trial_share(const pglc_policy *policy, int rival)
 {
     const pglc_rival *record = &policy->rivals[rival];
     int64_t gain = modelled_speed(&policy->model, policy->favourite);
-    bool is_in_doubt = rival == PGLC_ORIGINAL && !record->cost && gain < SURE_MODELLED_GAIN * UNIT_SPEEDUP &&
-                       favourite_cost(policy) * SURE_SEEN_GAIN > NOMINAL_COST;
-    return is_in_doubt ? pglc_max(gain * policy->model.serial_speedup / (UNIT_SPEEDUP * UNIT_SPEEDUP), 1)
-                       : TRIAL_SHARE << record->losses;
+    if (rival == PGLC_ORIGINAL && !record->cost && shows_little_gain(favourite_cost(policy)))
+        return pglc_clamp(gain * policy->model.serial_speedup / (UNIT_SPEEDUP * UNIT_SPEEDUP), 1, MOST_SHARE_IN_DOUBT);
+    return TRIAL_SHARE << record->losses;
 }
 
 static bool is_well_below(int64_t cost, int64_t other) { return cost < other / 4 * 3; }
 
-/* The favourite has slowed down since the rival was timed, or is a team that keeps waiting for a member with no CPU.
- * One thread then needs no longer than the whole team's working time. */
+/* The favourite is slower than the original was modelled to be, has slowed down since the rival was timed, or is a team
+ * that keeps waiting for a member with no CPU. One thread then needs no longer than the whole team's working time. */
 static bool seems_faster(const pglc_policy *policy, int rival)
 {
     const pglc_rival *record = &policy->rivals[rival];
+    if (rival == PGLC_ORIGINAL && !record->cost)
+        return favourite_cost(policy) > NOMINAL_COST;
     if (rival == PGLC_SERIAL && policy->stalls >= LEAST_STALLS) {
         pglc_window working = { .ns = policy->reign.ns - policy->reign.idle_ns, .cycles = policy->reign.cycles };
         if (is_well_below(record->cost ? record->cost : scale(cost_of(working), policy->model.threads, 1), cost_of(policy->reign)))

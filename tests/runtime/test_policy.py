@@ -64,14 +64,20 @@ def test_trials_cost_little_whenever_the_program_ends(simulate, count, unit_ns):
     assert total_ns <= 1.032 * unit_ns * count
 
 
-@pytest.mark.parametrize(("speedup", "threads", "losing_calls"), [(1.5, 1, 4), (1, 2, 3), (1.5, 2, 9)])
+@pytest.mark.parametrize(("speedup", "threads"), [(1.5, 1), (1, 2), (1.5, 2), (50, 16)])
 @pytest.mark.parametrize("unit_ns", [2 * MS, 500 * MS])
-def test_a_doubtful_gain_is_checked_early(simulate, speedup, threads, losing_calls, unit_ns):
+def test_a_loser_is_dropped_after_one_warm_call(simulate, speedup, threads, unit_ns):
     letters, _ = simulate([(unit_ns, 2 * unit_ns, 2 * unit_ns)] * 40, speedup=speedup, threads=threads)
+    assert set(letters[2:]) == {"O"}
+
+
+@pytest.mark.parametrize(("speedup", "threads", "losing_calls"), [(1.5, 1, 4), (1, 2, 3), (50, 16, 13)])
+def test_a_loser_that_an_overrated_original_hides_is_checked_early(simulate, speedup, threads, losing_calls):
+    letters, _ = simulate([(4 * MS, 6 * MS, 6 * MS)] * 30, speedup=speedup, threads=threads, cycles=30 * MS)
     assert set(letters[losing_calls:]) == {"O"}
 
 
-@pytest.mark.parametrize(("speedup", "threads", "letter"), [(1.2, 1, "S"), (0.6, 2, "T")])
+@pytest.mark.parametrize(("speedup", "threads", "letter"), [(1.2, 1, "S"), (0.6, 2, "T"), (0.5, 16, "T")])
 def test_an_uncertain_gain_waits_until_the_original_has_been_timed(simulate, speedup, threads, letter):
     for factor, rest in ((2, "O"), (0.5, letter)):
         calls = [(20 * MS, factor * 20 * MS, factor * 20 * MS)] * 9
@@ -85,11 +91,11 @@ def test_a_short_loser_is_dropped_within_a_millisecond(simulate):
 
 
 @pytest.mark.parametrize(("speedup", "threads"), [(10, 1), (5, 2), (1, 10)])
-@pytest.mark.parametrize("modelled_ns", [MS, 100 * MS])
-def test_a_large_modelled_gain_gets_no_early_trial(simulate, speedup, threads, modelled_ns):
+@pytest.mark.parametrize(("modelled_ns", "trials"), [(MS, 1), (100 * MS, 0)])
+def test_a_large_gain_pays_for_one_trial_at_most(simulate, speedup, threads, modelled_ns, trials):
     calls = [(100 * MS, 100 * MS / speedup, 10 * MS)] * 150
     letters, _ = simulate(calls, speedup=speedup, threads=threads, cycles=3 * modelled_ns)
-    assert "O" not in letters
+    assert letters.count("O") == trials
 
 
 def test_a_gain_that_shows_gets_no_early_trial(simulate):
@@ -153,11 +159,6 @@ def test_tries_a_region_that_the_model_underrates(simulate):
     assert letters[0] == "O"
     assert share(letters, "s") > 0.9
     assert share(letters, "t") == 0
-
-
-def test_doubts_a_model_that_overrates_the_region(simulate):
-    letters, _ = simulate([(10 * MS, 30 * MS, 20 * MS)] * 600, speedup=50)
-    assert share(letters[300:], "o") > 0.95
 
 
 def test_pinned_region_never_runs_the_original(simulate):

@@ -12,11 +12,12 @@ from pglc.backends.abi import Compiled
 from pglc.backends.builder import Builder
 from pglc.backends.descriptor import descriptor, write_gate
 from pglc.backends.target import Chooser, Coarse, Code, Redirection
-from pglc.ir.expr import Var
+from pglc.ir.expr import Var, is_op, nodes
 from pglc.ir.llvm.arithmetic import with_attributes
 from pglc.ir.llvm.conventions import function_with_conventions
 from pglc.ir.llvm.editing import renamed, with_function_attributes, with_incoming, with_predecessors
 from pglc.ir.llvm.instruction import Instruction, Operand
+from pglc.ir.llvm.loans import Loan
 from pglc.ir.llvm.module import Function, Module, SequenceSite, function_text
 from pglc.ir.llvm.writer import (
     ALIGNED,
@@ -31,6 +32,8 @@ from pglc.ir.llvm.writer import (
     i64,
     ptr,
 )
+from pglc.ir.region import Region
+from pglc.ir.stmt import Assign, Invoke, Store, walk
 from pglc.pipeline.purity import pure_attributes
 from pglc.pipeline.sequences import close, split_at_ends
 from pglc.toolchain.mlir import to_llvm
@@ -163,6 +166,16 @@ def _edited(
     return function_text(function, blocks)
 
 
+def _may_leak_pointers(region: Region) -> bool:
+    statements = [*walk(region.body), *(each for each in walk(region.prologue) if isinstance(each, Assign))]
+    left = [*region.results, *(each.value for each in statements if isinstance(each, Store))]
+    return (
+        any(each.type.kind == "ptr" for each in left)
+        or any(isinstance(each, Invoke) for each in statements)
+        or any(is_op(each, "ptrtoint") for each in nodes(*(it for each in statements for it in each.values)))
+    )
+
+
 class _Editor(Writer):
     """Writes one region's dispatch. Its frame is the `owner`'s, or else lasts only as long as the call.
 
@@ -197,8 +210,9 @@ class _Editor(Writer):
         slots = [
             self.element("i64", self.frame.value, i64(at)) for at in range(len(self.dispatch.compiled.frame))
         ]
+        loan = Loan(self, not _may_leak_pointers(region))
         for each, slot in zip(arguments, slots, strict=False):
-            self.store(*each, slot, how=ALIGNED)
+            self.store(*loan.of(each), slot, how=ALIGNED)
         refused = self._make_offers()
         if chooser:
             descriptors = map(address_of, chooser.descriptors)
@@ -211,6 +225,7 @@ class _Editor(Writer):
         self.branch(self.compare("eq", outcome, abi.DONE, "i32"), done, original)
 
         self.start(done)
+        loan.end()
         results = {
             site.results[each]: self.load(str(each.type), slot, how=ALIGNED)
             for each, slot in zip(region.results, slots[len(arguments) :], strict=True)

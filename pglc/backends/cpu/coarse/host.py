@@ -12,6 +12,8 @@ from pglc.backends.cpu.coarse import abi
 from pglc.backends.cpu.coarse.writer import UNLIKELY
 from pglc.frontend.outline import Outline
 from pglc.ir.llvm.editing import renamed
+from pglc.ir.llvm.instruction import Operand
+from pglc.ir.llvm.loans import Loan
 from pglc.ir.llvm.writer import SHARED, Blocks, Writer, address_of, array_type, ptr
 
 
@@ -47,12 +49,13 @@ def insert_offers(blocks: Blocks, outline: Outline, own: str) -> tuple[str, list
     waits = writer.phi("i64", (first, begin), (0, counting))
     writer.branch(writer.compare("eq", waits, 0), offer, run, UNLIKELY)
     writer.start(offer)
-    slots = []
+    slots, loan = [], Loan(writer, not _may_leak_pointers(outline))
     state = [(each.type, value) for each, value in zip(phis, offered, strict=True)]
     for at, (type, value) in enumerate([*state, *outline.inputs], abi.FRAME_HEADER_SLOTS):
         slots.append(writer.at(frame, at, "i64"))
-        writer.store(type, value, slots[-1])
+        writer.store(*loan.of(Operand(type, value)), slots[-1])
     answer = writer.call("i64", "@pglc_advance", ptr(loop), ptr(frame))
+    loan.end()
     advanced = [writer.load(each.type, slots[at]) for at, each in enumerate(phis)]
 
     writer.enter(run)
@@ -71,3 +74,11 @@ def insert_offers(blocks: Blocks, outline: Outline, own: str) -> tuple[str, list
         writer.phi(each.type, (start, run), (each.incoming[latch].value, counting), name=each.name)
     blocks[header][: len(phis)] = head
     return gate, variables
+
+
+def _may_leak_pointers(outline: Outline) -> bool:
+    called = (each for function in outline.inlined for each in function.instructions)
+    return any(each.type == "ptr" for each in outline.phis) or any(
+        each.opcode == "ptrtoint" or (each.opcode == "store" and "ptr" in each.type)
+        for each in (*outline.flow.instructions_of(outline.loop), *called)
+    )

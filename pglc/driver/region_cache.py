@@ -58,25 +58,24 @@ def _entry(parts: list[str], directory: Path | None = None) -> Path:
 
 @cache
 def _compiler_identity() -> str:
-    return digest(_compiler_parts())
+    return digest(["\n".join(_compiler_parts())])
 
 
-def _compiler_parts() -> Iterator[str | bytes]:
-    """pglc's own code by content. Its data files and its dependencies, which are large, by size and time."""
+def _compiler_parts() -> Iterator[str]:
+    """pglc's files and its dependencies, by size and time, as Python knows its own bytecode."""
     for directory, children, names in os.walk(PACKAGE):
         children[:] = sorted(set(children) - {"__pycache__"})
-        for path in (Path(directory, name) for name in sorted(names)):
+        for name in sorted(names):
             with suppress(FileNotFoundError):  # an editor's temporary file, in a checkout
-                yield path.read_bytes() if path.suffix in (".py", ".h") else _stamp(path)
-                yield str(path.relative_to(PACKAGE))
+                yield f"{name} {_stamp(f'{directory}/{name}')}"
     for name in ("llvmlite", "torch_mlir", "islpy"):
         package = importlib.util.find_spec(name)
         for place in (package and package.submodule_search_locations) or ():
-            yield _stamp(Path(place))
+            yield _stamp(place)
 
 
-def _stamp(path: Path) -> str:
-    status = path.stat()
+def _stamp(path: str) -> str:
+    status = os.stat(path)  # noqa: PTH116 (a Path takes longer to make)
     return f"{status.st_size} {status.st_mtime_ns}"
 
 

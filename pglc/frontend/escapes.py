@@ -61,7 +61,13 @@ class Reads(Escapes):
     """Whether an object's contents may be read, by the module or by anything that gets its address."""
 
     def of_object(self, sites: Object) -> bool:
-        return any(self._of_site(each, is_returned=each is not sites[-1]) for each in sites)
+        """It is followed outwards through the calls that led to it, for as long as they return it."""
+        for site in sites:
+            if not self._of_site(site, is_returned=False):
+                return False
+            if self._of_site(site, is_returned=True):
+                break
+        return True
 
     def _of_site(self, site: str, is_returned: bool) -> bool:
         name, found, value = site.rpartition(":%")

@@ -3,32 +3,72 @@
 for (j = i; j < n; j++) pairs += j - i;   ->   pairs += (n - i) * (n - i - 1) / 2;
 """
 
-from collections.abc import Set
+from collections.abc import Iterator, Set
 
 from pglc.frontend.escapes import Reads
-from pglc.ir.build import Rewriter
+from pglc.ir.build import FALSE, TRUE, Rewriter, negate
 from pglc.ir.dataflow import final_values, inputs
-from pglc.ir.expr import Expr, Load, Var, is_op, var
+from pglc.ir.expr import Expr, Load, Var, is_op, nodes, var
 from pglc.ir.llvm.module import Function, Module
 from pglc.ir.poly import base_and_offset, poly
 from pglc.ir.region import Region
 from pglc.ir.remarks import Obstacle, Refusal
-from pglc.ir.stmt import Assign, Call, For, Invoke, Stmt, Store, While, assigned, walk
+from pglc.ir.stmt import Assign, Block, Call, For, If, Invoke, Stmt, Store, While, assigned, rewrite, walk
+from pglc.passes.transform.simplify import without_dead_code
 from pglc.support.reachability import reachable
 
+UNREAD = "nothing reads what it writes, so clang deletes it"
 _FEW_TRIPS = 32
 _WIDTH_CHANGES = ("sext", "zext", "trunc")
 
 
 def check_not_removed(region: Region, module: Module, function: Function) -> None:
     if _only_fills_unread_memory(region, module, function):
-        raise Refusal(Obstacle.UNPROFITABLE, "nothing reads what it writes, so clang deletes it")
+        raise Refusal(Obstacle.UNPROFITABLE, UNREAD)
     for loop in (each for each in walk(region.body) if isinstance(each, For | While)):
         if _has_closed_form(loop) if isinstance(loop, For) else _is_dead(loop, region):
             line = f" on line {loop.location.line}" if loop.location else ""
             raise Refusal(
                 Obstacle.UNPROFITABLE, f"clang finds the result of the loop{line} without running it"
             )
+
+
+def shortcuts(region: Region) -> Iterator[Expr]:
+    """Conditions that are the same throughout, and under which clang's copy of the nest lacks a loop.
+
+    s = sum of a row; out[i] = s; if (flag) out[i] = 0;   ->   if (flag) out[i] = 0;
+    """
+    statements, constants = list(walk(region.body)), region.constants
+    sums = [each for each in statements if isinstance(each, For) and not each.stores]
+    selects = nodes(*(value for each in statements for value in each.values)) if sums else ()
+    tests = [each.args[0] for each in selects if is_op(each, "select")]
+    tests += (each.condition for each in statements if sums and isinstance(each, If))
+    # A test of a loop's own length spares only a loop that is short anyway.
+    flags = constants.difference(*(value.variables for each in sums for value in each.values))
+    for test in dict.fromkeys(each for each in tests if not each.traps and each.variables <= flags):
+        for side in (TRUE, FALSE):
+            body = rewrite(region.body, Rewriter(before={test: side}.get))
+            left = without_dead_code(_without_overwritten(body), set(region.results))
+            if _inner_loops(body) and not _inner_loops(left):
+                yield test if side is TRUE else negate(test)
+
+
+def _inner_loops(block: Block) -> bool:
+    return any(inner.has_loops for each in walk(block) if isinstance(each, For) for inner in each.body)
+
+
+def _without_overwritten(block: Block) -> Block:
+    kept: list[Stmt] = []
+    later: set[Expr] = set()
+    for stmt in reversed(block):
+        if not isinstance(stmt, Store):
+            later.clear()
+        elif stmt.address in later:
+            continue
+        else:
+            later = (later | {stmt.address}) - {each.address for each in stmt.value.loads}
+        kept.append(stmt.map_blocks(_without_overwritten))
+    return tuple(reversed(kept))
 
 
 def _only_fills_unread_memory(region: Region, module: Module, function: Function) -> bool:

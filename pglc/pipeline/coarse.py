@@ -12,11 +12,13 @@ from pglc.ir.decisions import PartOf
 from pglc.ir.llvm.cfg import Flow
 from pglc.ir.llvm.pragmas import ORDERS
 from pglc.ir.remarks import Obstacle, Refusal
+from pglc.passes.removable import UNREAD, shortcuts
 from pglc.pipeline.observer import COARSEN
 from pglc.pipeline.placement import Placement
 
 _WORTH_KEEPING = 2.0  # a nest inside that is this much faster on one thread gains more than threads could
 _WORTH_INSPECTING = 1.2
+_MANY_NESTS = 6  # in one iteration, which is then a solver's step: slow to compile, and seldom independent
 
 
 def coarsen(program: Program, placement: Placement) -> list[Coarse]:
@@ -86,7 +88,7 @@ def _promising(
             if refusal.obstacle is not Obstacle.UNPROFITABLE:
                 placement.outcome_of(loop).coarse_refusal = refusal
         else:
-            if not _holds_fast_nest(loop, summary, placement):
+            if not _is_better_left(loop, summary, placement):
                 yield loop, summary, next(placement.symbols)
                 continue
         yield from () if own and own.takes_nest else _promising(loop.children, outliner, placement)
@@ -101,24 +103,39 @@ def _check_functions(loop: SourceLoop, summary: Summary) -> None:
     if any(map(list, marked)) or not loop.blocks.isdisjoint(loop.program.reordered_blocks(loop.flow)):
         raise Refusal(Obstacle.DISABLED, "#pragma pglc is set on a loop within it")
     if loop.flow.function.name in loop.program.barred:
-        raise Refusal(Obstacle.OPERATION, "it would change what clang works out while compiling")
+        raise Refusal(Obstacle.OPERATION, "threads here would change how clang rounds constant arithmetic")
     functions = loop.module.functions
     called = list(functions.keys() & loop.flow.function.callees)
     for name in called if loop.flow.function.name in loop.module.in_recursion else ():
         called += (functions.keys() & functions[name].callees).difference(called)
     if loop.flow.function.name in called:
-        raise Refusal(Obstacle.CALL, "its function is recursive, so its frame must not grow")
+        raise Refusal(Obstacle.CALL, "it lies in a recursive function")
 
 
-def _holds_fast_nest(loop: SourceLoop, summary: Summary, placement: Placement) -> bool:
-    """One that every iteration runs, as far as can be seen."""
-    return any(
-        each.main.compiled.schedule.serial_speedup >= _WORTH_KEEPING and each.source.depth > 1
+def _is_better_left(loop: SourceLoop, summary: Summary, placement: Placement) -> bool:
+    """To the nests inside it, or to clang."""
+    inner = [
+        each
         for (function, header), each in placement.candidates.items()
-        if each.main
-        and each.takes_nest
-        and isinstance(each.source, SourceLoop)
-        and each.source.loop is not loop.loop
         if function in summary.inlined or (function is loop.flow.function and header in loop.blocks)
-        if function is not loop.flow.function or loop.flow.dominates(header, loop.loop.latches[0])
+    ]
+    nests = [
+        (each.source, each.main.compiled.schedule.serial_speedup)
+        for each in inner
+        if each.main and each.takes_nest and isinstance(each.source, SourceLoop)
+        if each.source.depth > 1 and each.source.loop is not loop.loop
+    ]
+
+    def always_runs(nest: SourceLoop) -> bool:
+        """As far as can be seen."""
+        is_own = nest.flow.function is loop.flow.function
+        return not is_own or loop.flow.dominates(nest.loop.header, loop.loop.latches[0])
+
+    speedups = [speedup for nest, speedup in nests if always_runs(nest)]
+    obstacle = placement.outcome_of(loop).obstacle
+    return (
+        (obstacle is not None and obstacle.reason == UNREAD)
+        or len(speedups) >= _MANY_NESTS
+        or max(speedups, default=0) >= _WORTH_KEEPING
+        or any(any(shortcuts(each.region)) for each in inner)
     )

@@ -1,12 +1,18 @@
 """Work in a copy of this process, which leaves nothing behind however it ends."""
 
+import importlib
 import os
 import signal
+import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # or numpy starts threads, which spin for 0.1 s
+_imported_by_children = Counter[str]()
 
 
 class ChildFailure(Exception):
@@ -23,12 +29,16 @@ def in_child(work: Callable[[], object], scratch: Path) -> Iterator[Callable[[],
 
     If that is not called, the child is killed with all that it has started.
     """
+    _import_for_children()
     child = os.fork()
     if not child:
         try:
             tempfile.tempdir = str(scratch)
-            os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or numpy starts threads, which spin for 0.1 s
+            os.environ.update(_ONE_THREAD)
+            inherited = set(sys.modules)
             work()
+            own = (each for each in sys.modules if each.startswith("pglc.") and each not in inherited)
+            (scratch / f"{os.getpid()}.modules").write_text(" ".join(own))
             os._exit(0)
         except Exception as error:
             import traceback
@@ -47,12 +57,25 @@ def in_child(work: Callable[[], object], scratch: Path) -> Iterator[Callable[[],
         if ended.si_status:
             log = scratch / f"{child}.failure"
             raise ChildFailure(log.read_text() if log.exists() else "the pipeline stopped early")
+        _imported_by_children.update((scratch / f"{child}.modules").read_text().split())
 
     try:
         yield wait
     finally:
         _kill_with_descendants(child)
         os.waitpid(child, 0)
+
+
+def _import_for_children() -> None:
+    """What two children have had to import, the rest inherit."""
+    names = [name for name, times in _imported_by_children.items() if times > 1 and name not in sys.modules]
+    if names:
+        environment = dict(os.environ)
+        os.environ.update(_ONE_THREAD)
+        for name in names:
+            importlib.import_module(name)
+        os.environ.clear()
+        os.environ.update(environment)
 
 
 def _kill_with_descendants(process: int) -> None:

@@ -84,7 +84,7 @@ body:
         store &%items.1[i.1][strip.1] {align=4, mask=ult(iota.<8 x i8>(), broadcast.<8 x i8>(trunc.i8(count.1)))} = fdiv(load.<8 x float>(&%items.1[i.1][strip.1], ult(iota.<8 x i8>(), broadcast.<8 x i8>(trunc.i8(count.1)))) {align=4}, broadcast.<8 x float>(3.0:float))
 
 ; after coarsen
-define internal i64 @loop.0.prepare(ptr %pglc.given, ptr %pglc.values, ptr %pglc.footprint) "min-legal-vector-width"="0" "no-trapping-math"="true" "probe-stack"="inline-asm" "stack-protector-buffer-size"="8" "target-cpu"="x86-64-v3" "target-features"="+avx,+avx2,+bmi,+bmi2,+cmov,+crc32,+cx16,+cx8,+f16c,+fma,+fxsr,+lzcnt,+mmx,+movbe,+popcnt,+sahf,+sse,+sse2,+sse3,+sse4.1,+sse4.2,+ssse3,+x87,+xsave" nounwind uwtable {
+define internal i64 @loop.0.prepare(ptr %pglc.given, ptr %pglc.values, ptr %pglc.footprint) optsize "min-legal-vector-width"="0" "no-trapping-math"="true" "probe-stack"="inline-asm" "stack-protector-buffer-size"="8" "target-cpu"="x86-64-v3" "target-features"="+avx,+avx2,+bmi,+bmi2,+cmov,+crc32,+cx16,+cx8,+f16c,+fma,+fxsr,+lzcnt,+mmx,+movbe,+popcnt,+sahf,+sse,+sse2,+sse3,+sse4.1,+sse4.2,+ssse3,+x87,+xsave" nounwind uwtable {
 pglc.start:
   %i.0 = load i64, ptr %pglc.given
   store i64 %i.0, ptr %pglc.values
@@ -108,7 +108,7 @@ pglc.start:
 pglc.fail:
   ret i64 0
 }
-define internal i64 @loop.0.inspect(ptr %pglc.values, ptr %pglc.footprint, ptr %pglc.state, i64 %pglc.count, i64 %pglc.slack, i64 %pglc.thorough) "min-legal-vector-width"="0" "no-trapping-math"="true" "probe-stack"="inline-asm" "stack-protector-buffer-size"="8" "target-cpu"="x86-64-v3" "target-features"="+avx,+avx2,+bmi,+bmi2,+cmov,+crc32,+cx16,+cx8,+f16c,+fma,+fxsr,+lzcnt,+mmx,+movbe,+popcnt,+sahf,+sse,+sse2,+sse3,+sse4.1,+sse4.2,+ssse3,+x87,+xsave" nounwind uwtable {
+define internal i64 @loop.0.inspect(ptr %pglc.values, ptr %pglc.footprint, ptr %pglc.state, i64 %pglc.count, i64 %pglc.slack, i64 %pglc.thorough) optsize "min-legal-vector-width"="0" "no-trapping-math"="true" "probe-stack"="inline-asm" "stack-protector-buffer-size"="8" "target-cpu"="x86-64-v3" "target-features"="+avx,+avx2,+bmi,+bmi2,+cmov,+crc32,+cx16,+cx8,+f16c,+fma,+fxsr,+lzcnt,+mmx,+movbe,+popcnt,+sahf,+sse,+sse2,+sse3,+sse4.1,+sse4.2,+ssse3,+x87,+xsave" nounwind uwtable {
 pglc.start:
   %pglc.0 = alloca i64
   store i64 67108864, ptr %pglc.0

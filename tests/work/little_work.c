@@ -181,6 +181,30 @@ KERNEL double in_memory(int n, unsigned *out)
     return out[7];
 }
 
+KERNEL double overwritten(int n, int is_blank, const int *place, const int *a, int *restrict out)
+{
+    for (int i = 0; i < n; i++) {
+        int sum = 0;
+        for (int j = 0; j < n * 4; j++)
+            sum += a[j] * (i ^ j);
+        out[place[i]] = sum;
+        if (is_blank)
+            out[place[i]] = 1;
+    }
+    return out[place[0]];
+}
+
+KERNEL double not_chosen(int n, int is_blank, const double *a, double *restrict out)
+{
+    for (int i = 0; i < n; i++) {
+        double sum = 0;
+        for (int j = 0; j < n * 4; j++)
+            sum += a[j] * (i ^ j);
+        out[i] = is_blank ? 1 : sum;
+    }
+    return out[0];
+}
+
 KERNEL double last_only(int n, const double *restrict a, double *restrict out)
 {
     for (int i = 0; i < n; i++)
@@ -215,7 +239,7 @@ static void fill(int n, double *out)
 {
     for (int i = 0; i < n; i++)
         for (int j = 0; j < n; j++)
-            out[i * n + j] = x[i] / x[j];
+            out[i * n + j] = x[i] / x[j] / (i + j + 1) / (i + 2);
 }
 
 KERNEL double unused_array(int n)
@@ -283,6 +307,8 @@ int main(void)
     COUNT("some_entries", some_entries(given(64), counts, counts + 64, (void *)(large + (1 << 25)), x, y));
     COUNT("few_keys", few_keys(given(200), (void *)table, (void *)large));
     COUNT("never_true", never_true(given(1000000), given(0), x, y));
+    COUNT("overwritten", overwritten(given(150), given(1), table, table, (void *)large));
+    COUNT("not_chosen", not_chosen(given(150), given(1), x, y));
     COUNT("pairs", pairs(given(500)));
     COUNT("squares", squares(given(10000000)));
     COUNT("in_memory", in_memory(given(300), (void *)large));

@@ -89,11 +89,13 @@ def _count_loops(region: Region, attempt: _Attempt) -> Region:
     """Each step can make way for the others: a hoisted bound makes a loop counted, and so on inwards."""
     results = set(region.results)
     hoister = attempt.hoister = Hoister(region)
+    simple: Block = ()
     for _ in range(6):
         before = region.body
-        region = replace(region, body=simplified(region.body, results))
-        region = replace(region, body=simplified(with_counted_loops(region.body, attempt.unchecked), results))
-        region = replace(region, body=with_extrema_in_variables(region.body))
+        simple = simple if before == simple else simplified(before, results)
+        if (counted := with_counted_loops(simple, attempt.unchecked)) != simple:
+            simple = simplified(counted, results)
+        region = replace(region, body=with_extrema_in_variables(simple))
         region = hoister.hoisted(replace(region, body=with_scalar_locals(with_short_loops_unrolled(region))))
         region = hoister.hoisted(with_promoted_globals(region, hoister))
         if region.body == before:

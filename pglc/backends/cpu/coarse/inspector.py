@@ -5,6 +5,7 @@ from collections.abc import Sequence, Set
 from pglc.backends.cpu.coarse import abi
 from pglc.backends.cpu.coarse.writer import FAIL, LIKELY, BodyWriter, Group, Header, end_of, grouped
 from pglc.ir.llvm.cfg import Loop
+from pglc.ir.llvm.editing import with_function_attributes
 from pglc.ir.llvm.excerpt import substituted, unpromising, with_address
 from pglc.ir.llvm.instruction import Instruction, Operand
 from pglc.ir.llvm.stand_ins import HAS_PLAIN_HEAP
@@ -66,7 +67,12 @@ def prepare(checks: Checks, promotion: Promotion, existing: Set[str], allocates:
     writer.ret(i64(left))
     writer.start(FAIL)
     writer.ret(i64(0))
-    return writer.text(header("i64", "prepare", [ptr("%pglc.given"), _VALUES, _FOOTPRINT]))
+    return _small(writer.text(header("i64", "prepare", [ptr("%pglc.given"), _VALUES, _FOOTPRINT])))
+
+
+def _small(function: str) -> str:
+    """LLVM would unroll each summarised loop and copy it for each flag, which multiplies through a nest."""
+    return with_function_attributes(function, "optsize")
 
 
 class Inspector(BodyWriter):
@@ -103,7 +109,8 @@ class Inspector(BodyWriter):
         self.start(FAIL)
         self.ret(i64(-1))
         numbers = map(i64, ("%pglc.count", "%pglc.slack", "%pglc.thorough"))
-        return self.text(header("i64", "inspect", [_VALUES, _FOOTPRINT, ptr("%pglc.state"), *numbers]))
+        text = self.text(header("i64", "inspect", [_VALUES, _FOOTPRINT, ptr("%pglc.state"), *numbers]))
+        return _small(text)
 
     def _is_first(self, loop: Loop) -> str:
         """False only in a last trip that has come straight after the first."""

@@ -11,7 +11,7 @@ from pglc.backends.cpu.planning.workspace import with_workspace
 from pglc.costmodels.cpu.formula import Formula, cycles_formula
 from pglc.costmodels.cpu.nest import NestModel
 from pglc.costmodels.cpu.sizes import Guess, guess_for
-from pglc.ir.build import CASTS, FALSE, both, either, index, op, real, select, substitution
+from pglc.ir.build import CASTS, FALSE, both, either, index, negate, op, real, select, substitution
 from pglc.ir.dataflow import final_values, inputs, live_after_each
 from pglc.ir.decisions import Technique, decided, uses
 from pglc.ir.expr import Element, Expr, Op, is_op, nodes
@@ -24,6 +24,7 @@ from pglc.ir.stmt import Assign, Block, Call, For, Invoke, Store, assigned, walk
 from pglc.passes.legality.blame import notes_on, restrict_hint
 from pglc.passes.legality.facts import Facts
 from pglc.passes.legality.parity import with_even_sides
+from pglc.passes.removable import shortcuts
 from pglc.passes.transform.simplify import without_dead_code
 
 _WORTH_A_REGION = 0.85
@@ -165,6 +166,8 @@ def _require_an_effect(region: Region, facts: Facts) -> None:
     cases = [both(*filter(facts.is_constant, place.conditions)) for place in writes]
     if cases and not region.results:
         facts.insist(either(*cases), "it has something to do")
+    for each in shortcuts(region):
+        facts.insist(negate(each), "it uses what its inner loops compute")
 
 
 def _limit_checks(region: Region, context: Context) -> None:

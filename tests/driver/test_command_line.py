@@ -201,6 +201,7 @@ def test_a_compile_leaves_nothing_in_the_home_directory(project, monkeypatch):
         " c[i * n + j] += a[i * n + k] * b[k * n + j]; }"
     )
     run(PGLC, "-c", "product.c", "-fno-pglc-cache", **home)
+    assert not list((project / "home").rglob("*"))
     program = (
         "import pglc, sys; pglc.explain('product.c'); assert 'onnxruntime' in sys.modules\n"
         "from importlib.util import find_spec\n"

@@ -6,7 +6,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-enum { N = 20000 };
+enum { N = 400000 };
 double y[N];
 static ucontext_t way_out;
 static volatile int is_late, written;
@@ -22,11 +22,11 @@ __attribute__((noinline)) void fill(int terms)
 
 int main(void)
 {
-    fill(20);
+    fill(2);
     signal(SIGALRM, leave);
     getcontext(&way_out);
     if (!is_late)
-        ualarm(30000, 0), fill(100000);
+        ualarm(30000, 0), fill(2000);
     memset(y, 0, sizeof y);
     usleep(50000);
     for (volatile int i = 0; i < N; i++)

@@ -16,6 +16,7 @@ from pglc.frontend.folding import UNSURE
 from pglc.frontend.input_calls import input_of
 from pglc.frontend.instructions import source_name
 from pglc.frontend.library import library_function
+from pglc.frontend.text_calls import scans_text
 from pglc.ir.llvm import stand_ins
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.excerpt import excerpt, personality_of, substituted, type_of
@@ -49,7 +50,7 @@ MARKERS = (
     f"declare void {NEXT}(...) noduplicate nomerge nounwind willreturn memory(inaccessiblemem: readwrite)\n"
     f"declare void {STOP}() cold noreturn nounwind memory(inaccessiblemem: readwrite)"
 )
-_NOT_FOR_SPEED = frozenset(("optnone", "strictfp", "minsize", "noimplicitfloat", "naked", "returns_twice"))
+NOT_FOR_SPEED = frozenset(("optnone", "strictfp", "minsize", "noimplicitfloat", "naked", "returns_twice"))
 _FLOAT_OPERATIONS = frozenset("fadd fsub fmul fdiv fcmp".split())
 _HOST_ONLY = frozenset("atomicrmw cmpxchg fence va_arg callbr indirectbr".split())
 _HINTS = ("@llvm.assume", "@llvm.lifetime", "@llvm.experimental.noalias", "@llvm.prefetch", "@llvm.invariant")
@@ -75,7 +76,7 @@ class Use(Enum):
 
 _USES = {
     **dict.fromkeys(("@llvm.stacksave.p0", "@llvm.stackrestore.p0"), Use.STACK),
-    **dict.fromkeys("@sprintf @snprintf @strlen @strcmp @strncmp @memcmp @bcmp".split(), Use.STRING),
+    **dict.fromkeys("@sprintf @snprintf @strcmp @strncmp @memcmp @bcmp".split(), Use.STRING),
     **{f"@{name}": Use.OUTPUT for name in (*_WRITERS, "fwrite")},
     **dict.fromkeys(("@malloc", "@calloc", "@_Znwm", "@_Znam", NEW), Use.ALLOCATE),
     **dict.fromkeys(("@free", "@_ZdlPv", "@_ZdaPv", "@_ZdlPvm", "@_ZdaPvm", DELETE), Use.FREE),
@@ -99,6 +100,8 @@ def use_of(module: Module, call: Instruction) -> Use:
         return Use.UNKNOWN if "nobuiltin" in attributes else _USES[callee]
     if input_of(module, call):
         return Use.INPUT
+    if scans_text(module, call):
+        return Use.STRING
     if callee.startswith(_HINTS):
         return Use.HINT
     library = library_function(module, call)
@@ -178,7 +181,7 @@ class Outliner:
         ends = loop.latches if loop else [each for each in flow.order if _ends_in(function, each, "ret")]
         labels = loop.blocks if loop else flow.leading_to(ends)
         summary = Summary(may_stop=not loop and len(labels) < len(flow.order))
-        if not _NOT_FOR_SPEED.isdisjoint(module.attributes_of(function.signature)):
+        if not NOT_FOR_SPEED.isdisjoint(module.attributes_of(function.signature)):
             summary.obstacle = f"{_named(function.name)} is marked not to be optimised for speed"
         for label in sorted(labels, key=flow.order.__getitem__):
             depth = sum(label in each.blocks for each in (loop.nested() if loop else flow.all_loops)) - bool(
@@ -334,11 +337,13 @@ class Outline:
     def check(self) -> None:
         outside = set(self.flow.predecessors[self.loop.header]) - self.loop.blocks
         if len(self.loop.latches) != 1 or len(outside) != 1:
-            raise Refusal(Obstacle.CONTROL_FLOW, "it has several ways in")
+            raise Refusal(Obstacle.CONTROL_FLOW, "a goto leads into it or back to its start")
         if not SLOT_TYPES.issuperset(
             [*(each.type for each in self.phis), *(each.type for each in self.inputs)]
         ):
-            raise Refusal(Obstacle.OPERATION, "a value wider than 64 bits enters it")
+            raise Refusal(
+                Obstacle.OPERATION, "it uses a long double, vector or 128-bit variable from outside it"
+            )
 
     def text(self) -> str:
         function, header, writer = self.flow.function, self.loop.header, Writer("iteration")

@@ -1,6 +1,6 @@
 """Finds the functions that call themselves more than once, and takes each out with its helpers inlined."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from pglc.frontend.loops import Program
@@ -21,12 +21,16 @@ _IN_MEMORY = ("byval", "sret", "inalloca", "nest")
 
 @dataclass(frozen=True)
 class Recursion:
-    """`entries` are the calls from outside it, each with its caller."""
+    """`entries` are the calls from outside it, each with its caller.
+
+    `extents` has the most bytes that they pass in each parameter which is the start of a whole object.
+    """
 
     module: Module
     function: Function
     summary: Summary
     entries: tuple[tuple[Function, Instruction], ...]
+    extents: Mapping[int, int]
 
     def flattened(self) -> Module:
         helpers = [each for each in self.summary.inlined if each is not self.function]
@@ -53,7 +57,19 @@ def recursions(program: Program) -> Iterator[Recursion]:
         )
         summary = outliner.of_callee(function, function) if entries and _fits_a_record(function) else None
         if summary and _is_simple(summary):
-            yield Recursion(module, function, summary, entries)
+            sizes = {
+                at: [_object_bytes(program, caller, call.values[at]) for caller, call in entries]
+                for at, each in enumerate(function.signature.args)
+                if each.type == "ptr"
+            }
+            extents = {at: max(each) for at, each in sizes.items() if all(each)}
+            yield Recursion(module, function, summary, entries, extents)
+
+
+def _object_bytes(program: Program, function: Function, pointer: str) -> int:
+    while (step := function.defined_by(pointer, "getelementptr")) and set(step.values[1:]) == {"0"}:
+        pointer = step.values[0]
+    return program.provenance.of_pointer(function, pointer).object_bytes
 
 
 def _branches(flow: Flow) -> bool:

@@ -5,7 +5,7 @@
 Such a loop changes nothing but its counters, so any iterations that are known to go on may be skipped.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from pglc.ir.llvm.instruction import Instruction, Operand, integer_of, targets
 from pglc.ir.llvm.layout import Layout
 from pglc.support.reachability import reachable
 
-_ELEMENTS = frozenset("i8 i16 i32 i64 ptr float double".split())
+ELEMENTS = frozenset("i8 i16 i32 i64 ptr float double".split())
 _SHIFTS = ("shl", "lshr", "ashr")
 _LANEWISE = frozenset(
     """add sub mul and or xor shl lshr ashr icmp select sext zext trunc freeze phi
@@ -25,7 +25,6 @@ _LANEWISE = frozenset(
 _LANEWISE_INTRINSICS = ("abs", "fabs", "smin", "smax", "umin", "umax")
 _HARMLESS_FLAGS = frozenset("nsw nuw nneg exact disjoint samesign tail".split())
 _MOST_INSTRUCTIONS = 48
-_WIDEST_SPREAD = 4  # elements from one iteration to the next
 _FEW_TRIPS = 16  # which clang unrolls whole
 
 
@@ -42,38 +41,46 @@ class NoSearch(Exception):
     pass
 
 
-class Search:
+class Lookahead:
     """What decides whether the next iterations go on, in terms of the values of one that has just done so.
 
     Values are `fixed`, or move by a step, or follow from the `streams`, which are the loads that move.
     `settled` are the conditions that need no lanes, since they are fixed or among the `limits`.
     """
 
+    widest_spread = 4  # elements from one iteration to the next
+
     def __init__(self, flow: Flow, loop: Loop, layout: Layout) -> None:
         self.flow, self.loop, self.layout = flow, loop, layout
-        body = flow.instructions_of(loop) if len(loop.latches) == 1 and not loop.children else []
-        if not 0 < len(body) <= _MOST_INSTRUCTIONS or not all(map(_has_no_effect, body)):
-            raise NoSearch
         ways_in = [
             it
             for it in flow.predecessors[loop.header]
             for to in targets(flow.function.blocks[it].lines)
             if to == loop.header
         ]
-        if len(ways_in) != 2:
+        if len(ways_in) != 2 or len(loop.latches) != 1:
             raise NoSearch
         self.preheader, self.latch = ways_in
-        self.definitions = {each.name: each for each in body if each.name}
+        self.body = flow.instructions_of(loop)
+        self.definitions = {each.name: each for each in self.body if each.name}
+        self.counters: dict[Instruction, int] = {}
+        self.forget()
+
+    def forget(self) -> None:
         self.step, self.is_fixed = cache(self._step), cache(self._is_fixed)
         self.limits: list[Limit] = []
         self.settled: dict[str, bool] = {}
-        self.counters = {each: self._own_step(each) for each in flow.function.blocks[loop.header].phis}
-        tested = [each for label in flow.blocks_of(loop) for each in self._tested(label)]
-        needed = [self.definitions[each] for each in reachable(self._moving(tested), self._operands)]
-        self.streams = {each: self._stride(each) for each in body if each.opcode == "load" and each in needed}
-        self.has_floats = any(each.opcode == "fcmp" for each in needed)
-        if not self.streams or self._is_short() or not any(map(self._leaves_on_data, loop.blocks)):
-            raise NoSearch
+
+    def follow_tests(self, labels: Iterable[str]) -> None:
+        tested = [each for label in labels for each in self._tested(label)]
+        self.in_lanes = [self.definitions[each] for each in reachable(self._moving(tested), self._operands)]
+        loads = (each for each in self.body if each.opcode == "load" and each in self.in_lanes)
+        self.streams = {each: self._stride(each) for each in loads}
+        self.has_floats = any(each.opcode == "fcmp" for each in self.in_lanes)
+
+    def ways_into(self, label: str) -> list[str]:
+        """Of an iteration that may be skipped."""
+        return self.flow.predecessors[label]
 
     def is_always_run(self, label: str) -> bool:
         return self.flow.dominates(label, self.latch)
@@ -97,7 +104,7 @@ class Search:
 
     def _own_step(self, phi: Instruction) -> int:
         terms = [term for each in self._increments(phi) for term in self._terms(each)[1:]]
-        if phi.type not in _ELEMENTS or any(integer_of(value) is None for value, _ in terms):
+        if phi.type not in ELEMENTS or any(integer_of(value) is None for value, _ in terms):
             raise NoSearch
         return sum(int(value) * factor for value, factor in terms)
 
@@ -148,13 +155,6 @@ class Search:
             return False
         return source.opcode in ("load", "phi") or any(map(self._reads, source.values))
 
-    def _leaves_on_data(self, label: str) -> bool:
-        block = self.flow.function.blocks[label]
-        is_exit = not self.loop.blocks.issuperset(block.successors)
-        return is_exit and (
-            not self.is_always_run(label) or any(map(self._reads, block.instructions[-1].values))
-        )
-
     def _tested(self, label: str) -> list[str]:
         end = self.flow.function.blocks[label].instructions[-1]
         stays = [each in self.loop.blocks for each in targets([end.text])]
@@ -192,27 +192,26 @@ class Search:
         source = self.definitions[value]
         if source.opcode == "load":
             return []
-        is_lanewise = source.opcode in _LANEWISE or intrinsic_name(source.callee) in _LANEWISE_INTRINSICS
         if (
-            not is_lanewise
-            or source in self.counters
+            not self._is_lanewise(source)
             or not source.flags <= _HARMLESS_FLAGS
-            or not all(each.type in _ELEMENTS or each.type == "i1" for each in source.operands)
-            or source.type not in (*_ELEMENTS, "i1")
+            or not all(each.type in ELEMENTS or each.type == "i1" for each in source.operands)
+            or source.type not in (*ELEMENTS, "i1")
             or (source.opcode in _SHIFTS and integer_of(source.values[1]) is None)
         ):
             raise NoSearch
         return self._moving(source.values)
 
+    def _is_lanewise(self, source: Instruction) -> bool:
+        return source not in self.counters and (
+            source.opcode in _LANEWISE or intrinsic_name(source.callee) in _LANEWISE_INTRINSICS
+        )
+
     def _stride(self, load: Instruction) -> int:
-        if (
-            load.type not in _ELEMENTS
-            or load.address.type != "ptr"
-            or not self.is_always_run(load.block.label)
-        ):
+        if load.type not in ELEMENTS or load.address.type != "ptr":
             raise NoSearch
         stride, size = self.step(load.address.value), self.layout.size(load.type)
-        if stride % size or not 0 < abs(stride) <= _WIDEST_SPREAD * size:
+        if stride % size or not 0 < abs(stride) <= self.widest_spread * size:
             raise NoSearch
         return stride
 
@@ -222,9 +221,30 @@ class Search:
         return any(0 < (integer_of(each) or 0) <= _FEW_TRIPS for each in ends)
 
 
+class Search(Lookahead):
+    def __init__(self, flow: Flow, loop: Loop, layout: Layout) -> None:
+        if loop.children:
+            raise NoSearch
+        super().__init__(flow, loop, layout)
+        if len(self.body) > _MOST_INSTRUCTIONS or not all(map(_has_no_effect, self.body)):
+            raise NoSearch
+        self.counters = {each: self._own_step(each) for each in flow.function.blocks[loop.header].phis}
+        self.follow_tests(flow.blocks_of(loop))
+        are_read = self.streams and all(self.is_always_run(each.block.label) for each in self.streams)
+        if not are_read or self._is_short() or not any(map(self._leaves_on_data, loop.blocks)):
+            raise NoSearch
+
+    def _leaves_on_data(self, label: str) -> bool:
+        block = self.flow.function.blocks[label]
+        is_exit = not self.loop.blocks.issuperset(block.successors)
+        return is_exit and (
+            not self.is_always_run(label) or any(map(self._reads, block.instructions[-1].values))
+        )
+
+
 def _is_small(step: int, type: str) -> bool:
     """So that no arithmetic on it wraps, even in eight bits."""
-    return type in _ELEMENTS and abs(step) < (64 if type == "i8" else 1 << 14)
+    return type in ELEMENTS and abs(step) < (64 if type == "i8" else 1 << 14)
 
 
 def _has_no_effect(instruction: Instruction) -> bool:

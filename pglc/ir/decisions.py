@@ -38,6 +38,7 @@ class Technique(Enum):
     SMALL_SIZE = "a version for when its size is {}"
     INSPECTOR = "an inspection of its indices"
     VECTOR_SEARCH = "searched a vector at a time"
+    SIEVE = "its test made in SIMD lanes, and the iterations that pass it run in order"
 
     COARSE_THREADS = "threads, with all that it calls"
     INSPECTED_THREADS = "threads, after an inspection of its addresses"

@@ -14,7 +14,8 @@ GPU_LONG_OPERATIONS, GPU_CALL_OPERATIONS = 12, 30  # the additions that would ta
 
 # What the runtime computes in AVX2, as runtime/math_lanes.h lists it, with the cycles for each lane.
 LANE_FUNCTIONS = {
-    "expf": 3, "logf": 3, "powf": 8, "sinf": 3, "cosf": 3, "exp": 6, "log": 9, "pow": 15, "sin": 15, "cos": 15
+    "expf": 3, "logf": 3, "powf": 8, "sinf": 3, "cosf": 3, "tanhf": 4,
+    "exp": 6, "log": 9, "pow": 15, "sin": 15, "cos": 15, "tanh": 8,
 }  # fmt: skip
 LANE_FUNCTION_BYTES = 32  # of arguments, at least
 

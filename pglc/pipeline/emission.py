@@ -57,7 +57,7 @@ class Emission:
         host = with_dispatch(self.module, self.dispatches, self.coarse, self.tasks)
         host = without_vectorising(host, misvectorised_loops(self.module))
         host = with_size_versions(host, self.sizes) if self.sizes else host
-        return with_skipping(host, self.searches) if self.searches else host
+        return with_skipping(host, self.searches) if self.searches or self.coarse else host
 
     def region_objects(self, store: Store | None = None, *beside: Callable[[], object]) -> list[bytes]:
         """Position-independent objects that define the hidden symbols which the host module needs.

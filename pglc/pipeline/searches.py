@@ -1,38 +1,63 @@
-"""Chooses the searches that are to run a vector at a time. They stay in the host, and need no region."""
+"""Chooses the searches and sieves that are to run a vector at a time. They stay in the host."""
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 
 from pglc.frontend.loops import Program, SourceLoop
-from pglc.frontend.searches import Search, search_in
+from pglc.frontend.outline import NOT_FOR_SPEED
+from pglc.frontend.searches import Lookahead, Search, search_in
+from pglc.frontend.sieves import sieve_in
 from pglc.ir.decisions import HOST, Applied, Technique, decided
-from pglc.ir.remarks import Refusal
+from pglc.ir.llvm.cfg import Flow
+from pglc.ir.remarks import Obstacle, Refusal
+from pglc.passes.small_loops import small_loops, with_small_loops_unrolled
 from pglc.pipeline.placement import Placement
 
-_APPLIED = Applied((decided(Technique.VECTOR_SEARCH),))
 _SMALL_OBJECT_BYTES = 64  # which LLVM may keep in registers, unless its address is hidden
 
 
 def choose_searches(program: Program, placement: Placement) -> Iterator[tuple[str, str]]:
     """The name of each one's function, and the label of its header."""
-    for flow in (each for each in program.live_flows if each.function.name not in program.barred):
-        for loop in (SourceLoop(program, flow, each) for each in flow.all_loops if not each.children):
-            with suppress(Refusal), placement.contained():
-                search = search_in(flow, loop.loop, program.provenance.layout)
-                if search and "+sse2" in loop.machine.features and _may_be_long(loop, search):
-                    loop.screen()
-                    placement.admit(loop, search.has_floats)
-                    outcome = placement.outcome_of(loop)
-                    if HOST not in outcome.devices:
-                        outcome.verdicts = {HOST: _APPLIED} | outcome.verdicts | {HOST: _APPLIED}
-                        outcome.obstacle = None
-                    yield flow.function.name, loop.loop.header
+    module, layout = program.module, program.provenance.layout
+    flows = (each for each in program.live_flows if each.function.name not in program.barred)
+    loops = [SourceLoop(program, flow, each) for flow in flows for each in flow.all_loops]
+    unrolled = cache(lambda: with_small_loops_unrolled(module, ((it.flow, it.loop) for it in loops)))
+
+    def found_in(loop: SourceLoop) -> Lookahead | None:
+        if not small_loops(loop.flow, loop.loop):
+            return search_in(loop.flow, loop.loop, layout) or sieve_in(module, loop.flow, loop.loop, layout)
+        flow = Flow(unrolled().functions[loop.flow.function.name])
+        same = (each for each in flow.all_loops if each.header == loop.loop.header)
+        return next((sieve_in(unrolled(), flow, each, layout) for each in same), None)
+
+    for loop in loops:
+        with suppress(Refusal), placement.contained():
+            if "+sse2" in loop.machine.features and (search := found_in(loop)) and _may_be_long(loop, search):
+                _check(loop, search)
+                placement.admit(loop, search.has_floats)
+                outcome = placement.outcome_of(loop)
+                if HOST not in outcome.devices:
+                    how = Technique.VECTOR_SEARCH if isinstance(search, Search) else Technique.SIEVE
+                    verdict = {HOST: Applied((decided(how),))}
+                    outcome.verdicts, outcome.obstacle = verdict | outcome.verdicts | verdict, None
+                yield loop.flow.function.name, loop.loop.header
 
 
-def _may_be_long(loop: SourceLoop, search: Search) -> bool:
+def _check(loop: SourceLoop, search: Lookahead) -> None:
+    """A sieve's survivors run as they were written, so they may do anything."""
+    if isinstance(search, Search):
+        loop.screen()
+    loop.check_allowed()
+    if not NOT_FOR_SPEED.isdisjoint(loop.module.attributes_of(loop.flow.function.signature)):
+        raise Refusal(Obstacle.DISABLED, "its function is marked not to be optimised for speed")
+
+
+def _may_be_long(loop: SourceLoop, search: Lookahead) -> bool:
     """A file is compiled again for its searches, which one that runs once would not repay."""
     function, provenance = loop.flow.function, loop.program.provenance
-    roots = (root for each in search.streams for root in provenance.roots(function, each.address.value))
+    streams = search.streams if isinstance(search, Search) else ()  # a sieve's loop is known not to be short
+    roots = (root for each in streams for root in provenance.roots(function, each.address.value))
     if any(0 < provenance.of_pointer(function, each).object_bytes <= _SMALL_OBJECT_BYTES for each in roots):
         return False
     return not loop.program.effort.runs_once(function, loop.flow.dominator[loop.loop.header])

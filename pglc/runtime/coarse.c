@@ -30,7 +30,8 @@ static void skip(pglc_loop *loop, int64_t runs, int64_t patience)
 static void give_back(void *unused)
 {
     (void)unused;
-    pglc_stop_catching_faults();
+    if (shared_round.chunks)
+        pglc_stop_catching_faults(&shared_round.chunks->attempt);
     atomic_store_explicit(&is_busy, false, memory_order_release);
 }
 

@@ -5,8 +5,7 @@
 #define PGLC_COARSE_H
 
 #include "call.h"
-
-#include <setjmp.h>
+#include "faults.h"
 
 #define PGLC_NEVER INT64_MAX
 
@@ -82,8 +81,7 @@ typedef struct pglc_chunk {
     struct pglc_round *round;
     int64_t number, error;
     _Atomic bool has_succeeded;
-    _Atomic pthread_t thread; /* while it runs */
-    jmp_buf recovery;
+    pglc_attempt attempt;
 } pglc_chunk;
 
 _Static_assert(offsetof(pglc_chunk, state) == 88, "the compiler lays a chunk out so");

@@ -2,14 +2,12 @@
 #include "coarse_draws.h"
 #include "coarse_input.h"
 #include "coarse_memo.h"
-#include "float_state.h"
 #include "system.h"
 #include "team.h"
 
-#include <signal.h>
 #include <stdio.h>
 
-enum { TAG_SHIFT = 56, FAULT_COUNT = 3, CYCLES_PER_LOG_BYTE = 32, MOST_OWN_BYTES = 1 << 26 };
+enum { TAG_SHIFT = 56, CYCLES_PER_LOG_BYTE = 32, MOST_OWN_BYTES = 1 << 26 };
 
 static int64_t padded(int64_t bytes) { return (bytes + 7) & -8; }
 
@@ -101,79 +99,14 @@ static void give_own_memory(const pglc_round *round, pglc_chunk *chunk, int64_t 
     }
 }
 
-static const int faults[FAULT_COUNT] = { SIGSEGV, SIGBUS, SIGFPE };
-static struct sigaction own_handlers[FAULT_COUNT]; /* the program's */
-static pglc_round *_Atomic catching;
-
-#if defined(__x86_64__)
-enum { CAN_CATCH_FAULTS = true };
-#else
-enum { CAN_CATCH_FAULTS = false };
-#endif
-
-/* By a name that fortified headers leave alone, and that modules.c does not take for the program's own jump. */
-extern _Noreturn void jump_back(jmp_buf, int) __asm__("_longjmp");
-
 void pglc_close_windows(pglc_chunk *chunk, int64_t bytes) { memset(chunk->locals, 0, (size_t)bytes); }
-void pglc_abandon(pglc_chunk *chunk) { jump_back(chunk->recovery, 1); }
+void pglc_abandon(pglc_chunk *chunk) { pglc_stop_attempt(&chunk->attempt); }
 void pglc_write_word(uint64_t word, size_t size, size_t count, void *stream) { fwrite(&word, size, count, stream); }
 
-/* A fault in a chunk only stops it. If it is a real one, the host meets it again in its own loop. */
-static void on_fault(int number, siginfo_t *information, void *context)
+static bool execute(void *argument)
 {
-    pglc_round *round = atomic_load(&catching);
-    for (int64_t i = 0; round && information->si_code > 0 && i < round->chunk_count; i++)
-        if (atomic_load(&round->chunks[i].thread) == pthread_self())
-            pglc_abandon(&round->chunks[i]);
-    const struct sigaction *own = &own_handlers[number == SIGSEGV ? 0 : number == SIGBUS ? 1 : 2];
-    if (own->sa_handler == SIG_DFL || own->sa_handler == SIG_IGN) {
-        sigaction(number, own, NULL);
-        if (information->si_code <= 0)
-            raise(number);
-    } else if (own->sa_flags & SA_SIGINFO) {
-        own->sa_sigaction(number, information, context);
-    } else {
-        own->sa_handler(number);
-    }
-}
-
-static void catch_faults(pglc_round *round)
-{
-    const struct sigaction action = { .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER };
-    if (atomic_exchange(&catching, round))
-        return;
-    for (int i = 0; i < FAULT_COUNT; i++)
-        sigaction(faults[i], &action, &own_handlers[i]);
-}
-
-void pglc_stop_catching_faults(void)
-{
-    if (!atomic_load_explicit(&catching, memory_order_relaxed))
-        return;
-    for (int i = 0; i < FAULT_COUNT; i++) {
-        struct sigaction found;
-        sigaction(faults[i], &own_handlers[i], &found);
-        if (found.sa_sigaction != on_fault) /* another thread has set one meanwhile */
-            sigaction(faults[i], &found, NULL);
-    }
-    atomic_store(&catching, NULL);
-}
-
-static bool blocks_faults(void)
-{
-    uint64_t blocked = 0;
-    pglc_syscall(SYS_rt_sigprocmask, SIG_BLOCK, 0, (long)&blocked, sizeof blocked);
-    return blocked << 1 & (1 << SIGSEGV | 1 << SIGBUS | 1 << SIGFPE);
-}
-
-__attribute__((noinline)) static bool survives(pglc_round *round, pglc_chunk *chunk)
-{
-    const uint32_t modes = pglc_float_modes(), flags = pglc_float_flags();
-    if (_setjmp(chunk->recovery)) {
-        pglc_adopt_float_state(modes, flags); /* the kernel gives a handler the default ones */
-        return false;
-    }
-    atomic_store_explicit(&chunk->thread, pthread_self(), memory_order_relaxed);
+    pglc_chunk *chunk = argument;
+    const pglc_round *round = chunk->round;
     return round->loop->execute[round->footprint.defers_updates](round->values, chunk);
 }
 
@@ -183,8 +116,7 @@ static void run_chunk(pglc_round *round, pglc_chunk *chunk, int64_t worker)
         return;
     errno = 0;
     give_own_memory(round, chunk, worker);
-    bool has_succeeded = survives(round, chunk);
-    atomic_store_explicit(&chunk->thread, 0, memory_order_relaxed);
+    bool has_succeeded = pglc_survives(&chunk->attempt, execute, chunk);
     chunk->error = errno;
     atomic_store_explicit(&chunk->has_succeeded, has_succeeded, memory_order_release);
     for (int64_t later = chunk->number + 1; !has_succeeded && later < round->chunk_count; later++)
@@ -292,8 +224,6 @@ static pglc_result run_chunked(pglc_round *round, int64_t iterations, int64_t ch
     pglc_result result = { 0 };
     if (!round->chunks && !(round->chunks = pglc_map(PGLC_MOST_CHUNKS * sizeof(pglc_chunk))))
         return result;
-    if (may_stop && !atomic_load(&catching) && (!CAN_CATCH_FAULTS || blocks_faults()))
-        return result;
     pglc_limit_logs(cycles / (chunks * CYCLES_PER_LOG_BYTE));
     if (!pglc_recall(round, (pglc_question){ loop, iterations, chunks, detail }, &result.has_ended)) {
         if (!cut_into_chunks(round, iterations, chunks, detail, &result))
@@ -303,14 +233,13 @@ static pglc_result run_chunked(pglc_round *round, int64_t iterations, int64_t ch
         pglc_remember(round, result.has_ended, cycles);
     }
     start_chunks(round);
-    /* The pool looks at the program's handlers when it is hired, so that comes first. */
     bool is_forced = pglc_state_of(round->call)->settings.device == PGLC_DEVICE_CPU;
     if (pglc_hire_team(round->call, round->chunk_count, cycles).size < 2 && !is_forced)
         return (pglc_result){ .has_ended = result.has_ended && round->chunk_count < 2 };
     if (!reserve_own_memory(round, pglc_min(round->call->threads, round->chunk_count)))
         return (pglc_result){ 0 };
-    if (may_stop)
-        catch_faults(round);
+    if (may_stop && !pglc_catch_faults(&round->chunks->attempt, sizeof(pglc_chunk), PGLC_MOST_CHUNKS))
+        return (pglc_result){ 0 };
     round->is_in_order = loop->flags & (PGLC_LOOP_LOGS_EVENTS | PGLC_LOOP_MAY_STOP) || round->footprint.defers_updates;
     round->committed = 0;
     atomic_store_explicit(&round->claimed, 0, memory_order_relaxed);

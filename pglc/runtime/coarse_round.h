@@ -38,8 +38,6 @@ pglc_result pglc_run_round(pglc_round *round, int64_t iterations, int64_t chunks
 /* The bytes that the next iteration touches, as a measure of its size. */
 int64_t pglc_measure_iteration(pglc_round *round);
 
-/* Gives the program its own handlers of faults back, if a round has them. */
-void pglc_stop_catching_faults(void);
 void pglc_free_round(pglc_round *round);
 
 #pragma GCC visibility pop

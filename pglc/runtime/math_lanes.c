@@ -1,4 +1,4 @@
-/* exp, log, pow, sin and cos in AVX2.
+/* exp, log, pow, sin, cos and tanh in AVX2.
  *
  * glibc computes each with extra precision, and rounds once. Here they are computed with extra precision too. If the
  * whole interval that glibc's value can lie in rounds to one number, that is its result, whichever variant of the
@@ -7,7 +7,7 @@
  * Each interval is the bound that glibc's source states, and the error of the code here. logf, sinf and cosf have
  * bounds so wide that too many lanes would be in doubt. For those, the value computed is that of the polynomial by
  * which glibc approximates the function, and the interval only has to cover the rounding of doubles.
- * tanh is not here, since glibc computes it with no extra precision.
+ * tanh has no extra precision in glibc, so its lanes follow the library's steps, and allow for any that it may fuse.
  *
  * `python -m tests.floats.exhaustive` compares them all with the library. */
 #include "math_lanes.h"
@@ -274,6 +274,51 @@ INLINE longs sine(doubles x, unsigned quarters, doubles *result)
 
 INLINE longs sin_of(doubles x, doubles unused, doubles *result) { return (void)unused, sine(x, 0, result); }
 INLINE longs cos_of(doubles x, doubles unused, doubles *result) { return (void)unused, sine(x, 1, result); }
+
+/* tanh |x| is 1 - 2 / (t + 2) for t = expm1(2 |x|), or below 1 it is -t / (t + 2) for t = expm1(-2 |x|). expm1 is
+ * fdlibm's: it takes k ln 2 off its argument, approximates the rest by a ratio, and has a formula for each range of k.
+ * `lowest` and `low` are where k becomes -1 and -2, and from `high` on, 1 - 2^-k is not used.
+ *
+ * Builds of glibc fuse different multiply-adds in it. Where k and r are the same either way, that moves only the small
+ * `product`, by less than 14 unit roundoffs. All later steps are monotonic, so they are made for both ends. */
+#pragma STDC FP_CONTRACT OFF
+#define CHOOSE(mask, yes, no) ((__typeof__(yes))(((bits)(mask) & (bits)(yes)) | (~(bits)(mask) & (bits)(no))))
+#define DEFINE_TANH(name, type, integers, suffix, places, ln2_high, ln2_low, lowest, low, high, series) \
+    INLINE integers name##_of(type##s x, type##s unused, type##s *result) \
+    { \
+        typedef integers bits; \
+        const type roundoff = (type)0.5 / (INT64_C(1) << places); \
+        const type##s zero = { 0 }, one = zero + 1, half = one / 2, size = (type##s)((bits)x & ~(bits)-zero); \
+        const bits is_small = (bits)(size < 1), is_zero = (bits)((bits)size == 0); \
+        type##s y = 2 * CHOOSE(size < 22, size, zero + 22), k = _mm256_floor_##suffix((type)LOG2_E * y + half); \
+        bits is_sure = (bits)(k == _mm256_floor_##suffix(_mm256_fmadd_##suffix(zero + (type)LOG2_E, y, half))); \
+        k = CHOOSE(y < lowest, zero, CHOOSE(y < low, one, k)); \
+        y = CHOOSE(is_small, -y, y), k = CHOOSE(is_small, 0 - k, k); \
+        const type##s whole = y - k * ln2_high, part = k * ln2_low, r = whole - part, lost = whole - r - part; \
+        is_sure &= (bits)(r == _mm256_fnmadd_##suffix(k, zero + ln2_low, whole)); \
+        const type##s h = r * (r * half), ratio = series, u = 3 - ratio * (r * half); \
+        const type##s product = r * (h * ((ratio - u) / (6 - r * u)) - lost); \
+        const type##s error = (type##s)((bits)product & ~(bits)-zero) * (14 * roundoff) + (type##s)((bits)part & ~(bits)-zero) * (4 * roundoff); \
+        const bits exponent = (bits)(k + (type)(3 * (INT64_C(1) << (places - 1)))) << places; \
+        const type##s scale = (type##s)((bits)one + exponent), inverse = (type##s)((bits)one - exponent); \
+        type##s ends[2]; \
+        _Pragma("GCC unroll 2") for (int end = 0; end < 2; end++) { \
+            const type##s e = (end ? product + error : product - error) - lost - h; \
+            type##s t = CHOOSE(k < high, 1 - inverse - (e - r), r - (e + inverse) + 1) * scale; \
+            t = CHOOSE((k < -1) | (k > 56), (1 - (e - r)) * scale - 1, t); \
+            t = CHOOSE(k == 0, r - e, CHOOSE(k == -1, (r - e) * half - half, t)); \
+            const type##s quotient = CHOOSE(is_small, -t, zero + 2) / (t + 2); \
+            ends[end] = CHOOSE(is_small, quotient, 1 - quotient); \
+        } \
+        *result = (type##s)(((bits)ends[0] & ~is_zero) | ((bits)x ^ (bits)size)); \
+        return (void)unused, (is_sure & (bits)(ends[0] == ends[1]) & (bits)(size > (type)0x1p-24)) | is_zero; \
+    }
+
+DEFINE_TANH(tanhf, float, ints, ps, 23, 0x1.62e3p-1f, 0x1.2fefa2p-17f, 0x1.62e432p-2f, 0x1.0a2b24p+0f, 23,
+            1 + h * (-0x1.111112p-5f + h * (0x1.a01a02p-10f + h * (-0x1.4ce19ap-14f + h * (0x1.0cfca8p-18f + h * -0x1.afdb76p-23f)))))
+DEFINE_TANH(tanh, double, longs, pd, 52, 0x1.62e42feep-1, 0x1.a39ef35793c76p-33, 0x1.62e43p-2, 0x1.0a2b2p+0, 20,
+            1 + h * -0x1.11111111110f4p-5 + h * h * (0x1.a01a019fe5585p-10 + h * -0x1.4ce199eaadbb7p-14) +
+                h * h * (h * h) * (0x1.0cfca86e65239p-18 + h * -0x1.afdb76e09c32dp-23))
 
 #define SIGNS_float(x) _mm256_movemask_ps((floats)(x))
 #define SIGNS_double(x) _mm256_movemask_pd((doubles)(x))

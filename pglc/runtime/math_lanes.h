@@ -6,8 +6,8 @@
 
 /* Each has a name, a type and a number of arguments. The compiler lists them in ir/operations.py. */
 #define PGLC_MATH_FUNCTIONS(X) \
-    X(expf, float, 1) X(logf, float, 1) X(powf, float, 2) X(sinf, float, 1) X(cosf, float, 1) \
-    X(exp, double, 1) X(log, double, 1) X(pow, double, 2) X(sin, double, 1) X(cos, double, 1)
+    X(expf, float, 1) X(logf, float, 1) X(powf, float, 2) X(sinf, float, 1) X(cosf, float, 1) X(tanhf, float, 1) \
+    X(exp, double, 1) X(log, double, 1) X(pow, double, 2) X(sin, double, 1) X(cos, double, 1) X(tanh, double, 1)
 
 /* `arguments` holds each lane's first argument, and then each lane's second. There are at most 64 lanes, and they
  * fill a multiple of 32 bytes. Returns a bit for each lane whose result is surely the library's, and for which the

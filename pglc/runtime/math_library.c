@@ -39,10 +39,11 @@ static const char *holder_of(uintptr_t address)
     return address && dl_iterate_phdr(find_holder, &state) ? state.path : "";
 }
 
-static bool is_known_release(const char *version)
+/* Release 2.41 computes tanhf in another way. */
+static bool is_known_release(enum pglc_math_function function, const char *version)
 {
     int minor = strlen(version) == 4 && !strncmp(version, "2.", 2) ? (version[2] - '0') * 10 + version[3] - '0' : 0;
-    return minor >= OLDEST_RELEASE && minor <= NEWEST_RELEASE;
+    return minor >= OLDEST_RELEASE && minor <= (function == PGLC_MATH_tanhf ? 40 : NEWEST_RELEASE);
 }
 
 static bool is_libm_beside(const char *path, const char *libc)
@@ -55,12 +56,11 @@ static bool is_libm_beside(const char *path, const char *libc)
 /* At load time, since the loader's list has a lock. */
 PGLC_AT_LOAD static void identify_library(void)
 {
-    if (!dl_iterate_phdr || !gnu_get_libc_version || !is_known_release(gnu_get_libc_version()) ||
-        pglc_machine_isa() < PGLC_ISA_AVX2)
+    if (!dl_iterate_phdr || !gnu_get_libc_version || pglc_machine_isa() < PGLC_ISA_AVX2)
         return;
     const char *libc = holder_of((uintptr_t)gnu_get_libc_version());
 #define IDENTIFY(name, type, arity) \
-    if (is_libm_beside(holder_of((uintptr_t)library_##name), libc)) \
+    if (is_known_release(PGLC_MATH_##name, gnu_get_libc_version()) && is_libm_beside(holder_of((uintptr_t)library_##name), libc)) \
         awaiting_sample |= UINT32_C(1) << PGLC_MATH_##name;
     PGLC_MATH_FUNCTIONS(IDENTIFY)
 }

@@ -1,4 +1,4 @@
-/* Recursive functions as tasks. To the rest of the runtime each is a region, whose version calls one of the two
+/* Recursive functions as tasks. To the rest of the runtime each is a region, whose version calls one of the
  * drivers here. A *record* is the arguments of one call, a word each, then its result, and then any tallies.
  * The compiler lays out the public parts itself (pglc/backends/cpu/recursion/clone.py). */
 #ifndef PGLC_RECURSION_H
@@ -6,7 +6,7 @@
 
 #include "call.h"
 
-enum { PGLC_MOST_ARRAYS = 4, PGLC_MOST_RECORD_WORDS = 32 };
+enum { PGLC_MOST_ARRAYS = 4, PGLC_MOST_RECORD_WORDS = 32, PGLC_MOST_CLASSES = 48, PGLC_MOST_GUESSED_DEPTH = 256 };
 
 typedef struct pglc_bytes {
     uintptr_t first, count;
@@ -18,6 +18,18 @@ typedef struct pglc_recursion {
     int64_t least_size;                   /* of a call that is worth a task */
     void *state;                          /* the driver's */
 } pglc_recursion;
+
+/* The accesses of one class may start at any of `room` addresses from `first`, and go to `shift` bytes further on. */
+typedef struct pglc_window {
+    uintptr_t first, room, shift;
+} pglc_window;
+
+/* What one thread gives the calls that it makes on a guess, in place of a plain pglc_recursion. */
+typedef struct pglc_guess {
+    pglc_recursion recursion;
+    int64_t fuel; /* the steps until it must poll */
+    pglc_window windows[PGLC_MOST_CLASSES];
+} pglc_guess;
 
 /* Makes the call in a record. `task` is the number of the task that it is part of. */
 typedef void (*pglc_runner)(pglc_recursion *recursion, int64_t *record, int64_t depth, int64_t task);
@@ -39,6 +51,19 @@ int32_t pglc_explore(pglc_call *call, pglc_recursion *recursion, pglc_runner top
 
 /* For `top`. Returns the record to take the call's outcome from, or null if `top` is to make the call. */
 const int64_t *pglc_defer(pglc_recursion *recursion, const int64_t *record, int64_t depth);
+
+/* Any other search. `mirrored` has a bit for each class of accesses to memory that the search may change. */
+int32_t pglc_speculate(pglc_call *call, pglc_recursion *recursion, pglc_runner top, pglc_runner leaf, int64_t *record,
+                       int64_t words, int64_t result_word, uint64_t mirrored, int32_t results_steer);
+
+/* Its `top` asks the first as it would pglc_defer, and then tells the second the call's result. */
+const int64_t *pglc_guess_call(pglc_guess *guess, int64_t *record, int64_t depth);
+void pglc_guess_return(pglc_guess *guess, const int64_t *record, int64_t depth);
+
+/* For an access outside its class's window, for fuel that has run out, and for a check that fails. */
+void pglc_touch(pglc_guess *guess, int64_t class, uintptr_t address, uintptr_t size, int32_t writes);
+void pglc_poll(pglc_guess *guess);
+_Noreturn void pglc_stop_guess(pglc_guess *guess);
 
 #pragma GCC visibility pop
 

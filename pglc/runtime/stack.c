@@ -87,6 +87,13 @@ size_t pglc_stack_left(void)
     return holds(stack, here) ? here - stack.low : 0;
 }
 
+size_t pglc_main_stack_left(void)
+{
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    extent stack = main_stack();
+    return stack.low && holds(stack, here) ? here - stack.low : 0;
+}
+
 size_t pglc_stack_for_workers(bool asks_kernel)
 {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);

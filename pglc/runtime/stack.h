@@ -12,4 +12,7 @@ PGLC_HIDDEN size_t pglc_stack_for_workers(bool asks_kernel);
 /* The bytes below the caller, or 0 if that is unknown. Only whoever has just hired the pool may ask. */
 PGLC_HIDDEN size_t pglc_stack_left(void);
 
+/* The same, for a caller that has not hired the pool. It is 0 on any other stack, and on one with no limit. */
+PGLC_HIDDEN size_t pglc_main_stack_left(void);
+
 #endif

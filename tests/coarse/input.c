@@ -44,6 +44,47 @@ KEEP static int records(FILE *file, int width)
     return count;
 }
 
+KEEP static int lines(FILE *file, int size)
+{
+    char line[64] = { 0 };
+    int count = 0, whole = 0;
+    double x = 0;
+    while (count < N && fgets(line, size, file)) { // runs: its input read ahead
+        if (sscanf(line, "%d %lf", &whole, &x) != 2) whole = -1;
+        char *comma = strchr(line, ',');
+        if (comma) *comma = 0;
+        out[count++] = weigh(x) + whole + strlen(line);
+    }
+    show("line", line, sizeof line);
+    return count;
+}
+
+KEEP static double whole_lines(FILE *file, size_t size)
+{
+    char *line = size ? malloc(size) : NULL, *end;
+    double sum = 0;
+    for (ssize_t length; (length = getline(&line, &size, file)) > 0;) { // runs: its input read ahead
+        line[strcspn(line, "\n")] = 0;
+        long whole = strtol(line, &end, 10);
+        sum += weigh(fmin(atof(end), 3) + whole) + length;
+    }
+    printf("%zu %s\n", size, line), free(line);
+    return sum;
+}
+
+KEEP static double characters(FILE *file, double limit)
+{
+    double sum = 0;
+    for (int next; (next = getc(file)) != EOF;) { // runs: its input read ahead
+        int number = 0;
+        for (; next >= '0' && next <= '9'; next = fgetc(file)) number = number * 10 + next - '0';
+        double y = weigh(weigh(number * 0.002) + 1);
+        if (y > limit) break;
+        sum += y;
+    }
+    return sum;
+}
+
 static void report(double result, FILE *file)
 {
     printf("%a %d %d", result, feof(file), errno), printf(" %ld", ftell(file)), printf(" %d\n", getc(file));
@@ -62,6 +103,9 @@ int main(void)
         if (flaw == 3) ungetc('7', file);
         errno = 0, report(until_the_end(file), file);
         rewind(file), errno = 0, report(records(file, 30 + flaw), file);
+        rewind(file), errno = 0, report(lines(file, flaw == 3 ? 7 : 64), file);
+        rewind(file), errno = 0, report(whole_lines(file, flaw * 4), file);
+        rewind(file), errno = 0, report(characters(file, flaw ? 9 : 0.5), file), report(characters(file, 9), file);
         fclose(file);
         freopen(path, "r", stdin);
         errno = 0, report(counted(200, 2), stdin), report(counted(N, 0.999), stdin), report(counted(N, 2), stdin);

@@ -1,10 +1,12 @@
-"""The guard knows which part of a table a search can reach: no less, and for the usual ones no more."""
+"""The guard knows which part of a table a search can reach, and a sieve skips only what does nothing."""
 
 import random
 import re
 from pathlib import Path
 
-from tests.support import build_pair
+import pytest
+
+from tests.support import build_pair, pglc
 
 FLAGS = ["--target=cpu", "-march=native"]
 K, N = 500, 4000
@@ -15,6 +17,19 @@ def test_an_output_may_lie_beside_the_table_but_not_on_it(tmp_path):
     pair = build_pair(tmp_path, Path(__file__).with_name("searches.c"), FLAGS)
     for start, expected in {0: KERNELS, 1: set(), N + K - 1: set(), N + K: KERNELS}.items():
         assert pair.check([start], device="cpu", threads=3).functions_on("cpu") == expected, start
+
+
+@pytest.mark.parametrize("march", ["native", pytest.param("x86-64", marks=pytest.mark.thorough)])
+def test_sieves_skip_only_iterations_that_do_nothing(march, tmp_path):
+    source = Path(__file__).with_name("sieves.c")
+    pair = build_pair(tmp_path, source, ["--target=cpu", f"-march={march}"])
+    for threads in (1, 3):
+        pair.check(stats=None, threads=threads)
+    pair.check(device="cpu", threads=2)
+    pglc("--target=cpu", f"-march={march}", "--emit=llvm", source, "-o", module := tmp_path / "host.ll")
+    functions = re.findall(r"(?ms)^define [^@]*@(\w+)(.*?)^}", module.read_text())
+    sifted = {name for name, body in functions if "pglc.skip" in body}
+    assert sifted == set(re.findall(r"SIEVE \w+ (\w+)\(", source.read_text()))
 
 
 # A twin of each kernel notes the first and the last entry that it reads. The output then covers one of them.

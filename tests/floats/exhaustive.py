@@ -1,6 +1,6 @@
 """Compares the runtime's SIMD math with the C library's: python -m tests.floats.exhaustive [FUNCTION...]
 
-expf, logf, sinf and cosf are tried on every float, and the others on a sample. To try glibc's variants
+expf, logf, sinf, cosf and tanhf are tried on every float, and the others on a sample. To try glibc's variants
 without FMA, set GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2,-FMA,-FMA4.
 """
 
@@ -15,7 +15,7 @@ from pglc.ir.operations import LANE_FUNCTIONS
 from pglc.toolchain.runtime import runtime_archive
 from tests.support import pglc
 
-ON_EVERY_FLOAT = ("expf", "logf", "sinf", "cosf")
+ON_EVERY_FLOAT = ("expf", "logf", "sinf", "cosf", "tanhf")
 SAMPLE = 200_000_000
 
 

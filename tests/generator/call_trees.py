@@ -11,6 +11,7 @@ import random
 import re
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from tests.support import build_pair, differences, run_program
@@ -162,6 +163,8 @@ _SOURCES = [
     "x += drand48();",
     "x += rand_r(c->seed) % 64 * 0.01 + mrand48() * 1e-10;",
     "{ unsigned char three[3] = { 0 }; if (fread(three, 3, 1, c->input) != 1) break; x += three[1] * 0.01; }",
+    "{ char line[90]; if (!fgets(line, 90, c->input)) break; x += strlen(line) * 0.01 + atoi(line); }",
+    "x += getc(c->input) * 0.01;",
     "for (unsigned k = 0; k < box->size; k++) x += c->rows[i * WIDTH + k] * c->in[columns[i + k]];",
     "{ double least = 1; x += descend(c->in + i, box->size / 2, &least); x += least; }",
     "x += descend(box->cells, 2, c->keys[i] % 64 ? &x : c->total);",
@@ -279,6 +282,53 @@ KEEP static double {name}(Context *c, int n)
 """
 
 
+_PRUNINGS = [
+    "",
+    "if (sum > *most + 2) return 0;",
+    "if (*count % 64 == 63) return 0;",
+    "if (global_seed == 7) return 0;",
+]
+_MARKS = [
+    ("marks[k] = 0;", "marks[k] = 1;"),
+    ("marks[k] = 0; path[depth] = in[k];", "marks[k] = 1;"),
+    ("marks[k] = 0; global_scratch[depth] = sum; path[k] += 1;", "marks[k] = 1; path[k] -= 1;"),
+    ("marks[k] = 0;", "marks[k] = 1 + (sum > 2.9);"),
+]
+_AT_THE_END = [
+    "++*count;",
+    "global_count += 3;",
+    "if (sum < *most) { *most = sum; memmove(path + 8, path, 40); }",
+    "if (sum > global_sum) global_sum = sum;",
+    "if (path[1] + path[3] > 1.7 + in[9]) global_seed = 7;",
+    "sum += path[depth - 1] + global_scratch[2];",
+]
+_OUTCOMES = ["total += found;", "if (found > 3.4 + in[7]) return found;", "if (found > total) total = found;"]
+
+
+def _backtracking(name, rng):
+    mark, undo = rng.choice(_MARKS)
+    return f"""static double {name}_part(unsigned *marks, double *path, const double *in, unsigned *count,
+    double *most, int depth, int width, double sum)
+{{
+    {rng.choice(_PRUNINGS)}
+    if (depth == 5) {{ {" ".join(rng.sample(_AT_THE_END, 2))} return sum; }}
+    double total = 0;
+    for (int k = 0; k < width; k++) {{
+        if (!marks[k]) continue;
+        {mark}
+        double found = {name}_part(marks, path, in, count, most, depth + 1, width, sum + in[k * 5 + depth]);
+        {undo}
+        {rng.choice(_OUTCOMES)}
+    }}
+    return total;
+}}
+KEEP static double {name}(Context *c, int n)
+{{
+    return {name}_part(c->marks, c->out, c->in, c->counter, c->total, 0, n < 7 ? n : 7, 0);
+}}
+"""
+
+
 def _kernel(name, rng, is_cxx):
     def some(choices, least, most):
         return rng.sample(choices, rng.randint(least, most))
@@ -304,9 +354,8 @@ def _kernel(name, rng, is_cxx):
 def program(seed, kernels, is_cxx):
     """Without its helpers."""
     rng, names = random.Random(seed), [f"kernel{each}" for each in range(kernels)]
-    texts = [
-        _recursion(each, rng) if at % 6 == 5 else _kernel(each, rng, is_cxx) for at, each in enumerate(names)
-    ]
+    writers = [*[partial(_kernel, is_cxx=is_cxx)] * 4, _backtracking, _recursion]
+    texts = [writers[at % 6](each, rng) for at, each in enumerate(names)]
     calls = "".join(f'    run("{each}", {each}, {rng.randrange(10**6)});\n' for each in names)
     main = f'int main(void)\n{{\n    input = fopen(__FILE__, "r");\n{calls}}}\n'
     return "".join([_CXX * is_cxx, _PRELUDE, _HOOK, *texts, main])

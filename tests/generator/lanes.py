@@ -18,7 +18,7 @@ def math_calls(k):
     with loop(k, k.size()) as i:
         for _ in range(k.pick([1, 2])):
             x = f"{source.at(i)} * {real.literal(k.pick([1e-30, 0.01, 1, 1, 9, 100, 800, 1e7]))}"
-            name = k.pick(["exp", "log", "sin", "cos", "pow"])
+            name = k.pick(["exp", "log", "sin", "cos", "pow", "tanh"])
             arguments = k.pick([f"{x}, {source.at(i)} * 40", f"3, {x}", f"{x}, 7"]) if name == "pow" else x
             k.line(k.pick(["", "", f"if ({source.at(i)} > 0)", f"if ({i} % 5 == 1)"]))
             k.line(f"{target.at(i)} += {real.function(name)}({arguments});")
@@ -44,6 +44,41 @@ def scans(k):
         ]
         k.line(k.pick(forms))
         k.line(f"{total} = {total} * 31 + j;")
+
+
+def sieves(k):
+    """Few items pass a test. In a near miss, those that do change what later ones are tested on."""
+    element, fields = k.pick([*NARROW, *WHOLES, *REALS]), k.pick([1, 1, 2, 3, 5])
+    k.line(f"int n = MIN(MAX({k.size().signed}, 1), 700), count = 0;")
+    _buffer(k, "v", element, f"n * {fields}")
+    _buffer(k, "kept", element, "n + 1")
+    total, real = k.result(UNSIGNED, "0"), k.result(REALS[0], "0")
+    here, last = f"v[j * {fields}]", f"v[j * {fields} + {fields - 1}]"
+    k.line(f"{element.name} bar = v[0];")
+    tests = [
+        f"{here} > bar",
+        f"{here} > kept[0] && {last} < v[i * {fields}]",
+        f"j != i && ({here} - v[i * {fields}]) * ({last} - v[i * {fields}]) * 50 < bar * bar",
+        f"j > i && sqrt({here} - 0.25 * bar) < 0.6 * bar",
+    ]
+    acts = [f"kept[1 + count++ % n] = {last};", f"{real} = {real} / 2 + j;", f"{total} = {total} * 31 + j;"]
+    misses = [
+        f"bar = {here};",
+        f"kept[0] = {here};",
+        f"v[(j + 5) % n * {fields}] = bar;",
+        f"v[i * {fields}] = {last};",
+    ]
+    acts = [
+        acts[0],
+        k.pick(acts[1:]),
+        k.pick(misses) if k.near_miss() else "",
+        k.pick(["", "", "if (j % 61 == 60) break;"]),
+    ]
+    counter = k.pick(["int", "long", "unsigned", "short"])
+    with k.block("for (int i = 0; i < n; i += 1 + i / 2)", trips=Limit((), 16)):
+        k.line(f"for ({counter} j = {k.pick(['0', 'i'])}; j < n; j++)")
+        k.line(f"if ({k.pick(tests)}) {{ {' '.join(acts)} }}")
+    k.line(f"{total} += count;")
 
 
 def butterflies(k):
@@ -155,4 +190,14 @@ def steady_branch(k):
         k.line("mode ^= v[i] > 1.9;" if k.near_miss() else "")
 
 
-LANE_NESTS = [math_calls, scans, butterflies, trellis, knapsack, checkerboard, indexed_rows, steady_branch]
+LANE_NESTS = [
+    math_calls,
+    scans,
+    sieves,
+    butterflies,
+    trellis,
+    knapsack,
+    checkerboard,
+    indexed_rows,
+    steady_branch,
+]

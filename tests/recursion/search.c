@@ -49,7 +49,7 @@ static void paths(const int *step, int n, int sum, double length, int *found) //
 // What is best so far prunes the search, and the first answer ends it.
 static int best;
 
-static void pruned(const int *value, int n, int sum) // left
+static void pruned(const int *value, int n, int sum) // tasks
 {
     visits++;
     if (sum + 9 * n <= best) return;
@@ -58,7 +58,7 @@ static void pruned(const int *value, int n, int sum) // left
     pruned(value, n - 1, sum + 4);
 }
 
-static int first_answer(const int *value, int n, int wanted) // left
+static int first_answer(const int *value, int n, int wanted) // tasks
 {
     if (!n) return wanted == 0;
     return first_answer(value, n - 1, wanted - value[n]) || first_answer(value, n - 1, wanted);
@@ -84,5 +84,6 @@ int main(void)
     paths(numbers, n, 0, 0, &found), printf("%d %ld %a\n", found, visits, shortest);
     paths(numbers, n, 0, -1, &numbers[3]), printf("%d %ld %a\n", numbers[3], visits, shortest);
     pruned(numbers, n, 0), printf("%d %ld %d\n", best, visits, first_answer(numbers, n, 60));
+    printf("%d %d\n", first_answer(numbers, n, 1000), first_answer(numbers, n, 139));
     printf("%d\n", chain(n * 9, 2)), printf("%d\n", chain(3, 20000));
 }

@@ -5,10 +5,11 @@ The runtime sets GENERATOR48 and HAS_PLAIN_HEAP only where the program really ge
 
 from collections.abc import Container, Iterator
 
-STOP = "@pglc.stop"
+STOP, PRESENT = "@pglc.stop", "@pglc.present"
 DRAW, DRAWN = "@pglc_draw", "@pglc_drawn"  # see runtime/coarse_draws.h
 GENERATOR48, HAS_PLAIN_HEAP = "@pglc_generator48", "@pglc_has_plain_heap"
 INPUT_READ, READ_AHEAD, READ_WHOLE = "@pglc_input_read", "@pglc_read_ahead", "@pglc.read_whole"
+COPY_STRING, LONGEST_STRING = "@pglc.copy_string", 1024
 NEW, DELETE = "@pglc_new", "@pglc_delete"
 
 _SHARED = f"""
@@ -19,7 +20,7 @@ declare hidden noalias ptr {NEW}(i64) nounwind willreturn allocsize(0) allockind
 "alloc-family"="pglc" memory(inaccessiblemem: readwrite)
 declare hidden void {DELETE}(ptr allocptr captures(none)) nounwind willreturn allockind("free") \
 "alloc-family"="pglc" memory(argmem: readwrite, inaccessiblemem: readwrite)
-define internal ptr @pglc.present(ptr %given) alwaysinline {{
+define internal ptr {PRESENT}(ptr %given) alwaysinline {{
 entry:
   %is_null = icmp eq ptr %given, null
   br i1 %is_null, label %stop, label %go
@@ -28,6 +29,27 @@ stop:
   unreachable
 go:
   ret ptr %given
+}}
+define internal void {COPY_STRING}(ptr %to, ptr %from) alwaysinline {{
+entry:
+  br label %next
+next:
+  %at = phi i64 [ 0, %entry ], [ %further, %copy ]
+  %is_full = icmp eq i64 %at, {LONGEST_STRING}
+  br i1 %is_full, label %stop, label %copy
+copy:
+  %source = getelementptr i8, ptr %from, i64 %at
+  %target = getelementptr i8, ptr %to, i64 %at
+  %byte = load i8, ptr %source
+  store i8 %byte, ptr %target
+  %further = add nuw nsw i64 %at, 1
+  %has_ended = icmp eq i8 %byte, 0
+  br i1 %has_ended, label %end, label %next
+stop:
+  call void {STOP}()
+  unreachable
+end:
+  ret void
 }}
 {INPUT_READ} = external hidden global i64, align 8
 declare hidden ptr {READ_AHEAD}(i64, ptr, i32, ptr, ptr, i64) nounwind willreturn memory(none)
@@ -54,7 +76,7 @@ _COUNTED = f"""%count = load i64, ptr {DRAWN}
   %i64 = zext i32 %i32 to i64"""
 
 _LIBRARY = f"""%found = load ptr, ptr {GENERATOR48}
-  %library = call ptr @pglc.present(ptr %found)"""
+  %library = call ptr {PRESENT}(ptr %found)"""
 
 # POSIX gives the method. The offsets are those of glibc's struct drand48_data.
 _STEP48 = f"""{_LIBRARY}
@@ -108,7 +130,7 @@ _GENERATORS: dict[str, tuple[_Signature, str]] = {
         for letter, arguments in zip(letters, ((), ("ptr",)), strict=True)
     },
 }
-_NEW = f"%memory = call ptr {NEW}(i64 %first)\n  %ptr = call ptr @pglc.present(ptr %memory)"
+_NEW = f"%memory = call ptr {NEW}(i64 %first)\n  %ptr = call ptr {PRESENT}(ptr %memory)"
 _DELETE = f"call void {DELETE}(ptr %first)"
 _ALL = {
     **_GENERATORS,

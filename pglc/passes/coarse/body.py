@@ -4,6 +4,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from math import prod
 
+from pglc.frontend.input_calls import reads_a_character
 from pglc.frontend.outline import NEXT, Use, use_of
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.instruction import Instruction, Operand, integer_of
@@ -14,7 +15,7 @@ from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.arbitrary import MODULUS, arbitrary, result_of
 
 ASSUMED_TRIPS = 16
-_LIBRARY_CALL_COST, _INPUT_COST, _RECURSION_COST = 40, 150, 1000
+_LIBRARY_CALL_COST, _INPUT_COST, _CHARACTER_COST, _RECURSION_COST = 40, 150, 15, 1000
 _COSTS = {"fdiv": 5, "sdiv": 6, "udiv": 6, "srem": 6, "urem": 6, "phi": 0, "br": 0.5, "getelementptr": 0.3}
 
 
@@ -231,7 +232,7 @@ class Body(Values):
         if self.use(instruction) is Use.RECURSIVE:
             return _RECURSION_COST
         if instruction.callee == READ_AHEAD:
-            return _INPUT_COST
+            return _CHARACTER_COST if reads_a_character(instruction) else _INPUT_COST
         if instruction.callee and not instruction.callee.startswith(("@llvm.", DRAW)):
             return _LIBRARY_CALL_COST * (instruction is not self.marker)
         return 0 if self.use(instruction) is Use.HINT else _COSTS.get(instruction.opcode, 1)

@@ -20,6 +20,7 @@ from pglc.frontend.outline import (
     iterations_module,
     needs_host,
 )
+from pglc.frontend.text_calls import SCANNERS, with_text_copied
 from pglc.ir.llvm.editing import rewritten
 from pglc.ir.llvm.excerpt import string_in, substituted, with_address, with_targets_tried
 from pglc.ir.llvm.instruction import Instruction, Operand, integer_of
@@ -73,6 +74,8 @@ def flattened(host: Module, outlines: Sequence[Outline]) -> Iterator[tuple[Promo
     text = run_passes("lower_invoke simplify_cfg instruction_namer", iterations_module(host, outlines))
     if any(f"@{each}" in host.declarations for each in READERS):
         text = run_passes("instruction_namer", with_input_read_ahead(Module(text)))
+    if any(f"@{each}" in host.declarations for each in SCANNERS):
+        text = run_passes("instruction_namer", with_text_copied(Module(text)))
     if names := sorted({name for each in outlines for name in each.pointed_to}):
         text = with_targets_tried(module := Module(text), (module.functions[each] for each in names))
     text = _with_stops(Module(text), only_declared=True)

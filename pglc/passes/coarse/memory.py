@@ -98,7 +98,7 @@ def can_be_delayed_or_done(body: Body, call: Instruction) -> bool:
         ):
             return False
     return use not in (Use.STRING, Use.FREE) or all(
-        is_local(body, each) or is_constant(body, each) for each in roots
+        is_local(body, each) or is_constant(body, each) or each == "null" for each in roots
     )
 
 

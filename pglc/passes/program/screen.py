@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from pglc.frontend.callees import DRAWS, MATH_FUNCTIONS
 from pglc.frontend.input_calls import READERS
+from pglc.frontend.text_calls import SCANNERS
 from pglc.ir.llvm import scans, tally
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.instruction import Instruction
@@ -182,7 +183,7 @@ class Screen:
         outside = {each.removeprefix("@") for each in callees - self.flows.keys()}
         return _Code(
             callees,
-            not outside <= LIBRARY | DRAWS.keys() | READERS,
+            not outside <= LIBRARY | DRAWS.keys() | (READERS | SCANNERS if outside & READERS else set()),
             scans.float_operations(text) + _MANY_FLOATS * len(outside & MATH_FUNCTIONS),
             scans.integer_operations(text) + sum(not _is_output(each) for each in outside),
             scans.stores_pointers(text),

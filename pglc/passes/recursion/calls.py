@@ -1,6 +1,6 @@
 """What both kinds of recursion need to know of a flattened function: its calls, and its accesses."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from functools import cached_property
 
 from pglc.frontend.outline import Use, distinct_variables, needs_host
@@ -42,6 +42,14 @@ class Calls(Values):
                 users.setdefault(name, []).append(each)
         return users
 
+    @cached_property
+    def before_calls(self) -> str:
+        """The last block outside all loops that each way to a call passes through."""
+        flow, label = self.flow, self.calls[0].block.label
+        while label in flow.innermost or not all(flow.dominates(label, it.block.label) for it in self.calls):
+            label = flow.dominator[label]
+        return label
+
     def is_local(self, root: str) -> bool:
         source = self.definitions.get(root)
         return bool(source and (source.opcode == "alloca" or self.use(source) is Use.ALLOCATE))
@@ -55,6 +63,11 @@ class Calls(Values):
             return all(self.is_local(it) or (is_constant(self, it) and not access.writes) for it in roots)
 
         return [each for each in self.accesses if not is_harmless(each)]
+
+    def is_apart_from(self, access: Access, bases: Set[str]) -> bool:
+        """Whether it is sure to miss all that lies at an offset from those pointers."""
+        roots = self.roots(access.address)
+        return not bases or (roots.isdisjoint(bases) and roots | bases <= self.known_variables)
 
     def keeps(self, parameter: str, calls: Iterable[Instruction] | None = None) -> bool:
         """Whether the calls pass a parameter on as it came."""

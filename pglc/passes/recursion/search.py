@@ -1,6 +1,7 @@
-"""Recognises a search: a recursion that writes nothing but tallies, and whose results steer nothing.
+"""Recognises a search: a recursion that keeps tallies, returns results, and may mark and restore a board.
 
-So the calls below some depth are known before any of them has run, and each can run by itself.
+If it writes only tallies and its results steer nothing, the calls below some depth are known before any of
+them has run, and each can run by itself. Otherwise they can only be guessed.
 """
 
 from dataclasses import dataclass, field
@@ -32,45 +33,54 @@ class Tally:
 
 
 class Search:
+    """`changes` are the writes to anything but the `tallies`."""
+
     def __init__(self, calls: Calls) -> None:
         self.calls = calls
         places: dict[tuple[str, int], list[Access]] = {}
         for each in calls.outer_accesses:
             places.setdefault(calls.base_and_offset(each.address), []).append(each)
         written = {place: own for place, own in places.items() if any(each.writes for each in own)}
-        self.tallies = [self._tally(*place, own) for place, own in written.items()]
-        if len(self.tallies) > MOST_TALLIES:
-            raise Refusal(Obstacle.BUDGET, f"it keeps more than {MOST_TALLIES} tallies")
+        self.tallies = [it for place, own in written.items() if (it := self._tally(*place, own))][
+            :MOST_TALLIES
+        ]
+        tallied = {access for each in self.tallies for access in each.accesses}
+        self.untallied = [each for each in calls.outer_accesses if each not in tallied]
+        self.changes = [each for each in self.untallied if each.writes]
         if any(
             calls.is_local(root) for call in calls.calls for each in call.values for root in calls.roots(each)
         ):
             raise Refusal(Obstacle.ALIASING, "it hands its own variables to its calls")
-        self._check_results()
-
-    def _check_results(self) -> None:
-        """While the calls are being collected, every result is 0."""
-        calls = self.calls
         if calls.function.signature.prefix[-1] == "ptr":
             raise Refusal(Obstacle.DEPENDENCE, "it returns pointers")
+        self.results_steer = self._results_steer()
+
+    @property
+    def needs_guesses(self) -> bool:
+        return self.results_steer or bool(self.changes)
+
+    def _results_steer(self) -> bool:
+        """Whether what a call returns does more than go into what its caller returns."""
+        calls = self.calls
         found = {name for each in calls.calls if (name := each.name)}
         for name in (pending := list(found)):
             for user in (each for each in calls.users.get(name, ()) if each.opcode != "ret"):
                 is_plain = (calls.is_pure(user) and user.opcode not in DIVISIONS) or user.opcode == "phi"
                 if not is_plain or not user.name:
-                    raise Refusal(Obstacle.DEPENDENCE, "what one call returns decides what it does next")
+                    return True
                 pending += {user.name} - found
                 found.add(user.name)
+        return False
 
-    def _tally(self, base: str, offset: int, accesses: list[Access]) -> Tally:
+    def _tally(self, base: str, offset: int, accesses: list[Access]) -> Tally | None:
         calls, loads = self.calls, [each.instruction for each in accesses if not each.writes]
         updates = [self._update(each) for each in loads if each.opcode == "load"]
         stores = {each.instruction for each in accesses if each.writes}
         kinds = {(each.type, how) for each, how in filter(None, updates)}
         is_fixed = base[0] == "@" or (base in calls.parameters and calls.keeps(base))
         is_paired = len(loads) == len(stores) and stores == {each[0] for each in filter(None, updates)}
-        if not is_fixed or not is_paired or len(kinds) != 1:
-            raise Refusal(Obstacle.DEPENDENCE, "its calls write memory that other calls use")
-        return Tally(base, offset, *kinds.pop(), tuple(accesses))
+        is_tally = is_fixed and is_paired and len(kinds) == 1
+        return Tally(base, offset, *kinds.pop(), tuple(accesses)) if is_tally else None
 
     def _update(self, load: Instruction) -> tuple[Instruction, str | None] | None:
         """The store that follows from a load, with nothing else between, and the comparison that it makes."""

@@ -1,6 +1,6 @@
 """Writes a checked copy of a recursive function. The layouts here mirror runtime/recursion.h."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pglc.backends.cpu.coarse.writer import FAIL, Bytes, CheckingWriter, Group, end_of, grouped
 from pglc.frontend.outline import Use
@@ -78,6 +78,9 @@ class Clone(CheckingWriter):
         for each in self.written:
             self.require(self.are_apart(own, each))
 
+    def prepare(self, writer: CheckingWriter) -> None:
+        """Anything that its runner must do first."""
+
     def keep(self, each: Instruction) -> None:
         if each.opcode == "alloca" and not each.operands and each.block.label == self.calls.labels[0]:
             self.variables.append(each.text)
@@ -89,9 +92,17 @@ class Clone(CheckingWriter):
             self.store(*each, record, 8 * at)
 
 
-def runner(name: str, callee: str, leading: Sequence[Operand], types: Sequence[str], settings: str) -> str:
+def runner(
+    name: str,
+    callee: str,
+    leading: Sequence[Operand],
+    types: Sequence[str],
+    settings: str,
+    prepare: Callable[[CheckingWriter], None] = lambda _: None,
+) -> str:
     """A pglc_runner. `types` are those of the result and of the words that the record starts with."""
     writer, (result, *words) = CheckingWriter(), types
+    prepare(writer)
     arguments = [Operand(type, writer.load(type, RECORD.value, 8 * at)) for at, type in enumerate(words)]
     returned = writer.call(result, callee, *leading, *arguments)
     if returned:

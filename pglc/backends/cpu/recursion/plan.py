@@ -5,7 +5,8 @@ Only the calls from outside it are redirected, so the function itself is as the 
     enter(arguments) { return large enough && pglc_enter(...) == PGLC_DONE ? result : function(arguments); }
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from pglc.backends import abi
@@ -14,6 +15,7 @@ from pglc.backends.cpu.coarse.writer import FAIL, CheckingWriter
 from pglc.backends.cpu.recursion.clone import RECORD, RECURSION, RECURSION_WORDS
 from pglc.backends.cpu.recursion.dividing import dividing, size_of
 from pglc.backends.cpu.recursion.exploring import exploring
+from pglc.backends.cpu.recursion.guessing import guessing
 from pglc.backends.target import Redirection
 from pglc.frontend.instructions import source_name
 from pglc.frontend.outline import Use, copy_settings
@@ -28,6 +30,7 @@ from pglc.ir.llvm.syntax import string_constant
 from pglc.ir.llvm.writer import SHARED, Manner, array_type, function_header, global_variable, i32, i64, ptr
 from pglc.ir.machine import Isa
 from pglc.ir.remarks import Refusal
+from pglc.passes.recursion.board import Board
 from pglc.passes.recursion.calls import Calls
 from pglc.passes.recursion.division import Division
 from pglc.passes.recursion.search import MOST_TALLIES, Search
@@ -42,6 +45,12 @@ _DECLARATIONS = {
     "@pglc_join": "declare void @pglc_join(ptr, i64) nounwind",
     "@pglc_explore": "declare i32 @pglc_explore(ptr, ptr, ptr, ptr, ptr, i64) nounwind",
     "@pglc_defer": "declare ptr @pglc_defer(ptr, ptr, i64) nounwind",
+    "@pglc_speculate": "declare i32 @pglc_speculate(ptr, ptr, ptr, ptr, ptr, i64, i64, i64, i32) nounwind",
+    "@pglc_guess_call": "declare ptr @pglc_guess_call(ptr, ptr, i64) nounwind",
+    "@pglc_guess_return": "declare void @pglc_guess_return(ptr, ptr, i64) nounwind",
+    "@pglc_touch": "declare void @pglc_touch(ptr, i64, i64, i64, i32) nounwind cold",
+    "@pglc_poll": "declare void @pglc_poll(ptr) nounwind cold",
+    "@pglc_stop_guess": "declare void @pglc_stop_guess(ptr) nounwind cold noreturn",
     "@pglc_readable": "declare i32 @pglc_readable(ptr, i64) nounwind",
     HAS_PLAIN_HEAP: COARSE_DECLARATIONS[HAS_PLAIN_HEAP],
 }
@@ -75,8 +84,13 @@ def as_tasks(recursion: Recursion, symbol: str) -> Redirection:
     version.variable(array_type(RECURSION_WORDS), "zeroinitializer", 8, RECURSION.value)
     if Use.ALLOCATE in recursion.summary.uses:
         version.require(version.compare("ne", version.load("i32", HAS_PLAIN_HEAP), 0, "i32"))
-    analysed = _analysed(calls)
-    if isinstance(analysed, Search):
+    analysed = _analysed(calls, recursion.extents)
+    if isinstance(analysed, Board):
+        copies, ran = guessing(analysed, symbol, settings, version)
+        how = Applied(
+            (decided(Technique.SEARCH_TASKS),), ("each branch has read what the earlier ones left",)
+        )
+    elif isinstance(analysed, Search):
         copies, ran = exploring(analysed, symbol, settings, version)
         how = Applied((decided(Technique.SEARCH_TASKS),), ("no call reads a tally",) * bool(analysed.tallies))
     else:
@@ -104,14 +118,18 @@ def as_tasks(recursion: Recursion, symbol: str) -> Redirection:
     return _Tasks(recursion, how, symbol, module, "\n".join(copies), entry)
 
 
-def _analysed(calls: Calls) -> Search | Division:
+def _analysed(calls: Calls, extents: Mapping[int, int]) -> Search | Division:
+    """Guessing costs the most, so it comes last."""
+    with suppress(Refusal):
+        if not (search := Search(calls)).needs_guesses:
+            return search
     try:
-        return Search(calls)
+        return Division(calls)
     except Refusal as refusal:
         try:
-            return Division(calls)
+            return Board(calls, extents)
         except Refusal as second:
-            raise (refusal if len(calls.calls) < 2 else second) from None
+            raise (second if len(calls.calls) < 2 else refusal) from None
 
 
 def _whole_cycles(writer: CheckingWriter, analysed: Search | Division, arguments: Sequence[Operand]) -> str:

@@ -33,7 +33,7 @@ _SIMPLIFY = (
 )
 _MOST_LOOPS = 30  # each copy is planned again, and such a loop is seldom taken whole
 _MOST_IMPORTED_LOOPS = 40  # copied into one module, where each is analysed again beside its own file's region
-_LARGEST_HELPER = 1500  # instructions, with its own helpers inlined
+_LARGEST_HELPER, _LARGEST_ACCESSOR = 1500, 25  # instructions, with its own helpers inlined
 
 
 def canonical_module(text: str, flags: Sequence[str] = (), opens_leaves: bool = False) -> Module:
@@ -127,11 +127,19 @@ class _Inliner:
         bodies = ((flow.function, flow.instructions_of(loop)) for flow, loop in loops)
         holders = [function for function, body in bodies if self._choose_within_budget(function, body)]
         for function in dict.fromkeys(holders):
-            # A small struct is returned as a vector, which a region cannot take from outside.
-            self._choose(
-                function, [each for each in function.instructions if each.callee and "<" in each.type]
-            )
+            calls = self._helper_calls(function, list(function.instructions))
+            self._choose(function, [each for each in calls if self._opens_a_variable(function, each)])
         return bool(holders)
+
+    def _opens_a_variable(self, caller: Function, call: Instruction) -> bool:
+        """Whether a call anywhere in a function keeps a small object from being scalars in its loops.
+
+        A region cannot take a vector from outside, which is how a small struct is returned. And an object
+        stays in memory while a constructor, a destructor or an accessor has its address.
+        """
+        size = self._inlined_size(caller, call)
+        is_lent = any(caller.defined_by(each, "alloca") for each in call.values)
+        return size is not None and ("<" in call.type or (is_lent and size <= _LARGEST_ACCESSOR))
 
     def marked_text(self, also: set[str]) -> str:
         calls = self.chosen | {call for name in also for _, call in self.module.calls.get(name, ())}
@@ -158,7 +166,7 @@ class _Inliner:
 
     def _inlined_size(self, caller: Function, call: Instruction) -> int | None:
         callee = self.module.functions.get(call.call.callee)
-        if callee is None or callee.is_replaceable or call.opcode != "call" or call in self.hoisted:
+        if callee is None or callee.is_replaceable or call in self.hoisted:
             return None
         attributes = self.module.attributes_of(callee.signature, call.call)
         if "noinline" in attributes and (
@@ -176,7 +184,7 @@ class _Inliner:
     def _loops(self, caller: Function, instructions: list[Instruction]) -> int:
         """Those that inlining would copy."""
         calls = self._helper_calls(caller, instructions)
-        callees = (self.module.functions[each.callee] for each in calls if self._inlined_size(caller, each))
+        callees = (self.module.functions[it.call.callee] for it in calls if self._inlined_size(caller, it))
         return sum(each.marked_loops + self._loops(each, list(each.instructions)) for each in callees)
 
     def _may_be_invoked(self, caller: Function, call: Instruction) -> bool:

@@ -117,6 +117,27 @@ KEEP double sweep(double step, double *out)
 
 volatile int size = 300;
 
+/* The bin takes all the work to find. Nothing else reaches the first tally, but the second is also read. */
+KEEP static void own_tally(int n, const double *from, int bins)
+{
+    double *tally = calloc(bins, sizeof *tally);
+    for (int i = 0; i < n; i++) { // runs: its sums applied in order
+        double y = weigh(from[i]);
+        tally[(unsigned)(fabs(y) * 1000) % bins] += y;
+    }
+    show("tally", tally, bins * sizeof *tally), free(tally);
+}
+
+KEEP static void read_tally(int n, const double *from, int bins)
+{
+    double *tally = calloc(bins, sizeof *tally);
+    for (int i = 0; i < n; i++) { // left
+        double y = weigh(from[i] + tally[i % bins]);
+        tally[(unsigned)(fabs(y) * 1000) % bins] += y;
+    }
+    show("tally", tally, bins * sizeof *tally), free(tally);
+}
+
 int main(void)
 {
     const int n = size;
@@ -130,6 +151,7 @@ int main(void)
     scatter(b, a, corner, n);
     for (volatile int i = 0; i < 2 * n; i++) corner[i] = i * i % 61;
     scatter(b, a, corner, n), show("scatter", b, 16 * n), scatter(b, b, corner, n), show("scatter", b, 16 * n);
+    own_tally(n, a, n / 7), read_tally(n, a, n / 7);
     prefix(b, n), show("prefix", b, 8 * n);
 
     report(a, n, stdout);

@@ -343,8 +343,43 @@ KERNEL void vote_for_lines(int n, int m, const float *slopes, int *votes)
                 votes[k * 400 + (int)fabsf(x * slopes[k] + y * slopes[k + 1]) % 400] += x;
 }
 
+/* The subscript is the place of a minimum, so it lies between its first value and the last index. */
+#define CLUSTER(sum) \
+    for (int i = 0; i < n; i++) { \
+        int best = first; \
+        float least = 0.6f; \
+        for (int c = 0; c < k; c++) { \
+            float distance = 0; \
+            for (int j = 0; j < d; j++) \
+                distance += (points[i * d + j] - centres[c * d + j]) * (points[i * d + j] - centres[c * d + j]); \
+            if (distance < least) \
+                least = distance, best = c; \
+        } \
+        for (int j = 0; j < d; j++) \
+            sum += points[i * d + j]; \
+    }
+
+KERNEL void nearest(int n, int k, int d, int first, const float *points, const float *centres, float *sums)
+{
+    CLUSTER(sums[best * d + j]) // expect: the ordered part split off, SIMD lanes
+}
+
+KERNEL void nearest_rows(int n, int k, int d, int first, const float *points, const float *centres, float **sums)
+{
+    CLUSTER(sums[best][j]) // expect: the ordered part split off, SIMD lanes
+}
+
 int main(void)
 {
+    RUN(nearest(n * 9, m, 5, 0, x, y, z));
+    RUN(nearest(n * 9, m, 5, -3, x, y, y + m * 5 + 10); nearest(n * 9, m, 5, m + 3, x, y + m * 5 + 17, y));
+    RUN(nearest(n * 9, m, 5, 0, x, y + m * 5 - 5, y));
+    for (volatile int step = 3; step <= 5; step += 2) {
+        float *sums[SIDE];
+        for (volatile int k = 0; k < SIDE; k++)
+            sums[k] = z + k * step;
+        RUN(nearest_rows(n * 9, m, 5, 0, x, y, sums); nearest_rows(n * 9, m, 5, 0, x, z + 30, sums));
+    }
     static double **planes[SIDE / 8], **sources[SIDE / 8], **repeated[SIDE / 8];
     static int starts[SIDE * 20 + 1];
     static double *rows[SIDE], *others[SIDE];

@@ -12,7 +12,7 @@ import pytest
 
 from tests.support import build_pair, sampled
 
-PROGRAMS = sorted(Path(__file__).parent.glob("*.c"))
+PROGRAMS = sorted(Path(__file__).parent.glob("*.c*"))
 
 
 def expectations(program):

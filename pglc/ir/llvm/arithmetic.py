@@ -32,8 +32,9 @@ def tagged_functions(module: Module) -> list[Function]:
 
 def with_attributes(module: Module, call: Instruction, *added: str, without: Iterable[str] = ()) -> str:
     attributes = sorted(module.attributes_of(call.call).difference(without).union(added))
-    head = call.text.removesuffix(call.attachments).removesuffix(call.call.suffix).rstrip()
-    return f"{head} {' '.join(attributes)}{call.attachments}"
+    head, newline, labels = call.text.removesuffix(call.attachments).partition("\n")  # which an invoke has
+    head = head.removesuffix(call.call.suffix).rstrip()
+    return f"{head} {' '.join(attributes)}{newline}{labels}{call.attachments}"
 
 
 def label(number: int) -> str:

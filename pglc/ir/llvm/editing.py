@@ -37,6 +37,8 @@ def rewritten(module: Module, lines: Mapping[Instruction, str], names: Mapping[I
     def text_of(function: Function) -> str:
         new = {each.text: lines[each] for each in edits[function]}
         text = "\n".join(new.get(line, line) for line in function.text.split("\n"))
+        for old in (each for each in new if "\n" in each):  # an invoke
+            text = text.replace(old, new[old])
         own = {each.name[1:]: names[each] for each in edits[function] if each.name and each in names}
         return renamed(text, own) if own else text
 

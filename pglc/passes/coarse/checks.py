@@ -50,6 +50,7 @@ class Checks:
     ) -> None:
         self.body, self.objects, self.pointees, self.sizes = body, objects, pointees, sizes
         self.updated_wholes: dict[str, int] = {}
+        self.has_unnoted_updates = False
         self.memory = memory = Memory(body, promotes=False)
         self.steady = Steady(body)
         self.carried = Carried(self.steady)
@@ -291,6 +292,8 @@ class Checks:
         is_dear = more is None or self.slicer.cost(more) > _MOST_INSPECTION / 2 * self.cycles
         if is_dear and self.is_update(write) and all(map(self.sizes.get, roots)):
             self.updated_wholes |= {each: self.sizes[each] for each in sorted(roots)}
+        elif is_dear and self.is_update(write) and self._is_only_updated(write):
+            self.has_unnoted_updates = True
         elif more is None:
             raise Refusal(
                 Obstacle.ALIASING,
@@ -299,6 +302,13 @@ class Checks:
             )
         else:
             self.slice.add(more)
+
+    def _is_only_updated(self, update: Access) -> bool:
+        """Whether nothing but the replay of the log can use the allocations that an update goes to."""
+        accesses = (each for each in self.memory.accesses if self.memory.kinds[each] is not Kind.LOCAL)
+        others = (each.address for each in filterfalse(self.is_update, accesses))
+        is_apart = self.pointees.is_apart(update.address, others)
+        return is_apart and not self.body.callees and not self.pointees.may_be_fixed(update.address)
 
     def _is_settled(self, read: Access) -> bool:
         """Whether a read needs no window. It is noted if that makes the inspector visit no more trips."""

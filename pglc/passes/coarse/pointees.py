@@ -21,13 +21,18 @@ class Pointees:
         self._fetched = {each.parameter: each for each in (*promotion.fixed, *promotion.cells)}
         self._known: dict[tuple[Body, str], Targets | None] = {}
 
-    def is_apart(self, read: str, written: Iterable[str]) -> bool:
+    def is_apart(self, address: str, addresses: Iterable[str]) -> bool:
         """Whether an address is in none of the objects of some others, nor of the state, and is not errno."""
-        own = self._of(self.body, read)
+        own = self._of(self.body, address)
         if own is None or OUTSIDE in own:
             return False
-        others = (*self._cells, *(self._of(self.body, each) for each in written))
+        others = (*self._cells, *(self._of(self.body, each) for each in addresses))
         return not any(each is None or self.points_to.may_meet(own, each) for each in others)
+
+    def may_be_fixed(self, address: str) -> bool:
+        """Whether it may be in the object of a value that is read before the loop."""
+        own, others = self._of(self.body, address), map(self._address, self.promotion.fixed)
+        return own is None or any(each is None or self.points_to.may_meet(own, each) for each in others)
 
     @cached_property
     def _cells(self) -> list[Targets | None]:

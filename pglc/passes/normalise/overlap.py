@@ -16,6 +16,7 @@ from pglc.ir.types import BOOL, I64, I128
 from pglc.passes.legality.blame import notes_on, restrict_hint
 from pglc.passes.legality.facts import Facts, wide
 from pglc.passes.legality.spans import hull, spans_of
+from pglc.passes.normalise.choices import with_choices_at_their_ends
 from pglc.passes.normalise.errno import ERRNO, ERRNO_BYTES, apart_from_errno, fitting_errno, sets_errno
 from pglc.passes.normalise.inspector import inspector
 from pglc.passes.normalise.invariants import Reference
@@ -241,7 +242,10 @@ class _Overlap:
         return [each for each in found if each]
 
     def _ends(self, array: Array, measure: Callable[[Access], tuple[Poly, int]]) -> _Ends | None:
-        spans = spans_of([(*measure(each), each) for each in self.groups[array]], self.facts)
+        values = [(*measure(each), each) for each in self.groups[array]]
+        spans = spans_of(values, self.facts)
+        if not spans and array.row_pointers < 2:  # or else a row that is not chosen would be read
+            spans = spans_of(with_choices_at_their_ends(values, self.region.body, self.facts), self.facts)
         return hull(spans) if spans else None
 
     def _whole(self, array: Array) -> _Ends | None:

@@ -94,6 +94,8 @@ class Inspector(BodyWriter):
         self.compare("ne", "%pglc.thorough", 0, name="%pglc.is_thorough")
         for name, size in self.checks.updated_wholes.items():
             self._note(body.labels[0], self.integer(name), str(size), abi.UPDATE, "0")
+        if self.checks.has_unnoted_updates:  # every chunk claims one byte, so that all of them defer
+            self._note(body.labels[0], "1", "1", abi.UPDATE, "0")
         starts = [self.load(each.type, "%pglc.state", 8 * at) for at, each in self.state]
         self.enter("pglc.loop")
         for start, (_, each) in zip(starts, self.state, strict=True):

@@ -44,11 +44,9 @@ def separated(body: Block, crossing: Set[Var], ordered_arrays: Set[Array]) -> tu
     """
     separator = _Separator(crossing, ordered_arrays)
     body = separator.opened(_with_generators_first(body, crossing))
-    changing = assigned(body)
-    body = tuple(new for stmt in body for new in separator.isolated(stmt, changing))
+    body = separator.with_terms_early(tuple(new for stmt in body for new in separator.isolated(stmt)))
     cleared = (Assign(each, const(0, each.type)) for each in ordered(separator.handed_on))
-    first = (Assign(name, node) for node, name in separator.first.items())
-    return (*cleared, *first, *body), both(*map(_is_not_subnormal, ordered(separator.padded)))
+    return (*cleared, *body), both(*map(_is_not_subnormal, ordered(separator.padded)))
 
 
 def _is_not_subnormal(value: Var) -> Expr:
@@ -70,6 +68,13 @@ def _is_heavy(branch: If) -> bool:
     )
 
 
+def _must_precede(earlier: Stmt, later: Assign) -> bool:
+    """A loop or a call may never end, or end the program, so nothing is moved ahead of one."""
+    is_opaque = any(each.has_loops or isinstance(each, Call | Invoke) for each in walk([earlier]))
+    is_needed = not earlier.assigns.isdisjoint((later.target, *later.reads))
+    return is_needed or later.target in earlier.reads or (is_opaque and bool(later.loads))
+
+
 def _with_generators_first(body: Block, crossing: Set[Var]) -> Block:
     """A variable that only depends on itself, such as a random seed, is advanced before its users run."""
     last = body[-1]
@@ -87,7 +92,6 @@ class _Separator:
         self.ordered_arrays = ordered_arrays
         self.handed_on: set[Var] = set()  # from one half of a branch to the other
         self.padded: set[Var] = set()  # sums that get a zero where they had no term
-        self.first: dict[Expr, Var] = {}  # terms that need nothing of the body, and so go before it
 
     def _is_bound(self, node: Expr) -> bool:
         arrays = {
@@ -157,7 +161,21 @@ class _Separator:
         rest = transform((branch,), taken_out)
         return (*cleared, *rest, *sums)
 
-    def isolated(self, stmt: Stmt, changing: Set[Var]) -> Block:
+    def with_terms_early(self, body: Block) -> Block:
+        """Independent values pass the ordered statements that they do not need, which then stand together."""
+        placed: list[Stmt] = []
+        free: list[bool] = []
+        for stmt in body:
+            at, is_free = len(placed), self._is_free(stmt)
+            if is_free and isinstance(stmt, Assign) and all(each.invariant for each in stmt.loads):
+                needed = (after for after, each in enumerate(placed, 1) if _must_precede(each, stmt))
+                at = max(needed, default=0)
+                at += sum(1 for _ in takewhile(bool, free[at:]))
+            placed.insert(at, stmt)
+            free.insert(at, is_free)
+        return tuple(placed)
+
+    def isolated(self, stmt: Stmt) -> Block:
         """Compute first, into variables, whatever a statement that must stay in order takes from outside."""
         if stmt.has_loops or not (
             any(self._is_bound(v) or v.variables & stmt.assigns for each in walk([stmt]) for v in each.values)
@@ -184,8 +202,7 @@ class _Separator:
             is_fixed = all(each.invariant for each in node.loads)
             if not is_safe or (stmt.blocks and not is_fixed):
                 return None
-            home = self.first if is_fixed and changing.isdisjoint(node.variables) else names
-            return home.setdefault(node, var("term", node.type))
+            return names.setdefault(node, var("term", node.type))
 
         rest = rewrite((stmt,), Rewriter(before=lift))
         return (*(Assign(name, node) for node, name in names.items()), *rest)

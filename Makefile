@@ -1,17 +1,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+TORCH := torch==2.13.0
+PYTEST := $(BIN)/python -m pytest -n 2 --dist worksteal
 
-.PHONY: demo test test-all lint bench bytecode
+.PHONY: demo test test-all lint bench bytecode dependencies
 
 demo: $(VENV)/.core bytecode
 	$(BIN)/pglc check examples/kernels/matmul.c -march=native --runs 3 < /dev/null
 
 test: $(VENV)/.everything bytecode
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-all: $(VENV)/.everything bytecode
-	$(BIN)/python -m pytest -n 2 -m "" $(ARGS)
+	$(PYTEST) -m "" $(ARGS)
 
 lint: $(VENV)/.everything
 	$(BIN)/ruff check .
@@ -26,6 +28,11 @@ bench: $(VENV)/.core bytecode
 bytecode: | $(BIN)/pip
 	@$(BIN)/python -m compileall -q pglc
 
+# A head start for `test`. uv is several times as quick as pip, but does not read pip's settings.
+dependencies: | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet uv $(TORCH)
+	$(BIN)/python -m uv pip install --quiet --no-cache --requirements pyproject.toml --extra all --extra dev $(TORCH)
+
 # Some distributions make a half-finished environment, with no pip, when python3-venv is missing.
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "pglc needs Python 3.11 or later: use make PYTHON=...")'
@@ -36,5 +43,5 @@ $(VENV)/.core: pyproject.toml | $(BIN)/pip
 	@touch $@
 
 $(VENV)/.everything: pyproject.toml | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --editable '.[all,dev]' torch==2.13.0
+	$(BIN)/python -m pip install --quiet --editable '.[all,dev]' $(TORCH)
 	@touch $@

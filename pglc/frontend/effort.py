@@ -89,9 +89,9 @@ class Effort:
             elif not callee.startswith("@llvm."):
                 total += _LIBRARY_CALL_INSTRUCTIONS
         around = (each for each in flow.all_loops if label in each.blocks)
-        return total * prod(self._trips(flow.function, each) for each in around)
+        return total * prod(self.trips(flow.function, each) for each in around)
 
-    def _trips(self, function: Function, loop: Loop) -> float:
+    def trips(self, function: Function, loop: Loop) -> float:
         """For a counter that goes up by one from a constant, to a bound that has a likely value."""
         header = function.blocks[loop.header]
         tests = (each for each in header.instructions if each.predicate in ("slt", "sle", "ult", "ule", "ne"))

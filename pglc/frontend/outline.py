@@ -21,7 +21,7 @@ from pglc.ir.llvm import stand_ins
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.excerpt import excerpt, personality_of, substituted, type_of
 from pglc.ir.llvm.instruction import Instruction, Operand
-from pglc.ir.llvm.metadata import line_of, machine_of
+from pglc.ir.llvm.metadata import line_of, loop_location, machine_of
 from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.pragmas import is_hinted
 from pglc.ir.llvm.stand_ins import (
@@ -345,6 +345,46 @@ class Outline:
                 Obstacle.OPERATION, "it uses a long double, vector or 128-bit variable from outside it"
             )
 
+    @cached_property
+    def _continued(self) -> Loop | None:
+        """The inner loop that LLVM makes of a `continue` in a `while`. Its trips are iterations too."""
+        header = self.flow.function.blocks[self.loop.header]
+        inner = next((each for each in self.loop.children if [each.header] == header.successors), None)
+        if not inner or len(inner.latches) > 1 or len(header.instructions) > len(self.phis) + 1:
+            return None
+        own = self.flow.function.blocks[inner.header].phis
+        taken = [each.incoming[header.label].value for each in own]
+        others = (each for each in self._instructions if each not in own)
+        is_alike = len({*taken} & {each.name for each in self.phis}) == len(own)
+        is_alike &= all(each.names.isdisjoint(taken) for each in others)
+        is_one = (
+            inner.latches != self.loop.latches
+            and len({loop_location(self.module, self.flow, each) for each in (self.loop, inner)}) == 1
+        )
+        return inner if is_alike and is_one else None
+
+    def _nexts(self, writer: Writer) -> list[Operand]:
+        latch, inner = self.loop.latches[0], self._continued
+        if not inner:
+            return [each.incoming[latch] for each in self.phis]
+        own, (again,) = self.flow.function.blocks[inner.header].phis, inner.latches
+        stepped = {each.incoming[self.loop.header].value: each.incoming[again].value for each in own}
+        first = Writer("iteration.first")
+        for each in own:
+            first.phi(each.type, (each.incoming[self.loop.header].value, self.loop.header), name=each.name)
+        writer.blocks[inner.header][: len(own)] = first.lines
+        writer.blocks[again][-1] = substituted(
+            writer.blocks[again][-1], {f"%{inner.header}": "%iteration.next"}
+        )
+        return [
+            Operand(
+                it.type,
+                writer.phi(it.type, (it.incoming[latch].value, latch), (stepped.get(name, name), again)),
+            )
+            for it in self.phis
+            if (name := it.name)
+        ]
+
     def text(self) -> str:
         function, header, writer = self.flow.function, self.loop.header, Writer("iteration")
         writer.start("iteration.entry")
@@ -362,7 +402,7 @@ class Outline:
             writer.call("void", STOP)
             writer.unreachable()
         writer.start("iteration.next")
-        writer.call("void (...)", NEXT, *(each.incoming[self.loop.latches[0]] for each in self.phis))
+        writer.call("void (...)", NEXT, *self._nexts(writer))
         writer.ret()
         parameters = [*(Operand(each.type, each.name or "") for each in self.phis), *self.inputs]
         suffix = " ".join(sorted(settings_of(self.module, function))) + personality_of(function)

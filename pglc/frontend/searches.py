@@ -215,7 +215,7 @@ class Lookahead:
             raise NoSearch
         return stride
 
-    def _is_short(self) -> bool:
+    def is_short(self) -> bool:
         ends = [each.bound for each in self.limits if each.bound and each.step > 0]
         ends += [value for phi, step in self.counters.items() if step < 0 for value in phi.values]
         return any(0 < (integer_of(each) or 0) <= _FEW_TRIPS for each in ends)
@@ -231,7 +231,7 @@ class Search(Lookahead):
         self.counters = {each: self._own_step(each) for each in flow.function.blocks[loop.header].phis}
         self.follow_tests(flow.blocks_of(loop))
         are_read = self.streams and all(self.is_always_run(each.block.label) for each in self.streams)
-        if not are_read or self._is_short() or not any(map(self._leaves_on_data, loop.blocks)):
+        if not are_read or not any(map(self._leaves_on_data, loop.blocks)):
             raise NoSearch
 
     def _leaves_on_data(self, label: str) -> bool:
@@ -255,8 +255,9 @@ def _has_no_effect(instruction: Instruction) -> bool:
     return is_plain and instruction.flags.isdisjoint(("volatile", "atomic"))
 
 
-def search_in(flow: Flow, loop: Loop, layout: Layout) -> Search | None:
+def search_in(flow: Flow, loop: Loop, layout: Layout, may_be_short: bool = False) -> Search | None:
     try:
-        return Search(flow, loop, layout)
+        found = Search(flow, loop, layout)
     except NoSearch:
         return None
+    return found if may_be_short or not found.is_short() else None

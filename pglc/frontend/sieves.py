@@ -16,13 +16,13 @@ from pglc.frontend.searches import ELEMENTS, Lookahead, NoSearch
 from pglc.ir.expr import DIVISIONS, tags_disjoint
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.excerpt import substituted, unpromising
-from pglc.ir.llvm.instruction import Instruction, integer_of
+from pglc.ir.llvm.instruction import Instruction, integer_of, targets
 from pglc.ir.llvm.layout import Layout
 from pglc.ir.llvm.metadata import access_tag
 from pglc.ir.llvm.module import Module
 from pglc.support.reachability import reachable
 
-_MOST_INSTRUCTIONS, _MOST_IN_LANES = 1500, 60
+_MOST_INSTRUCTIONS, _MOST_QUIET_BLOCKS, _MOST_IN_LANES = 1500, 48, 60
 _ROOTS = ("@sqrt", "@sqrtf")
 _EFFECTS = frozenset(
     "store alloca invoke atomicrmw cmpxchg fence va_arg callbr indirectbr landingpad".split()
@@ -68,10 +68,12 @@ class Sieve(Lookahead):
             edge for each in self.held for edge in self._changes(each, each.incoming[self.latch].value)
         }
         self._keep(quiet, changing)
+        if len(self.quiet) > _MOST_QUIET_BLOCKS:
+            raise NoSearch
         while refused := next((it for it in self.quiet if not self._can_follow(it)), None):
             self._keep([each for each in self.quiet if each != refused], changing)
         self._follow(self.quiet)
-        is_long = any(each.bound for each in self.limits) and not self._is_short()
+        is_long = any(each.bound for each in self.limits) and not self.is_short()
         if not is_long or len(self.in_lanes) > _MOST_IN_LANES or not self._sifts() or self._suits_clang():
             raise NoSearch
 
@@ -150,8 +152,30 @@ class Sieve(Lookahead):
         self.anchor = max(risky, key=self.flow.order.__getitem__, default=self.loop.header)
         is_forward = all(each > 0 for each in self.streams.values())
         is_read = all(self.flow.dominates(each, self.anchor) for each in risky)
-        if not (is_forward and is_read and all(map(self._can_be_repeated, self.needed))):
+        if not (
+            is_forward
+            and is_read
+            and self._is_often_reached(self.anchor)
+            and all(map(self._can_be_repeated, self.needed))
+        ):
             raise NoSearch
+
+    def _is_often_reached(self, last: str) -> bool:
+        """A window waits for an iteration that gets there, so one test on the data may stand in its way."""
+        flow, tests = self.flow, []
+        for label in (each for each in self.quiet if each != last and flow.dominates(each, last)):
+            end = self._block(label)[-1]
+            ways = [each for each in flow.successors(label) if (label, each) in self.edges]
+            if len(ways) > 1 and not self.is_always_run(last) and self._follows_data(end.values[:1]):
+                test = self.flow.function.defined_by(end.values[0], "icmp")
+                if_true = flow.dominates(targets([end.text])[0], last)
+                tests.append(
+                    end.opcode == "br" and not (test and test.predicate == ("eq" if if_true else "ne"))
+                )
+        return tests in ([], [True])
+
+    def _follows_data(self, values: Iterable[str]) -> bool:
+        return any(self.definitions.get(each) in self.streams for each in reachable(values, self._sources))
 
     def _can_be_repeated(self, each: Instruction) -> bool:
         label = each.block.label
@@ -212,8 +236,7 @@ class Sieve(Lookahead):
             return any(each in self.loop.blocks and each != self.loop.header for each in others)
 
         ends = (self._block(each)[-1] for each in self.quiet if leads_aside(each))
-        tested = reachable((value for each in ends for value in each.values[:1]), self._sources)
-        return any(self.definitions.get(each) in self.streams for each in tested)
+        return self._follows_data(value for each in ends for value in each.values[:1])
 
     def _suits_clang(self) -> bool:
         """Whether its vectoriser may take the whole loop, with masks."""

@@ -21,8 +21,9 @@ from pglc.passes.looking_ahead import PAGE, PAGE_BYTES, PAGE_FOR_FLOATS, LaneWri
 from pglc.support.reachability import reachable
 
 _LEAST_LANES, _MOST_LANES, _MOST_ITERATIONS = 8, 16, 63
-_WINDOW_TRIPS, _BYTES_IN_A_TRIP = 3, 128  # what a window and its vectors cost, in quiet iterations
-_WIDEST_STORE_BYTES = 64
+# The score's model, in cycles. Records of several fields must be shuffled, and are seldom in the first cache.
+_WINDOW_CYCLES, _WRONG_GUESS_CYCLES, _OPERATIONS_IN_A_CYCLE, _CYCLES_IN_A_POINT = 24, 16, 4, 4
+_BYTES_IN_A_CYCLE, _RECORD_BYTES_IN_A_CYCLE = 32, 12
 _LIKELY = 2000, 1
 
 
@@ -37,6 +38,7 @@ class Sifter(LaneWriter):
         super().__init__(sieve, prefix, blocks, min(max(vector_bytes // widest, _LEAST_LANES), _MOST_LANES))
         self.checks_modes = sieve.has_floats and not is_own
         self.copied, self.wide = cache(self._copied), cache(self._wide)
+        self.iteration_cycles = 1 + len(sieve.in_lanes) // _OPERATIONS_IN_A_CYCLE
         self.variables = self.aside()
         self.most_iterations, self.pending = _MOST_ITERATIONS // self.lanes * self.lanes, self.alloca("i64")
         self.is_quiet, self.is_stale = self.alloca("i1"), self.alloca("i1")
@@ -90,6 +92,9 @@ class Sifter(LaneWriter):
         sieve, pending = self.search, self.load("i64", self.pending)
         count = self.call("i64", "@llvm.cttz.i64", i64(pending), "i1 true")
         self.store("i64", self.binary("lshr", self.binary("lshr", pending, 1), count), self.pending)
+        for record, start in zip(sieve.records, self.starts, strict=True):
+            passed = self.binary("mul", self.binary("add", count, 1), record.stride)
+            self.store("i64", self.binary("add", self.load("i64", start), passed), start)
         values |= {each: self._advanced(each, values[each], count) for each in sieve.counters}
         self.go(header := sieve.loop.header)
         named = {each.name or "": value for each, value in values.items()}
@@ -145,7 +150,7 @@ class Sifter(LaneWriter):
         for each in (each for each in sieve.acting if not sieve.sets_only_errno(each)):
             is_store = each.opcode == "store" and each.flags.isdisjoint(("volatile", "atomic"))
             lines = self.aside()
-            if not is_store or sieve.layout.stored_size(each.type) > _WIDEST_STORE_BYTES:
+            if not is_store:
                 self.store("i1", "true", self.is_stale)
             elif self._exposed_to(each) and sieve.flow.innermost[each.block.label] is sieve.loop:
                 self.lines = self.variables
@@ -185,11 +190,12 @@ class Sifter(LaneWriter):
         )
 
     def _hits(self, store: Instruction, address: str) -> Iterator[str]:
+        """Each record's variable has the address of the iteration after this one."""
+        rest = self.search.layout.stored_size(store.type) - 1
         for record, start in self._exposed_to(store):
-            offset = self.hidden(
-                i64(self.binary("sub", address, self.load("i64", start)))
-            )  # or else LLVM uses lanes
-            yield self.compare("ult", offset, self.most_iterations * record.stride + _WIDEST_STORE_BYTES)
+            offset = self.binary("sub", self.binary("add", address, rest), self.load("i64", start))
+            # LLVM would put these comparisons in lanes, at twice the cost.
+            yield self.compare("ult", self.hidden(i64(offset)), self.most_iterations * record.stride + rest)
 
     def _require(self, condition: str, otherwise: str, odds: tuple[int, int] | None = None) -> None:
         self.branch(condition, following := self.fresh(), otherwise, odds)
@@ -217,8 +223,7 @@ class Sifter(LaneWriter):
             )
         self.go(checked := self.fresh())
         self.start(drop)
-        left = self.call("i64", "@llvm.ctlz.i64", i64(self.load("i64", self.pending)), "i1 true")
-        self.add_to_score(lambda: self.binary("sub", left, _MOST_ITERATIONS))
+        self.add_to_score(self._loss)
         self.store("i64", 0, self.pending)
         self.go(plain)
         self.start(checked)
@@ -229,17 +234,18 @@ class Sifter(LaneWriter):
             self._require(
                 self.compare("eq", self.scalar(condition), str(holds).lower(), "i1"), plain, _LIKELY
             )
+        self._require(self.compare("uge", room := self.room(), self.lanes // 4), plain)
         for each in sieve.needed:
             if sieve.is_fixed(each.name or ""):
                 self.scalar(each.name or "")
         page = self.cast("zext", i32(self.page or self.call("i32", f"@{PAGE_FOR_FLOATS}")), "i64")
-        length = self.extreme("ult", self.binary("add", self.room(), 1), str(self.most_iterations))
+        length = self.extreme("ult", self.binary("add", room, 1), str(self.most_iterations))
         for record, start in zip(sieve.records, self.starts, strict=True):
             address = self.integer(self.scalar(record.first.address.value))
             ahead = self.binary("sub", page, self.binary("and", address, PAGE_BYTES - 1))
             vectors = self.binary("udiv", self.extreme("sgt", ahead, "0"), record.stride * self.lanes)
             length = self.extreme("ult", length, self.binary("mul", vectors, self.lanes))
-            self.store("i64", self.binary("sub", address, _WIDEST_STORE_BYTES), start)
+            self.store("i64", address, start)
         self._require(self.compare("ne", length, 0), plain, (16, 1))
         for load, (address, value) in self.watched.items():
             self.store("ptr", self.scalar(load.address.value), address)
@@ -260,11 +266,27 @@ class Sifter(LaneWriter):
         self.store("i64", self.binary("or", survivors, end), self.pending)
         self.add_to_score(lambda: self._gain(length, survivors, further))
 
+    def _loss(self) -> str:
+        """The most that was counted as gained for the rest of a window."""
+        unused = self.call("i64", "@llvm.ctlz.i64", i64(self.load("i64", self.pending)), "i1 true")
+        each = 1 + (self.iteration_cycles + _WRONG_GUESS_CYCLES // 2) // _CYCLES_IN_A_POINT
+        return self.binary("mul", self.binary("sub", unused, _MOST_ITERATIONS + 1), each)
+
     def _gain(self, length: str, survivors: str, tested: str) -> str:
-        skipped = self.binary("sub", length, self.call("i64", "@llvm.ctpop.i64", i64(survivors)))
-        bytes = self.binary("mul", tested, sum(each.stride for each in self.search.records))
-        cost = self.binary("add", self.binary("udiv", bytes, _BYTES_IN_A_TRIP), _WINDOW_TRIPS)
-        return self.binary("sub", skipped, cost)
+        sieve, run = self.search, self.call("i64", "@llvm.ctpop.i64", i64(survivors))
+        skipped = self.binary("sub", length, run)
+        saved = self.binary("mul", skipped, self.iteration_cycles)
+        guessed = self.binary("mul", self.extreme("ult", run, skipped), _WRONG_GUESS_CYCLES)
+        vector_cycles = sum(
+            each.stride * self.lanes // (_BYTES_IN_A_CYCLE if is_dense else _RECORD_BYTES_IN_A_CYCLE)
+            for each in sieve.records
+            for is_dense in [each.stride == sieve.layout.size(each.first.type)]
+        )
+        vectors = self.binary("udiv", tested, self.lanes)
+        cost = self.binary("add", self.binary("mul", vectors, 1 + vector_cycles), _WINDOW_CYCLES)
+        return self.binary(
+            "sdiv", self.binary("sub", self.binary("add", saved, guessed), cost), _CYCLES_IN_A_POINT
+        )
 
     def scalar(self, value: str) -> str:
         return self.copied(value) if value in self.search.definitions else value

@@ -21,15 +21,13 @@ from pglc.ir.llvm.writer import Blocks, declaration, external_variable, global_v
 from pglc.ir.region import Version
 from pglc.ir.stmt import While, walk
 from pglc.passes.looking_ahead import PAGE, PAGE_BYTES, PAGE_FOR_FLOATS, PAYS, LaneWriter
+from pglc.passes.peeling import Header, with_inner_loops_peeled
 from pglc.passes.sifting import Sifter
-from pglc.passes.small_loops import with_small_loops_unrolled
 
 _LEAST_LANES, _MOST_LANES = 8, 64
 _WARM_UP, _WARM_UP_WITH_FLOATS = 1, 8  # iterations before the first vector
 _VECTOR_TRIPS = 8  # a vector takes as long as so many iterations
 _OWN = "@__pglc."
-
-Header = tuple[str, str]  # a function's name, and a loop's first label
 
 
 def has_search(version: Version) -> bool:
@@ -40,10 +38,7 @@ def has_search(version: Version) -> bool:
 
 def with_skipping(llvm: str, chosen: Collection[Header]) -> str:
     """In the chosen loops, and in every search and sieve of the functions that pglc has added."""
-    module, holders = Module(llvm), {name for name, _ in chosen}
-    flows = (Flow(module.functions[each]) for each in sorted(holders))
-    loops = ((it, each) for it in flows for each in it.all_loops if (it.function.name, each.header) in chosen)
-    module = with_small_loops_unrolled(module, loops)
+    module, holders = with_inner_loops_peeled(Module(llvm), chosen), {name for name, _ in chosen}
     layout, skippers = Layout(module), list[LaneWriter]()
     # The functions of a coarse loop have their host's attributes, but not in a form that `machine_of` reads.
     widest = max((machine_of(module, module.functions[each]).vector_bytes for each in holders), default=0)

@@ -10,12 +10,11 @@ from functools import reduce
 
 from pglc.frontend.small_sizes import limit_of, size_before
 from pglc.ir.llvm.cfg import Flow, Loop
-from pglc.ir.llvm.editing import renamed, with_incoming, with_predecessors
+from pglc.ir.llvm.editing import renamed, with_predecessors
 from pglc.ir.llvm.excerpt import with_address
-from pglc.ir.llvm.instruction import targets
 from pglc.ir.llvm.module import Module, function_text
-from pglc.ir.llvm.writer import Blocks, Writer
-from pglc.passes.skipping import Header
+from pglc.ir.llvm.writer import Writer
+from pglc.passes.peeling import Header, copy_loop
 from pglc.toolchain.llvm_passes import run_passes
 
 
@@ -42,7 +41,7 @@ def _add_version(writer: Writer, flow: Flow, nest: Loop, sizes: Mapping[str, int
         return
     blocks[before][-1] = renamed(blocks[before][-1], {nest.header: gate})
     blocks[nest.header] = with_predecessors(blocks[nest.header], {before: gate})
-    names = _copy(blocks, flow, nest, writer.prefix)
+    names = copy_loop(blocks, flow, nest, writer.prefix)
     writer.start(gate)
     tests = []
     for size, guess in tested.values():
@@ -57,17 +56,3 @@ def _add_version(writer: Writer, flow: Flow, nest: Loop, sizes: Mapping[str, int
         tests.append(writer.compare("eq", value, guess, type))
     is_likely = reduce(lambda a, b: writer.binary("and", a, b, "i1"), tests)
     writer.branch(is_likely, names[nest.header], nest.header)
-
-
-def _copy(blocks: Blocks, flow: Flow, nest: Loop, prefix: str) -> dict[str, str]:
-    """Returns the copy's name for each block and value."""
-    labels = flow.blocks_of(nest)
-    own = [*labels, *(each.name[1:] for each in flow.instructions_of(nest) if each.name)]
-    names = {name: f"{prefix}.copy{at}" for at, name in enumerate(own)}
-    for label in labels:
-        blocks[names[label]] = [renamed(line, names) for line in blocks[label]]
-        for target in (each for each in targets(blocks[label]) if each not in nest.blocks):
-            phis = flow.function.blocks[target].phis
-            values = {each.name or "": renamed(each.incoming[label].value, names) for each in phis}
-            blocks[target] = with_incoming(blocks[target], names[label], values)
-    return names

@@ -12,7 +12,8 @@ from pglc.backends.target import Candidate, Coarse, Redirection
 from pglc.ir.llvm.conventions import with_conventions
 from pglc.ir.llvm.editing import without_vectorising
 from pglc.ir.llvm.module import Function, Module
-from pglc.passes.skipping import Header, has_search, with_skipping
+from pglc.passes.peeling import Header
+from pglc.passes.skipping import has_search, with_skipping
 from pglc.passes.specialising import with_size_versions
 from pglc.pipeline.answers import Store
 from pglc.pipeline.dispatch import Dispatch, with_dispatch

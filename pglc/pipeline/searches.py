@@ -11,7 +11,7 @@ from pglc.frontend.sieves import sieve_in
 from pglc.ir.decisions import HOST, Applied, Technique, decided
 from pglc.ir.llvm.cfg import Flow
 from pglc.ir.remarks import Obstacle, Refusal
-from pglc.passes.small_loops import small_loops, with_small_loops_unrolled
+from pglc.passes.peeling import trips_to_peel, with_inner_loops_peeled
 from pglc.pipeline.placement import Placement
 
 _SMALL_OBJECT_BYTES = 64  # which LLVM may keep in registers, unless its address is hidden
@@ -22,14 +22,15 @@ def choose_searches(program: Program, placement: Placement) -> Iterator[tuple[st
     module, layout = program.module, program.provenance.layout
     flows = (each for each in program.live_flows if each.function.name not in program.barred)
     loops = [SourceLoop(program, flow, each) for flow in flows for each in flow.all_loops]
-    unrolled = cache(lambda: with_small_loops_unrolled(module, ((it.flow, it.loop) for it in loops)))
+    headers = {(each.flow.function.name, each.loop.header) for each in loops}
+    peeled = cache(lambda: with_inner_loops_peeled(module, headers))
 
     def found_in(loop: SourceLoop) -> Lookahead | None:
-        if not small_loops(loop.flow, loop.loop):
+        if not trips_to_peel(loop.flow, loop.loop, layout):
             return search_in(loop.flow, loop.loop, layout) or sieve_in(module, loop.flow, loop.loop, layout)
-        flow = Flow(unrolled().functions[loop.flow.function.name])
+        flow = Flow(peeled().functions[loop.flow.function.name])
         same = (each for each in flow.all_loops if each.header == loop.loop.header)
-        return next((sieve_in(unrolled(), flow, each, layout) for each in same), None)
+        return next((sieve_in(peeled(), flow, each, layout) for each in same), None)
 
     for loop in loops:
         with suppress(Refusal), placement.contained():

@@ -59,6 +59,18 @@ KEEP static int lines(FILE *file, int size)
     return count;
 }
 
+KEEP static double some_lines(FILE *file)
+{
+    char line[64];
+    double sum = 0;
+    int count = 0;
+    while (fgets(line, sizeof line, file)) { // runs: its input read ahead
+        if (line[0] == '3') continue;
+        sum += weigh(atof(line) / 4), count++;
+    }
+    return sum + count;
+}
+
 KEEP static double whole_lines(FILE *file, size_t size)
 {
     char *line = size ? malloc(size) : NULL, *end;
@@ -104,6 +116,7 @@ int main(void)
         errno = 0, report(until_the_end(file), file);
         rewind(file), errno = 0, report(records(file, 30 + flaw), file);
         rewind(file), errno = 0, report(lines(file, flaw == 3 ? 7 : 64), file);
+        rewind(file), errno = 0, report(some_lines(file), file);
         rewind(file), errno = 0, report(whole_lines(file, flaw * 4), file);
         rewind(file), errno = 0, report(characters(file, flaw ? 9 : 0.5), file), report(characters(file, 9), file);
         fclose(file);

@@ -65,6 +65,16 @@ static void on_fault(int number) { _Exit(number); }
 
 volatile int size = 300;
 
+// Its only exit is all of its work.
+KEEP static unsigned long first_nonce(unsigned long seed, int zeros)
+{
+    for (unsigned long nonce = 0;; nonce++) { // runs: work past an early exit undone
+        unsigned long hash = seed + nonce;
+        for (int round = 0; round < 12 + zeros; round++) hash = (hash ^ hash >> 31) * 0x9e3779b97f4a7c15;
+        if (!(hash >> 1 >> (63 - zeros))) return nonce;
+    }
+}
+
 int main(void)
 {
     const int n = size;
@@ -97,6 +107,8 @@ int main(void)
 
     table = filled(16, 3), repair = move_table;
     rarely_calls(b, n), show("rarely", b, 8 * n);
+
+    for (volatile int zeros = 0; zeros < 14; zeros += 3) printf("%lu\n", first_nonce(zeros, zeros));
 
     kept = b, atexit(at_exit);
     checked(b, a, n);

@@ -60,6 +60,17 @@ SIEVE void report(const char *is_present, const int *v, int *n)
         if (is_present[i] && v[i] > 950) printf("%d ", i), *n -= v[i] & 1;
 }
 
+// Only a place whose first letter matches needs the inner loop.
+SIEVE int find(const char *text, int n, const char *word, int length)
+{
+    for (int i = 0; i + length <= n; i++) {
+        int j = 0;
+        while (j < length && text[i + j] == word[j]) j++;
+        if (j == length) return i;
+    }
+    return -1;
+}
+
 // Clang gives this one SIMD lanes itself.
 KERNEL void clip(float *v, int n)
 {
@@ -98,6 +109,8 @@ int main(void)
             long count = keep(whole, way == 1 ? n / 2 + n / 3 : -1, kept, 800, 9999);
             show("kept", kept, 2 * count);
         }
+        FILL_WHOLES(end - n, n, 11);
+        for (volatile int size = 0; size < 6 && size <= n; size++) printf("%d ", find(end - n, n, end - size, size));
         char *is_present = other - 2 * n;
         int *v = (int *)end - n, count = 2 * n;
         FILL_WHOLES(v, n, 1000);

@@ -78,6 +78,7 @@ PROMISING = [
     "void f(int n, int **a) { for (int i = 0; i < n; i++) for (int j = 0; j < i; j++) a[i][j] = 0; }",
     "double g(double x) { return x * x; } void f(int n, double *a) { do a[n] = g(a[n]); while (--n); }",
     "void f(int n, double *a) { for (int i = 0; i < n; i++) if ((a[i] /= 3) < 0) note(i); }",
+    "int f(int n, int *a, int x) { for (int i = 0; i < n; i++) if (a[i] == x) return i; return -1; }",
     "long f(int n) { return n < 2 ? n : f(n - 1) + f(n - 2); }",
 ]
 

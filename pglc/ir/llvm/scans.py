@@ -33,7 +33,7 @@ def is_sanitised(llvm: str) -> bool:
 
 
 def has_loops(llvm: str) -> bool:
-    """Whether any branch goes backwards."""
+    """Whether any branch goes backwards, or any function calls itself twice."""
     above: set[str] = set()
     for found in re.finditer(rf"\n(?:define |({NAME}):)|label %({NAME})", llvm):
         block, target = found.groups()
@@ -43,7 +43,8 @@ def has_loops(llvm: str) -> bool:
             above.add(block)
         elif not target:
             above.clear()
-    return False
+    functions = (each.partition("\n}\n")[0] for each in llvm.split("\ndefine ")[1:])
+    return any((name := re.search(rf"@{NAME}\(", each)) and each.count(name[0]) > 2 for each in functions)
 
 
 def float_operations(code: str) -> int:

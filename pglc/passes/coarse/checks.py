@@ -7,7 +7,7 @@ a value that the original loop would not, unless an earlier iteration stops.
 
 from collections.abc import Mapping, Sequence, Set
 from functools import cached_property, partial
-from itertools import filterfalse
+from itertools import filterfalse, product
 
 from pglc.frontend.callees import may_set_errno
 from pglc.frontend.outline import SLOT_TYPES, Use
@@ -76,7 +76,7 @@ class Checks:
         self.guards = [each for each in stops if self._is_guard(each)]
         stops = [each for each in stops if each not in self.guards]
         self.exit, self.count = self._exit(stops)
-        self.has_stops = len(stops) > 1
+        self.has_stops = any(each != self.exit for each in stops)
         self.may_stop = self.has_stops or bool(body.callees)
         self._check_locals()
         self._check_privates()
@@ -153,9 +153,9 @@ class Checks:
         branch = self.body.block(label)[-1]
         return bool(branch.values) and self.steady.is_parameter_function(branch.values[0])
 
-    def _exit(self, stops: Sequence[str]) -> tuple[str, Count | None]:
-        """The exit that the inspector tests. Any other is a stop."""
-        body = self.body
+    def _exit(self, stops: Sequence[str]) -> tuple[str | None, Count | None]:
+        """The exit that the inspector tests. Any other is a stop, and a search may have only those."""
+        body, is_search = self.body, not self.writes
         exits = [
             label
             for label in stops
@@ -168,10 +168,18 @@ class Checks:
                 more = self.slicer.for_values(body.block(label)[-1].values, label)
             except Unsliceable:
                 continue
+            if (
+                is_search
+                and not counts[label]
+                and body.cost(more.instructions) > _MOST_INSPECTION * self.cycles
+            ):
+                continue
             count = counts[label] if all(map(body.is_pure, more.instructions)) else None
             more.iterated |= set() if count else {body.whole}
             self.slice.add(more)
             return label, count
+        if is_search and stops:
+            return None, None
         raise Refusal(Obstacle.UNCOUNTED, "its condition depends on what each iteration computes")
 
     def _check_locals(self) -> None:
@@ -209,8 +217,10 @@ class Checks:
         memory = self.memory
         for root in self.privates:
             own = [each for each in memory.of_kind(Kind.PRIVATE) if memory.root(each) == root]
-            if not own[0].writes:
-                notes = notes_on(self.body, [own[0], *[each for each in own if each.writes][:1]])
+            fresh = [each for each in own if each.writes and each.instruction not in memory.updates]
+            stale = (each for each in own if not each.writes and not self._may_be_set(each, fresh))
+            if read := next(stale, None) if own[0].writes else own[0]:
+                notes = notes_on(self.body, [read, *[each for each in own if each.writes][:1]])
                 raise Refusal(
                     Obstacle.DEPENDENCE,
                     "each iteration reads an array that the one before wrote",
@@ -218,6 +228,20 @@ class Checks:
                 )
         if len(self.privates) > MOST_PRIVATES:
             raise Refusal(Obstacle.BUDGET, f"it has more than {MOST_PRIVATES} temporary arrays")
+
+    def _may_be_set(self, read: Access, writes: Sequence[Access]) -> bool:
+        """Clang clears neighbouring members of a record at once, and then does not say which."""
+
+        def may_cover(write: Access, member: int) -> bool:
+            first = self.body.base_and_offset(write.address)[1]
+            is_part = not write.tag and write.size and first and write.address in self.body.definitions
+            return not tags_disjoint(read.tag, write.tag) and (
+                not is_part or first <= member < first + (write.size or 0)
+            )
+
+        return not (read.tag and read.tag.member) or any(
+            may_cover(each, read.tag.member[1]) for each in writes
+        )
 
     @cached_property
     def _updates(self) -> set[Instruction]:
@@ -253,6 +277,13 @@ class Checks:
             raise Refusal(
                 Obstacle.DEPENDENCE, "each iteration uses memory that its neighbour writes", notes=notes
             )
+        memory = self.memory
+        swept = [each for each in memory.of_kind(Kind.SHARED) if memory.repeats(each) and memory.root(each)]
+        reads = (each for each in swept if not each.writes and not self.is_update(each))
+        for read, write in product(reads, (each for each in swept if each.writes)):
+            if memory.root(read) == memory.root(write) and not tags_disjoint(read.tag, write.tag):
+                reason = "each iteration reads an array that the one before wrote"
+                raise Refusal(Obstacle.DEPENDENCE, reason, notes=notes_on(self.body, [read, write]))
 
     def _inspect_writes(self) -> None:
         slicer, memory = self.slicer, self.memory

@@ -1,6 +1,6 @@
 """Tells, before any heavy library is loaded, whether a module has anything that a region could speed up.
 
-Most files of systems code have not: their loops follow or rearrange pointers, search, copy, or call other
+Most files of systems code have not: their loops follow or rearrange pointers, copy, or call other
 files. One promising loop lets the whole module through, since a mere copy matters between two stencils. Even
 then, the pipeline passes over the loops that are *dismissed*: those that are short, print or link records.
 """
@@ -25,6 +25,7 @@ from pglc.passes.program.waiting import LIBRARY
 from pglc.support.reachability import reachable
 
 _FEW_TRIPS = 16
+_SMALL_FILE_INSTRUCTIONS = 400
 _LEAST_CYCLES = 4000  # of a region's call
 _FLOAT_CYCLES, _INTEGER_CYCLES, _LIBRARY_CYCLES = 3, 0.5, 40
 _FLOAT_SHARE_UNCOUNTED, _FLOAT_SHARE_WITH_CALLS = 0.02, 0.05  # an interpreter has the odd sum too
@@ -70,6 +71,7 @@ class Screen:
             any(self._is_promising(flow, each) for each in flow.all_loops)
             or self._has_tasks(flow.function)
             or self._branches(flow)
+            or (self._is_small and any(self._searches(flow, each) for each in flow.all_loops))
             for flow in self.flows.values()
         )
 
@@ -145,6 +147,25 @@ class Screen:
         if any(scans.holds_pointers(each, self.module.structs) for each in records):
             return False
         return is_nest or sum(each.integers for each in parts) > 1  # one is its own test
+
+    @cached_property
+    def _is_small(self) -> bool:
+        """A search is a small part of what a large file does, and would not repay its analysis."""
+        return sum(self._whole(each).instructions for each in self.flows) < _SMALL_FILE_INSTRUCTIONS
+
+    def _searches(self, flow: Flow, loop: Loop) -> bool:
+        """Whether it only steps through an array until it finds something."""
+        text, test = _text(flow, loop.blocks), _counting_test(flow, loop)
+        variables = {each.name for each in flow.function.instructions if each.opcode == "alloca"}
+        only_reads = (
+            variables.issuperset(tally.addresses(text, "store")) and not self._code(flow, loop.blocks).callees
+        )
+        return (
+            bool(test and not _is_short(test))
+            and only_reads
+            and len(flow.exits(loop)) > 1
+            and not self._dismissal(flow, loop)
+        )
 
     def _branches(self, flow: Flow) -> bool:
         """Whether a function calls itself more than once, and computes rather than follows pointers."""

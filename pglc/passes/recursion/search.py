@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from pglc.frontend.callees import intrinsic_name
 from pglc.ir.expr import DIVISIONS
-from pglc.ir.llvm.instruction import Instruction, targets
+from pglc.ir.llvm.instruction import Instruction, integer_of, targets
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.coarse.memory import Access
 from pglc.passes.recursion.calls import Calls
@@ -65,7 +65,8 @@ class Search:
         found = {name for each in calls.calls if (name := each.name)}
         for name in (pending := list(found)):
             for user in (each for each in calls.users.get(name, ()) if each.opcode != "ret"):
-                is_plain = (calls.is_pure(user) and user.opcode not in DIVISIONS) or user.opcode == "phi"
+                may_trap = user.opcode in DIVISIONS and (integer_of(user.values[1]) or 0) <= 0
+                is_plain = (calls.is_pure(user) and not may_trap) or user.opcode == "phi"
                 if not is_plain or not user.name:
                     return True
                 pending += {user.name} - found

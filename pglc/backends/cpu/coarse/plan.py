@@ -30,6 +30,7 @@ from pglc.passes.coarse.pointees import Pointees
 
 # Guessed cycles of an iteration. A loop that runs once must be heavier, as most such loops only set up.
 _LEAST_CYCLES, _LEAST_CYCLES_ONCE = 60, 600
+_SET_UP_CYCLES = 2e7  # of a whole loop, at most
 _DRAW_CYCLES = 60
 _ALLOCATORS = ("@malloc", "@calloc", "@_Znwm", "@_Znam")
 
@@ -82,11 +83,17 @@ def _planned(
         )
     runs_once = loop.program.effort.runs_once(loop.flow.function, loop.flow.dominator[loop.loop.header])
     runs_once &= not is_hinted(loop.module, loop.flow, loop.loop)
+    runs_once &= (
+        loop.program.effort.trips(loop.flow.function, loop.loop) * body.cost(body.instructions)
+        < _SET_UP_CYCLES
+    )
     draws = [each.parameter for each in promotion.cells if each.base == DRAWN]
     saved_cycles = _DRAW_CYCLES * (Use.DRAW in summary.uses)
     # A loop that draws random numbers and stores nothing is no set-up, however light it is.
     is_light = saved_cycles and not any(each.opcode == "store" for each in body.instructions)
     least = 0 if is_light else _LEAST_CYCLES_ONCE if runs_once and not saved_cycles else _LEAST_CYCLES
+    # Threads that store nothing have only to agree on where the loop ends, and on its sums.
+    least //= 2 if not any(each.opcode == "store" for each in body.instructions) else 1
     if body.cost(body.instructions) + saved_cycles * (not runs_once) < least:
         raise Refusal(Obstacle.UNPROFITABLE, "its iterations do too little work")
     variables, objects = _objects(outline, promotion.before.body)

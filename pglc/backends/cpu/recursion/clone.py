@@ -71,7 +71,10 @@ class Clone(CheckingWriter):
         return found
 
     def bytes_of(self, group: Group) -> Bytes:
-        return self.integer(group.base, group.first), self.binary("add", group.bytes, group.end - group.first)
+        size = group.end - group.first
+        return self.integer(group.base, group.first), str(size) if group.bytes == "0" else self.binary(
+            "add", group.bytes, size
+        )
 
     def require_unwritten(self, group: Group) -> None:
         own = self.bytes_of(group)

@@ -102,8 +102,10 @@ class _Forker(Clone):
     def _check(self, group: Group) -> None:
         if array := self.division.array_of(group.base):
             own = self.bytes_of(group)
+            is_held = self._holds(self.parts[array], own)
+            may_be_empty = group.end == group.first
             self.require(
-                self.binary("or", self._holds(self.parts[array], own), self.compare("eq", own[1], 0), "i1")
+                self.binary("or", is_held, self.compare("eq", own[1], 0), "i1") if may_be_empty else is_held
             )
         else:
             self.require_unwritten(group)

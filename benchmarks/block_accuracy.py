@@ -14,6 +14,7 @@ from pathlib import Path
 import click
 
 from pglc.costmodels import BlockModel, Estimate
+from pglc.costmodels.block.cpus import PROFILED_CPUS
 from pglc.training.block.data import Sample, read_bhive
 from pglc.training.block.host import host_dataset
 from pglc.training.block.scoring import score
@@ -48,6 +49,11 @@ def _is_vector(row: Sample) -> bool:
     return any(operand.kind == "v" for instruction in row.block for operand in instruction.form.operands)
 
 
+def _is_long_and_wide(row: Sample) -> bool:
+    sizes = (operand.size_bytes for instruction in row.block for operand in instruction.form.operands)
+    return len(row.block) >= 32 and 64 in sizes
+
+
 @click.command(help=__doc__)
 @click.option("--data", type=click.Path(exists=True, path_type=Path))
 @click.option("--measurements", type=click.Path(exists=True, path_type=Path))
@@ -59,14 +65,15 @@ def main(data: Path | None, measurements: Path | None, models: Sequence[str], ll
     dataset = read_bhive(data) if data else host_dataset((), measurements, click.echo)
     for column, cpu in enumerate(dataset.cpus):
         rows = [row for row in dataset.test if not math.isnan(row.cycles[column])]
-        rates = [row.cycles[column] / len(row.block) for row in dataset.train]
+        rates = [row.cycles[column] / len(row.block) for row in dataset.train or rows]
         rate = statistics.median(rate for rate in rates if not math.isnan(rate))
         answers = {
             model: BlockModel(cpu, model).predict_batch(row.code for row in rows)
             for model in models or (("bounds", "lstm") if data else ("bounds",))
         }
         if measurements:
-            answers["skylake's model"] = BlockModel("skylake").predict_batch(row.code for row in rows)
+            for other in (each for each in ("skylake", *PROFILED_CPUS) if each != cpu):
+                answers[f"{other}'s model"] = BlockModel(other).predict_batch(row.code for row in rows)
         answers |= llvm_mca(rows, cpu, llvm_suffix)
         answers["instruction count"] = [Estimate(rate * len(row.block), "cycles") for row in rows]
         common = [n for n in range(len(rows)) if not math.isnan(answers["llvm-mca"][n].value)]
@@ -74,6 +81,7 @@ def main(data: Path | None, measurements: Path | None, models: Sequence[str], ll
         subsets = {
             f"all but the {len(rows) - len(common)} that llvm-mca refuses": common,
             "with vector registers": [n for n in common if _is_vector(rows[n])],
+            "of 32 or more instructions, with AVX-512": [n for n in common if _is_long_and_wide(rows[n])],
             "with an unseen instruction": [n for n in common if "never seen" in "".join(first[n].notes)],
         }
         for title, subset in subsets.items():

@@ -94,7 +94,7 @@ def test_alias(load):
 def test_cpu_names(load):
     assert (load("Ivy Bridge").cpu, load("Ivy Bridge").notes) == ("ivybridge", ())
     assert load("broadwell").predict("90").notes[0].startswith("there is no model of broadwell, so haswell")
-    assert load("znver4").cpu == "znver5"
+    assert [load(each).cpu for each in ("znver3", "Zen 4", "znver6")] == ["znver4", "znver4", "znver5"]
     assert load("znver5", "lstm").cpu == "skylake"
     with pytest.raises(PglcError, match=r"unknown CPU 'skylak' \(did you mean skylake"):
         BlockModel("skylak")

@@ -38,7 +38,7 @@ def train(*arguments):
     return CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
 
 
-@pytest.mark.parametrize("name", ["bounds", "lstm", "bounds-znver5"])
+@pytest.mark.parametrize("name", ["bounds", "lstm", "bounds-znver4", "bounds-znver5"])
 def test_the_export_answers_as_the_network_does(name):
     path = cpus.WEIGHTS / f"{name}.onnx"
     network, card = read_model(path)

@@ -38,7 +38,7 @@ class Report(NamedTuple):
 @click.command()
 @click.argument("source", metavar="INPUT")
 @click.argument("flags", nargs=-1, metavar="[-- CC FLAGS]")
-@click.option("--cpu", default="native", show_default=True, help="haswell, ivybridge, skylake, znver5, ...")
+@click.option("--cpu", default="native", show_default=True, help="haswell, ivybridge, skylake, znver4, ...")
 @click.option("--model", default="bounds", show_default=True, help="bounds, lstm, or a trained model's file.")
 @click.option(
     "--hex", "plain", is_flag=True, help="INPUT has a block in hex on each line. Print only cycles."

@@ -9,9 +9,10 @@ from pglc.support.files import cache_directory
 
 WEIGHTS = Path(__file__).with_name("weights")
 BHIVE_CPUS = ("haswell", "ivybridge", "skylake")
-PROFILED_CPU = "znver5"
+PROFILED_CPUS = ("znver4", "znver5")
 
-_SPELLINGS = {"hsw": "haswell", "ivb": "ivybridge", "skl": "skylake", "zen5": "znver5", "host": "native"}
+_SPELLINGS = {"hsw": "haswell", "ivb": "ivybridge", "skl": "skylake", "host": "native"}
+_SPELLINGS |= {"zen4": "znver4", "zen5": "znver5"}
 _RELATIVES = {
     "ivybridge": "sandybridge nehalem westmere core2 penryn bdver1 bdver2 bdver3 bdver4 btver2 "
     "x86-64 x86-64-v2",
@@ -20,7 +21,8 @@ _RELATIVES = {
     "rocketlake alderlake raptorlake meteorlake arrowlake arrowlake-s lunarlake pantherlake sapphirerapids "
     "emeraldrapids graniterapids graniterapids-d diamondrapids silvermont goldmont goldmont-plus tremont "
     "gracemont sierraforest grandridge clearwaterforest znver1 znver2 x86-64-v4",
-    "znver5": "znver3 znver4 znver6",
+    "znver4": "znver3",
+    "znver5": "znver6",
 }
 _NEAREST = {name: model for model, names in _RELATIVES.items() for name in (model, *names.split())}
 
@@ -38,6 +40,12 @@ def is_known(cpu: str) -> bool:
 def profiled_model_path() -> Path:
     """Where `pglc train block --host` writes by default, and where the CPU `native` is looked for first."""
     return cache_directory() / "models" / f"block-{host_cpu()}.onnx"
+
+
+def shipped_bounds(cpu: str) -> Path:
+    """The bound model that answers for `cpu`. Any CPU that is not known gets BHive's."""
+    relative = _NEAREST.get(cpu)
+    return WEIGHTS / (f"bounds-{relative}.onnx" if relative in PROFILED_CPUS else "bounds.onnx")
 
 
 def canonical(cpu: str) -> str:

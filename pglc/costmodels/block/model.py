@@ -147,12 +147,11 @@ def _model_path(model: str | os.PathLike[str], cpu: str, native: bool) -> Path:
         if not Path(model).exists():
             raise PglcError(f"the model {str(model)!r} is neither {' nor '.join(ENCODERS)} nor a file")
         return Path(model)
-    if model == "bounds":
-        if native and cpus.profiled_model_path().is_file():
-            return cpus.profiled_model_path()
-        if cpus.nearest(cpu, (*cpus.BHIVE_CPUS, cpus.PROFILED_CPU)) == cpus.PROFILED_CPU:
-            return cpus.WEIGHTS / f"bounds-{cpus.PROFILED_CPU}.onnx"
-    return cpus.WEIGHTS / f"{model}.onnx"
+    if model != "bounds":
+        return cpus.WEIGHTS / f"{model}.onnx"
+    if native and cpus.profiled_model_path().is_file():
+        return cpus.profiled_model_path()
+    return cpus.shipped_bounds(cpus.nearest(cpu, (*cpus.BHIVE_CPUS, *cpus.PROFILED_CPUS)))
 
 
 def _decoded(block: bytes | str) -> Block:

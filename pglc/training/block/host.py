@@ -22,10 +22,12 @@ from pglc.support.files import replacing
 from pglc.support.tables import read_rows
 from pglc.training.block.data import Dataset, Sample, parse_row
 from pglc.training.block.gathering import find_programs, gather
+from pglc.training.block.generated import generated_loops
 from pglc.training.block.profiler import CROWDED, TOLERANCE, UNSTABLE, Dropped, Profiler, profiler
 
 ORDINARY_BLOCKS = 32_000
 MAX_BLOCKS = 64_000
+GENERATED_PROGRAMS = 50
 ATTEMPTS = 6
 SYSTEM_ROOTS = (Path("/usr/bin"), Path("/usr/lib"), Path("/usr/lib64"), Path(sysconfig.get_path("platlib")))
 _COLUMNS = ("format", "cpu", "program", "split", "hex", "cycles", "repeat_cycles")
@@ -46,12 +48,16 @@ class Measurement:
 
 
 def host_dataset(roots: Sequence[Path], kept_in: Path | None, report: Callable[[str], None]) -> Dataset:
-    """Measure blocks from the programs under `roots`, unless `kept_in` already holds measurements."""
+    """Measure blocks from the programs under `roots`, unless `kept_in` already holds measurements.
+
+    With no `roots`, they come from the system's programs and from generated ones.
+    """
     if kept_in and kept_in.exists():
         cpu, measurements = read_measurements(kept_in)
         report(f"reusing the {len(measurements)} measurements in {kept_in}")
     else:
-        cpu, measurements = host_cpu(), _measure(_gather(roots or SYSTEM_ROOTS, report), report)
+        sources = _gather(roots, report) if roots else _generated() | _gather(SYSTEM_ROOTS, report)
+        cpu, measurements = host_cpu(), measured(sources, report)
         if kept_in:
             write_measurements(kept_in, cpu, measurements)
     if changes := repeat_errors(measurements):
@@ -89,7 +95,15 @@ def _gather(roots: Sequence[Path], report: Callable[[str], None]) -> dict[bytes,
     return dict(chosen)
 
 
-def _measure(sources: dict[bytes, tuple[str, str]], report: Callable[[str], None]) -> list[Measurement]:
+def _generated() -> dict[bytes, tuple[str, str]]:
+    seeds = {f"generated-{seed}": seed for seed in range(GENERATED_PROGRAMS)}
+    sources: dict[bytes, tuple[str, str]] = {}
+    for name, split in _progress(split_programs(seeds).items(), "Generating"):
+        sources = dict.fromkeys(generated_loops(seeds[name]), (name, split)) | sources
+    return sources
+
+
+def measured(sources: dict[bytes, tuple[str, str]], report: Callable[[str], None]) -> list[Measurement]:
     """A block is kept if two passes, well apart in time, agree. Test blocks are then measured once more."""
     with profiler() as timer:
         first = _pass(timer, sources, "Measuring")

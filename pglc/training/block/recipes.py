@@ -31,9 +31,9 @@ def train(kind: str, data: Dataset, out: Path, epochs: int | None, report: Repor
 
 
 def fine_tune(data: Dataset, out: Path, epochs: int | None, report: Report) -> None:
-    """Write a model of the one CPU of `data`, starting from the shipped bound model's newest head."""
+    """Write a model of the one CPU of `data`, starting from the newest head of its nearest model."""
     epochs = epochs or FINE_TUNING_EPOCHS
-    base, base_card = read_model(cpus.WEIGHTS / "bounds.onnx")
+    base, base_card = read_model(cpus.shipped_bounds(data.cpus[0]))
     history = f"{base_card.training}, then {epochs} epochs on {len(data.train)} profiled blocks"
     card = _card("bounds", data, base_card.words, history)
     weights = {name: w[-1:] if name.startswith("cpu_") else w for name, w in base.state_dict().items()}

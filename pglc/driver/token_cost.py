@@ -12,11 +12,13 @@ from pglc.costmodels.token.decoding import Answer, Backbone, Decoder
 from pglc.costmodels.token.storage import SHIPPED, Card, StoredBackbone
 from pglc.costmodels.token.tokens import METRICS, Prompt
 from pglc.costmodels.token.trends import Trend, trend_key, trends_of
-from pglc.driver.token_prompts import Prompter, Query
+from pglc.driver.token_prompts import Prompter, Query, Reading
 
 __all__ = ["MappingChoice", "Query", "TokenModel"]
 
 _CLOSE = 1.1
+_MAPPING_SPREAD = (0.9, 1.25)  # of the mapped cycles, around those at the least II
+NOT_KNOWN = "the cost is not known, since it depends on data: this is a guess until calls have been observed"
 
 
 @lru_cache(maxsize=1)
@@ -51,6 +53,8 @@ class TokenModel:
         if prompt.baselines[0] and (trend := self._trend(prompt)):
             prompt = trend.applied(prompt)
             notes += (f"calibrated on {len(trend.unseen)} of its calls",)
+        elif reading.spread and not self._card.knows(prompt):
+            return _guess(reading, *reading.spread())
         metrics = METRICS if query.hardware is None else self._card.hardware_metrics
         answers = self._decoder.answers(prompt, metrics)
         cycles = self._estimate(answers.get("cycles"), "cycles", reading.cycles, notes)
@@ -73,3 +77,17 @@ class TokenModel:
         )
         scale = value / (sum(parts.values()) or 1)
         return Estimate(value, unit, (low, high), {name: each * scale for name, each in parts.items()}, notes)
+
+
+def _guess(reading: Reading, least: float, most: float) -> KernelCost:
+    """The baselines as they are, since nothing in a program's text tells the network about its data."""
+    cycles, joules, area = reading.prompt.baselines
+    least, most = least * _MAPPING_SPREAD[0], most * _MAPPING_SPREAD[1]
+    notes = (*reading.notes, NOT_KNOWN)
+    return KernelCost(
+        Estimate(cycles, "cycles", (cycles * least, cycles * most), reading.cycles, notes),
+        cycles / (reading.hertz or math.nan),
+        energy=Estimate(joules, "joules", (joules * least, joules * most), reading.joules),
+        area=Estimate(area, "mm2", (area, area)),
+        confidence=0.9 * 2 * math.log(_CLOSE) / math.log(most / least),
+    )

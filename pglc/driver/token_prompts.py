@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from pglc.backends.cgra.cost import MappedFunction
 from pglc.backends.cgra.planning.choices import MappingChoice, Strategy
 from pglc.costmodels.cgra.bounds import least_mapping
 from pglc.costmodels.cgra.description import read_architecture
-from pglc.costmodels.cgra.launches import GUESSED_COUNT, Assumptions
+from pglc.costmodels.cgra.launches import GUESSED_COUNT, GUESSED_ON_CPU, TAKEN_BRANCH, Assumptions
 from pglc.costmodels.cpu.operations import CPU_HZ
 from pglc.costmodels.token.cgra_prompt import Work, cgra_prompt, program_tokens
 from pglc.costmodels.token.text_prompt import Text, read_text, text_prompt
@@ -33,6 +33,9 @@ from pglc.toolchain.clang import clang_command, run_tool
 
 _SAMPLED_TRIPS = 6
 _CACHED_FUNCTIONS = 64
+# What nine in ten loops are taken to do, where the data decides it.
+_LIKELY_TRIPS = (2, 200)
+_LEAST_TAKEN = 0.25
 _REDUCED = f"the function is over the limit of {MOST_PROGRAM_TOKENS} tokens, so only its loop nest was read"
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*(?:<.*>|"(.*?)").*', re.MULTILINE)
 
@@ -56,13 +59,17 @@ class Query:
 
 @dataclass(frozen=True)
 class Reading:
-    """A prompt, the parts of its baselines, and what a user should know of it."""
+    """A prompt, the parts of its baselines, and what a user should know of it.
+
+    Where the cycles depend on data, `spread` has the likely least and most, as multiples of their baseline.
+    """
 
     prompt: Prompt
     hertz: float | None
     notes: tuple[str, ...]
     cycles: Mapping[str, float] = field(default_factory=dict)
     joules: Mapping[str, float] = field(default_factory=dict)
+    spread: Callable[[], tuple[float, float]] | None = None
 
 
 def whole_numbers(values: Mapping[str, Any]) -> dict[str, int]:
@@ -161,7 +168,20 @@ class Prompter:
             GUESSED if GUESSED_COUNT in guesses else ASSUMED if guesses else None,
         )
         notes = [f"line {at.line}: {_expected(each)}" for at, each in function.outcomes]
-        return Reading(prompt, hertz, (*notes, *guesses, *[_REDUCED] * is_reduced), cycles, joules)
+        is_data = prompt.baselines[0] and {GUESSED_COUNT, GUESSED_ON_CPU, TAKEN_BRANCH}.intersection(guesses)
+        spread = partial(_spread, function, values, assumptions, prompt.baselines[0]) if is_data else None
+        return Reading(prompt, hertz, (*notes, *guesses, *[_REDUCED] * is_reduced), cycles, joules, spread)
+
+
+def _spread(
+    function: MappedFunction, values: Mapping[str, int], assumptions: Assumptions, baseline: float
+) -> tuple[float, float]:
+    ends = []
+    for trips in _LIKELY_TRIPS:
+        cost = function.cost(values, "analytic", assumptions._replace(trips=trips)).cycles
+        guessed_on_cpu = cost.breakdown.get("host", 0) * (GUESSED_ON_CPU in cost.notes)
+        ends.append((cost.value + guessed_on_cpu * (trips / UNKNOWN_TRIPS - 1)) / baseline)
+    return min(*ends, 1) * (_LEAST_TAKEN if TAKEN_BRANCH in cost.notes else 1), max(*ends, 1)
 
 
 def _expected(outcome: CgraMapping | Refusal) -> str:

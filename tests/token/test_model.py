@@ -13,12 +13,14 @@ from benchmarks.cgra import KERNELS, random_architecture
 from benchmarks.token_model import DYNAMIC
 from pglc.backends.cgra.cost import MappedFunction
 from pglc.cli.cost.kernel import command
+from pglc.costmodels.cgra.description import read_architecture
+from pglc.costmodels.cgra.launches import Assumptions
 from pglc.costmodels.onnx_files import read_card
 from pglc.costmodels.token.decoding import Decoder
 from pglc.costmodels.token.storage import FORMAT, SHIPPED, Card, StoredBackbone
 from pglc.costmodels.token.tokens import digits_of, value_of
 from pglc.driver.kernel_cost import estimate_kernel
-from pglc.driver.token_cost import Query, TokenModel
+from pglc.driver.token_cost import NOT_KNOWN, Query, TokenModel
 from pglc.driver.token_prompts import Prompter
 from pglc.errors import PglcError
 from pglc.explore.cgra import Call, CgraProblem
@@ -100,7 +102,25 @@ def test_a_count_that_is_data_gets_a_wide_interval_where_the_analytic_model_refu
         estimate_kernel(DYNAMIC, function, {"n": 300})
     cost = model.predict(Query(DYNAMIC, function, {"n": 300, "data": np.arange(900)}))
     assert cost.cycles.interval[1] > 2 * cost.cycles.interval[0] > 0
-    assert "the count of a loop depends on data" in cost.cycles.notes
+    assert {"the count of a loop depends on data", NOT_KNOWN} <= set(cost.cycles.notes)
+    assert cost.confidence < 0.1
+
+
+def test_a_guess_covers_the_likely_counts_and_grows_with_each_loop(model, written):
+    query = Query(DYNAMIC, "sparse_product", {"n": 300})
+    mapped = MappedFunction(Prompter().loops(query), read_architecture("vector"))
+    low, high = model.predict(query).cycles.interval
+    for trips in (3, 12, 150):
+        assert low < mapped.cost(query.values, "simulate", Assumptions(trips)).cycles.value < high
+    loops = [
+        "for (int i = 0; i < n; i++) for (int k = at[i]; k < at[i + 1]; k++) y[i] += x[k];",
+        "for (int i = 0; i < n; i++) x[i] *= 2;",
+        "for (int i = 0; at[i]; i = at[i]) y[i] = 1;",
+        "for (int i = 0; i < 4; i++) y[i] /= x[i];",
+    ]
+    texts = (f"void f(int n, int *at, float *x, float *y) {{ {' '.join(loops[:n])} }}" for n in (1, 2, 3, 4))
+    answers = [model.predict(Query(written(each), "f", {"n": 500})).cycles.value for each in texts]
+    assert answers == sorted(set(answers))
 
 
 def test_a_call_that_does_nothing_costs_nothing(model):
@@ -137,7 +157,7 @@ def test_stored_models_are_checked():
     with pytest.raises(PglcError, match="is not a model"):
         TokenModel(KERNELS)
     with pytest.raises(PglcError, match="upgrade pglc"):
-        read_card('{"format": 2}', "later.onnx", "token", FORMAT, Card.from_fields)
+        read_card(json.dumps({"format": FORMAT + 1}), "later.onnx", "token", FORMAT, Card.from_fields)
 
 
 def test_a_model_of_the_first_format_gives_its_answers():
@@ -160,7 +180,9 @@ def test_the_command_needs_no_torch():
         estimate_kernel(KERNELS, "matmul", {"n": 200}).cycles.value, rel=0.12
     )
     assert record["interval"][0] <= record["cycles"] <= record["interval"][1] and record["confidence"] > 0.5
-    assert record["seconds"] == pytest.approx(record["cycles"] / 500e6, rel=1e-5)
+    assert record["seconds"] == pytest.approx(
+        record["cycles"] / read_architecture("vector").clock_mhz / 1e6, rel=1e-5
+    )
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from pglc.costmodels.token.packing import Batch, Spelling
 from pglc.costmodels.token.tokens import DIGITS, METRICS, Prompt, Token
 from pglc.costmodels.token.trends import Observation
 
-FORMAT = 1
+FORMAT = 2
 CARD_KEY = "pglc.token"
 SHIPPED = Path(__file__).with_name("weights") / "compact.onnx"
 SPARE_WORDS = 128  # which unknown words are hashed to
@@ -28,7 +28,8 @@ class Card:
     """`levels` are the probabilities at which held-out cases put the ends of the 90% interval.
 
     `observations` are the replay buffer, and `anchors` are training cases that calibration must keep right.
-    For other hardware than the CGRA, the model knows only the `hardware_metrics`.
+    For other hardware than the CGRA, the model knows only the `hardware_metrics`. Where a cost depends on
+    data, it knows only the `programs` that it was trained on, by `program_digest`. Format 1 has no list.
     """
 
     words: Sequence[str] = ()
@@ -37,6 +38,10 @@ class Card:
     hardware_metrics: Sequence[str] = METRICS[:1]
     observations: Sequence[Observation] = ()
     anchors: Sequence[list[Any]] = ()
+    programs: Sequence[int] | None = None
+
+    def knows(self, prompt: Prompt) -> bool:
+        return self.programs is None or program_digest(prompt) in self.programs
 
     def to_json(self) -> str:
         observations = [[each.prompt.record(), each.cycles] for each in self.observations]
@@ -46,6 +51,10 @@ class Card:
     def from_fields(cls, fields: dict[str, Any]) -> "Card":
         seen = [Observation(Prompt.from_record(p), cycles) for p, cycles in fields.pop("observations")]
         return cls(**fields, observations=seen)
+
+
+def program_digest(prompt: Prompt) -> int:
+    return zlib.crc32(prompt.record()[0].encode(errors="replace"))
 
 
 def compact_spelling(words: Sequence[str]) -> Spelling:

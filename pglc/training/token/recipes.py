@@ -7,8 +7,8 @@ from pathlib import Path
 
 import torch
 
-from pglc.costmodels.token.storage import SHIPPED, Card
-from pglc.costmodels.token.tokens import GUESSED, METRICS, UNAIDED
+from pglc.costmodels.token.storage import SHIPPED, Card, program_digest
+from pglc.costmodels.token.tokens import ASSUMED, GUESSED, METRICS, UNAIDED
 from pglc.errors import PglcError
 from pglc.support.files import check_writable
 from pglc.training.token.compact import CompactNetwork
@@ -74,6 +74,7 @@ def train(
             if not at or any(each.costs[at] for each in training if each.prompt.basis == UNAIDED)
         ],
         anchors=[[e.prompt.record(), e.costs] for e in rng.sample(anchors, min(len(anchors), _ANCHORS))],
+        programs=sorted({program_digest(e.prompt) for e in training if e.prompt.basis in (ASSUMED, GUESSED)}),
     )
     best: dict[str, torch.Tensor] = {}
 

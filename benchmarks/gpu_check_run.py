@@ -2,7 +2,7 @@
 """Runs the programs beside this file on each device, compares their outputs and writes results.json.
 
 It needs only Python 3.8. The exit status is 1 if an output differs, if a GPU fails and leaves its work to the
-CPU, or if no program ran on a GPU.
+CPU, if no program ran on a GPU, or if the time runs out before each program has been checked.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import geometric_mean
 
 HERE = Path(__file__).resolve().parent
 GPUS = ("cuda", "opencl")
@@ -29,9 +30,10 @@ BY_DESIGN = (
 ABSENT = ("cannot open shared object", "cuInit failed", "clGetPlatformIDs failed", "no OpenCL device")
 CLOSE_ENOUGH = 1.1
 PEDANTIC_MATH = 2  # cuBLAS's mode without tensor cores
+deadline = None  # by time.monotonic
 
 
-def run(name, args, device=None, counts=True):
+def run(name, args, device=None, counts=True, threads=None):
     stats = HERE / "stats.jsonl"
     stats.unlink(missing_ok=True)
     environment = {
@@ -39,8 +41,10 @@ def run(name, args, device=None, counts=True):
     }
     environment.update({"PGLC_DEVICE": device} if device else {})
     environment.update({"PGLC_STATS": str(stats)} if counts else {})
+    environment.update({"PGLC_THREADS": str(threads)} if threads else {})
+    command, limit = [str(HERE / name), *args], deadline and max(deadline - time.monotonic(), 0.001)
     start = time.perf_counter()
-    done = subprocess.run([str(HERE / name), *args], env=environment, cwd=HERE, capture_output=True)
+    done = subprocess.run(command, env=environment, cwd=HERE, capture_output=True, timeout=limit)
     seconds = time.perf_counter() - start
     rows = map(json.loads, stats.read_text().splitlines() if stats.exists() else [])
     used = sorted({row["device"] for row in rows})
@@ -52,9 +56,14 @@ def is_fault(complaints):
     return any(not any(reason in line for reason in BY_DESIGN) for line in lines)
 
 
+def thread_counts():
+    cores = len(os.sched_getaffinity(0))
+    return sorted({cores, *(1 << power for power in range(cores.bit_length()))})
+
+
 def check(name, args, devices, repeats):
     """The first run on a device fills its driver's cache and shows what ran there. The rest are timed."""
-    expected = run(f"{name}.reference", args)[0]
+    expected, reference_seconds, _, _ = run(f"{name}.reference", args)
     runs = {}
     for device in (*devices, None):
         output, _, used, complaint = run(name, args, device)
@@ -67,7 +76,35 @@ def check(name, args, devices, repeats):
             "stderr": complaint,
         }
     best = min(runs[device]["seconds"] for device in devices)
-    return {"name": name, "runs": runs, "chose_well": runs["chosen"]["seconds"] <= CLOSE_ENOUGH * best}
+    scaled = {count: run(name, args, "cpu", counts=False, threads=count) for count in thread_counts()}
+    runs["cpu"]["identical"] &= all(each[0] == expected for each in scaled.values())
+    return {
+        "name": name,
+        "args": args,
+        "runs": runs,
+        "chose_well": runs["chosen"]["seconds"] <= CLOSE_ENOUGH * best,
+        "reference_seconds": reference_seconds,
+        "seconds_by_threads": {count: each[1] for count, each in scaled.items()},
+    }
+
+
+def is_sound(program):
+    return all(each["identical"] and not each["faulted"] for each in program["runs"].values())
+
+
+def show(program):
+    cells = (
+        f"{device} {each['seconds']:.3f} s{'' if each['identical'] else ' DIFFERS'}"
+        f"{' FAULTED' if each['faulted'] else ''}"
+        for device, each in program["runs"].items()
+    )
+    print(f"{program['name']:<24}{'   '.join(cells)}", flush=True)
+
+
+def scaling(programs):
+    """The geometric mean of the speed-ups over one thread, for each count of threads."""
+    times = [each["seconds_by_threads"] for each in programs]
+    return {n: geometric_mean(each[1] / each[n] for each in times) for n in thread_counts() if times}
 
 
 def cublas_seconds(n):
@@ -131,36 +168,46 @@ def product(n, device):
 
 
 def main():
+    global deadline
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="small sizes, which check only the outputs")
     parser.add_argument("--device", choices=GPUS, action="append", help="the default is all that work")
+    parser.add_argument("--seconds", type=float, help="check small sizes, and then time what fits in this")
     options = parser.parse_args()
-    gpus, broken = [], []
-    for device in options.device or GPUS:
-        _, _, used, complaint = run("sgemm", ["16"], device)
-        gpus += [device] * (device in used)
-        if device not in used and (options.device or not any(reason in complaint for reason in ABSENT)):
-            broken.append(device)
-        print(f"{device}: {'found' if device in used else complaint}", file=sys.stderr)
-    programs = []
-    for name, small in json.loads((HERE / "programs.json").read_text()).items():
-        programs.append(
-            check(name, small if options.quick else [], ["cpu", *gpus], 1 if options.quick else 3)
-        )
-        cells = (
-            f"{device} {each['seconds']:.3f} s{'' if each['identical'] else ' DIFFERS'}"
-            f"{' FAULTED' if each['faulted'] else ''}"
-            for device, each in programs[-1]["runs"].items()
-        )
-        print(f"{name:<24}{'   '.join(cells)}", flush=True)
+    deadline = None if options.seconds is None else time.monotonic() + options.seconds
+    sizes = json.loads((HERE / "programs.json").read_text())
+    gpus, broken, products, checked, timed = [], [], {}, {}, []
+    try:
+        for device in options.device or GPUS:
+            _, _, used, complaint = run("sgemm", ["16"], device)
+            gpus += [device] * (device in used)
+            if device not in used and (options.device or not any(reason in complaint for reason in ABSENT)):
+                broken.append(device)
+            print(f"{device}: {'found' if device in used else complaint}", file=sys.stderr)
+        for name, small in sizes.items() if options.quick or deadline else ():
+            checked[name] = check(name, small, ["cpu", *gpus], 1)
+            show(checked[name])
+        for gpu in gpus:
+            products[gpu] = product(48 if options.quick else 4096, gpu)
+        for name in () if options.quick else sizes:
+            if name not in checked or is_sound(checked[name]):
+                checked[name] = check(name, [], ["cpu", *gpus], 1 if deadline else 3)
+                timed.append(checked[name])
+                show(checked[name])
+    except subprocess.TimeoutExpired as error:
+        print(f"the time ran out during {error.cmd[0]}", file=sys.stderr)
+    programs = list(checked.values())
     summary = {
         "programs": len(programs),
+        "unchecked": [name for name in sizes if name not in checked],
+        "timed_at_full_size": len(timed),
         "identical": sum(all(each["identical"] for each in one["runs"].values()) for one in programs),
         "faulted": sum(any(each["faulted"] for each in one["runs"].values()) for one in programs),
         "broken_devices": broken,
         "offloaded": {gpu: sum(gpu in one["runs"][gpu]["ran_on"] for one in programs) for gpu in gpus},
-        "chose_within_10_percent": sum(one["chose_well"] for one in programs),
-        "products": {gpu: product(48 if options.quick else 4096, gpu) for gpu in gpus},
+        "chose_within_10_percent": sum(one["chose_well"] for one in (programs if options.quick else timed)),
+        "speed_up_by_threads": scaling(programs if options.quick else timed),
+        "products": products,
     }
     (HERE / "results.json").write_text(
         json.dumps({"version": 1, "summary": summary, "programs": programs}, indent=1)
@@ -169,6 +216,8 @@ def main():
     faults = (
         broken
         or summary["faulted"]
+        or summary["unchecked"]
+        or len(products) < len(gpus)
         or any("seconds_with_copies" not in each for each in summary["products"].values())
     )
     is_offloaded = gpus and all(summary["offloaded"].values())

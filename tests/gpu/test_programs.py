@@ -4,7 +4,10 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from benchmarks.programs import EXAMPLES
+from pglc.training.mapper.labels import read_labels
 from tests.generator.program import generate
 from tests.gpu.tools import HERE, build_for_gpu
 
@@ -31,8 +34,23 @@ def test_the_gpu_check_runs_by_itself(tmp_path, cuda, monkeypatch):
         assert (summary["identical"], summary["offloaded"], summary["faulted"]) == (1, {"cuda": 1}, 1)
         patch.setenv("MOCK_FAIL", "cuLaunchKernel:1")
         assert subprocess.run(run).returncode == 1
+    assert summary["speed_up_by_threads"]["1"] == 1
+    (folder / "jacobi2d.reference").write_text("#!/bin/sh\nexec sleep 60")
+    assert subprocess.run([*run, "--seconds=1"]).returncode == 1
+    assert json.loads((folder / "results.json").read_text())["summary"]["unchecked"] == ["jacobi2d"]
     (folder / "jacobi2d.reference").write_text("#!/bin/sh\necho another result")
     assert subprocess.run(run).returncode == 1
+
+
+@pytest.mark.thorough
+def test_one_command_checks_and_labels(tmp_path, cuda):
+    folder, source = tmp_path / "a check", EXAMPLES / "kernels" / "jacobi2d.c"
+    options = ["--run", "--quick", "--device=cuda", "--kernels=1"]
+    command = [sys.executable, "-m", "benchmarks.gpu_check", folder, source, *options]
+    subprocess.run(command, cwd=HERE.parents[1], check=True)
+    (path,) = (folder / "labels").glob("*.json")
+    machine, (kernel,) = read_labels(path)
+    assert (machine.gpu, machine.is_gpu_measured) == ("cuda", True) and kernel.gpu_seconds[0] > 0
 
 
 def test_a_build_with_a_cgra_keeps_its_gpu_versions(tmp_path, cuda):

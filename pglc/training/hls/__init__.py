@@ -1,0 +1,1 @@
+"""Training the HLS model on published reports."""

@@ -9,9 +9,7 @@ from tests.gpu.tools import assemble, pocl
 from tests.remark_names import names_checked
 from tests.support import Pair, build_pair, pglc
 
-NOT_OFFLOADED = set(
-    "alignment catchment dijkstra gestures median_filter monte_carlo two_samples viewshed".split()
-)
+NOT_OFFLOADED = set("alignment catchment dijkstra gestures median_filter monte_carlo two_samples".split())
 
 
 def check(pair, program):

@@ -54,7 +54,8 @@ bool pglc_catch_faults(pglc_attempt *first, int64_t stride, int64_t count)
     pglc_attempt *holder = atomic_load(&catching);
     if (holder || !CAN_CATCH_FAULTS || blocks_faults() || !atomic_compare_exchange_strong(&catching, &holder, first))
         return holder == first;
-    attempt_stride = stride, attempt_count = count;
+    attempt_stride = stride;
+    attempt_count = count;
     for (int i = 0; i < FAULT_COUNT; i++)
         sigaction(faults[i], &action, &own_handlers[i]);
     return true;

@@ -281,7 +281,9 @@ INLINE longs cos_of(doubles x, doubles unused, doubles *result) { return (void)u
  *
  * Builds of glibc fuse different multiply-adds in it. Where k and r are the same either way, that moves only the small
  * `product`, by less than 14 unit roundoffs. All later steps are monotonic, so they are made for both ends. */
+#ifdef __clang__
 #pragma STDC FP_CONTRACT OFF
+#endif
 #define CHOOSE(mask, yes, no) ((__typeof__(yes))(((bits)(mask) & (bits)(yes)) | (~(bits)(mask) & (bits)(no))))
 #define DEFINE_TANH(name, type, integers, suffix, places, ln2_high, ln2_low, lowest, low, high, series) \
     INLINE integers name##_of(type##s x, type##s unused, type##s *result) \

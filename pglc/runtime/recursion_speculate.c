@@ -313,7 +313,9 @@ static bool hires_team(search *all)
 /* A search that ends within its first quantum starts no thread. */
 static bool run_batch(search *all)
 {
-    all->claimed = 0, all->outcomes_used = PGLC_MOST_LINES, all->last_useful = all->count - 1;
+    all->claimed = 0;
+    all->outcomes_used = PGLC_MOST_LINES;
+    all->last_useful = all->count - 1;
     if (all->count > 1)
         pglc_run_team(all->call, all->team, run_tasks, all);
     else

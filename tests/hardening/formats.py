@@ -104,7 +104,8 @@ def _command(*words):
 
 
 def _built(path):
-    _command("-w", f"-I{TESTS}/traps", "-c", path)
+    """Clang takes minutes to look for a spelling of a very long name."""
+    _command("-w", "-fno-spell-checking", f"-I{TESTS}/traps", "-c", path)
 
 
 FORMATS = {

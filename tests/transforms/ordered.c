@@ -49,7 +49,7 @@ KERNEL int keep_primes(int n, const int *in, int *restrict out)
 KERNEL int keep_by_count(int n, const int *in, int *restrict out)
 {
     int count = 0;
-    for (int i = 0; i < n; i++) // refuse: count
+    for (int i = 0; i < n; i++) // expect-not: threads
         if (is_prime(in[i] * 101 + count))
             out[count++] = i;
     return count;

@@ -30,9 +30,9 @@ region at fix-bases.c:3:5 in f
 body:
   b.1: i64 = 0
   for i in 0 .. n {location=fix-bases.c:3:5}
-    touch {address=ptradd.ptr(b, b.1), bytes=4, tag=!22}
-    store ptradd.ptr(a, mul(i, 4)) {align=4, tag=!22} = load.float(ptradd.ptr(b, b.1)) {align=4, tag=!22, invariant}
+    touch {address=ptradd.ptr(b, mul(b.1, 4)), bytes=4, tag=!22}
+    store ptradd.ptr(a, mul(i, 4)) {align=4, tag=!22} = load.float(ptradd.ptr(b, mul(b.1, 4))) {align=4, tag=!22, invariant}
     touch {address=ptradd.ptr(skip, i), bytes=1, tag=}
-    b.1: i64 = add(b.1, mul(sext.i64(load.i8(ptradd.ptr(skip, i)) {align=1, tag=, invariant}), 4))
+    b.1: i64 = add(sext.i64(load.i8(ptradd.ptr(skip, i)) {align=1, tag=, invariant}), b.1)
 
 */

@@ -1,11 +1,13 @@
 """Gives a fixed base to pointers that change as a region runs."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from math import gcd
 
 from pglc.ir.build import index, op, select, split_address, substitution
 from pglc.ir.dataflow import carried, final_values, fresh_copy
 from pglc.ir.expr import Const, Expr, Var, is_op, new_index, ordered, var
-from pglc.ir.poly import canonical, ceildiv, largest, less, poly
+from pglc.ir.poly import canonical, ceildiv, floordiv, largest, less, poly
 from pglc.ir.region import Region
 from pglc.ir.stmt import Assign, Block, For, Stmt, rewrite, transform, walk, when
 from pglc.ir.types import I64, PTR
@@ -83,15 +85,35 @@ def with_offset_pointers(region: Region) -> Region:
         if len(own) == 1 and (base := next(iter(own))) in region.constants
     }
     offsets = {name: var(name.name, I64) for name in bases}
-    values = substitution({name: op("ptradd", base, offsets[name]) for name, base in bases.items()})
+
+    def steps(pointer: Expr, base: Expr) -> Iterator[int]:
+        start, offset = split_address(pointer)
+        yield from poly(offset).terms.values()
+        if is_op(start, "select"):
+            yield from (step for each in start.args[1:] for step in steps(each, base))
+        elif start is not base and start not in bases:
+            yield 1
+
+    # Counting in the largest unit shows later passes how the accesses are aligned.
+    units: dict[Expr, int] = {}
+    for name, base in bases.items():
+        units[base] = gcd(units.get(base, 0), *(step for each in sources[name] for step in steps(each, base)))
+    values = substitution(
+        {
+            name: op("ptradd", base, canonical(poly(offsets[name]) * units[base]))
+            for name, base in bases.items()
+        }
+    )
 
     def distance(pointer: Expr, base: Expr) -> Expr:
         start, offset = split_address(pointer)
         if is_op(start, "select"):
-            return op(
-                "add", select(start.args[0], *(distance(each, base) for each in start.args[1:])), offset
+            whole = select(start.args[0], *(distance(each, base) for each in start.args[1:]))
+        else:
+            whole = (
+                offsets[start] if isinstance(start, Var) and start in bases else op("ptrdiff", start, base)
             )
-        return op("ptrdiff", pointer, base)
+        return canonical(floordiv(offset, units[base] or 1) + whole)
 
     def retarget(stmt: Stmt) -> Block:
         if isinstance(stmt, Assign) and stmt.target in bases:
@@ -100,7 +122,7 @@ def with_offset_pointers(region: Region) -> Region:
 
     results = (Assign(name, values(name)) for name in region.results if name in bases)
     return (
-        replace(region, body=(*transform(rewrite(region.body, values), retarget), *results))
+        replace(region, body=(*rewrite(transform(region.body, retarget), values), *results))
         if bases
         else region
     )

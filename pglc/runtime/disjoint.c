@@ -1,11 +1,10 @@
-/* pglc_disjoint: sorts the rows by address, then sweeps them once. */
+/* pglc_disjoint: sorts the rows that are written, and looks for each of the others in the gaps between them. */
 #include "scratch.h"
 
 enum { ROWS_ON_STACK = 32 };
 
 typedef struct span {
     uintptr_t begin, end;
-    bool written;
 } span;
 
 static int64_t row_count(const pglc_extent *extent)
@@ -36,22 +35,23 @@ static bool inner_tables_exist(const pglc_extent *extent)
     return true;
 }
 
-/* False if a row wraps round the address space, where order means nothing. */
-static bool list_rows(const pglc_extent *extent, span *spans)
+/* A row that wraps round the address space, where order means nothing, comes out empty. */
+static span row_of(const pglc_extent *extent, int64_t number)
 {
-    int64_t count = row_count(extent), inner = pglc_max(extent->inner_count, 1);
-    if (count > 0 && extent->inner_count > 0 && !inner_tables_exist(extent))
-        return false;
-    for (int64_t i = 0; i < count; i++) {
-        uintptr_t row = (uintptr_t)extent->rows;
-        if (extent->count > 0)
-            row = entry_of(row, i / inner * extent->stride);
-        if (extent->inner_count > 0)
-            row = entry_of(row, (extent->inner_first + i % inner) * (int64_t)sizeof(void *));
-        spans[i] = (span){ row + (uintptr_t)extent->begin, row + (uintptr_t)extent->end, extent->written != 0 };
-        if (spans[i].begin >= spans[i].end)
-            return false;
-    }
+    uintptr_t row = (uintptr_t)extent->rows;
+    if (extent->inner_count > 0)
+        row = entry_of(entry_of(row, number / extent->inner_count * extent->stride),
+                       (extent->inner_first + number % extent->inner_count) * (int64_t)sizeof(void *));
+    else if (extent->count > 0)
+        row = entry_of(row, number * extent->stride);
+    return (span){ row + (uintptr_t)extent->begin, row + (uintptr_t)extent->end };
+}
+
+static void list_rows(const pglc_extent *extent, span *spans)
+{
+    const int64_t count = row_count(extent);
+    for (int64_t i = 0; i < count; i++)
+        spans[i] = row_of(extent, i);
     /* Allocators hand out rows in rising or in falling order. */
     if (count > 1 && spans[0].begin > spans[count - 1].begin)
         for (int64_t i = 0, j = count - 1; i < j; i++, j--) {
@@ -59,7 +59,6 @@ static bool list_rows(const pglc_extent *extent, span *spans)
             spans[i] = spans[j];
             spans[j] = first;
         }
-    return true;
 }
 
 static int64_t end_of_run(const span *spans, int64_t start, int64_t count)
@@ -89,30 +88,57 @@ static const span *sort_spans(span *spans, span *spare, int64_t count)
     return spans;
 }
 
+/* Most rows lie in the same gap as the one before, or in the next. */
+static bool lie_in_gaps(const pglc_extent *extent, const span *written, int64_t count)
+{
+    const int64_t rows = row_count(extent);
+    for (int64_t i = 0, next = 0; i < rows; i++) {
+        const span row = row_of(extent, i);
+        next += next < count && written[next].end <= row.begin;
+        if ((next > 0 && written[next - 1].end > row.begin) || (next < count && written[next].end <= row.begin)) {
+            next = 0;
+            for (int64_t high = count; next < high;) {
+                const int64_t middle = (next + high) / 2;
+                if (written[middle].end <= row.begin)
+                    next = middle + 1;
+                else
+                    high = middle;
+            }
+        }
+        if (row.begin >= row.end || (next < count && written[next].begin < row.end))
+            return false;
+    }
+    return true;
+}
+
 static bool rows_are_disjoint(const pglc_extent *extents, int64_t count, span *spans, int64_t rows)
 {
-    for (int64_t i = 0, listed = 0; i < count; listed += row_count(&extents[i++]))
-        if (!list_rows(&extents[i], spans + listed))
+    for (int64_t i = 0, listed = 0; i < count; i++) {
+        if (extents[i].inner_count > 0 && row_count(&extents[i]) > 0 && !inner_tables_exist(&extents[i]))
             return false;
-    const span *sorted = sort_spans(spans, spans + rows, rows);
-    uintptr_t touched_until = 0, written_until = 0;
-    for (const span *row = sorted; row < sorted + rows; row++) {
-        if (row->begin < (row->written ? touched_until : written_until))
-            return false;
-        if (row->end > touched_until)
-            touched_until = row->end;
-        if (row->written)
-            written_until = row->end;
+        if (extents[i].written) {
+            list_rows(&extents[i], spans + listed);
+            listed += row_count(&extents[i]);
+        }
     }
+    const span *written = sort_spans(spans, spans + rows, rows);
+    for (int64_t i = 0; i < rows; i++)
+        if (written[i].begin >= written[i].end || (i > 0 && written[i].begin < written[i - 1].end))
+            return false;
+    for (int64_t i = 0; i < count; i++)
+        if (!extents[i].written && !lie_in_gaps(&extents[i], written, rows))
+            return false;
     return true;
 }
 
 int32_t pglc_disjoint(const pglc_extent *extents, int64_t count)
 {
     int64_t rows = 0, bytes;
-    for (int64_t i = 0; i < count; i++)
-        if (__builtin_add_overflow(rows, row_count(&extents[i]), &rows))
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t own = row_count(&extents[i]);
+        if (own == INT64_MAX || __builtin_add_overflow(rows, extents[i].written ? own : 0, &rows))
             return 0;
+    }
     if (__builtin_mul_overflow(rows, (int64_t)(2 * sizeof(span)), &bytes))
         return 0;
     span on_stack[2 * ROWS_ON_STACK];

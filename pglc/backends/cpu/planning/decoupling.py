@@ -32,7 +32,7 @@ from pglc.passes.legality.facts import wide
 from pglc.passes.transform.threads import fetched, saved
 
 _BLOCK_CYCLES = 2e6
-_BLOCK_ITERATIONS = (512, 16384)
+_BLOCK_ITERATIONS = (4096, 16384)  # enough for threads, even if inner loops are shorter than guessed
 _MOST_BUFFERS = 36  # three terms for each corner of a brick, and some
 _BLOCK_ROWS, LONGEST_ROW = 64, 2048
 

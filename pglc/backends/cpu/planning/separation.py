@@ -68,6 +68,12 @@ def _is_heavy(branch: If) -> bool:
     )
 
 
+def _is_index_from_a_list(node: Expr) -> bool:
+    """Which is as quick to read from there as from a buffer."""
+    node = node.args[0] if is_op(node, "sext", "zext") else node
+    return isinstance(node, Load) and node.invariant and node.type.kind == "int" and not node.address.loads
+
+
 def _must_precede(earlier: Stmt, later: Assign) -> bool:
     """A loop or a call may never end, or end the program, so nothing is moved ahead of one."""
     is_opaque = any(each.has_loops or isinstance(each, Call | Invoke) for each in walk([earlier]))
@@ -189,6 +195,7 @@ class _Separator:
             if (
                 not isinstance(node, Op | Load)
                 or is_op(node, "fneg")
+                or _is_index_from_a_list(node)
                 or self._is_bound(node)
                 or node.variables & stmt.assigns
                 or not (node.loads or node.type.kind == "float" or sum(1 for _ in nodes(node)) > 8)

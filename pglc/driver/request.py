@@ -127,7 +127,7 @@ def _with_cgra(request: Request, source: str) -> Options:
 def expanded(words: Sequence[str], depth: int = 0) -> Iterator[str]:
     """Replace each @FILE by its words. As in clang, a name that is no file stays as it is."""
     for word in words:
-        if not word.startswith("@") or not os.path.exists(word[1:]):
+        if not word.startswith("@") or not os.path.exists(word[1:]):  # noqa: PTH110, as it may be overlong
             yield word
             continue
         if depth == _DEEPEST_RESPONSE_FILES:

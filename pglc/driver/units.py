@@ -53,7 +53,8 @@ def record_of(job: Job, llvm: str, options: Options, remarks: Sequence[Remark]) 
         or any(each.obstacle is Obstacle.INTERNAL for each in remarks)
     ):
         return None
-    summary, is_unfinished = summarise(llvm), job.is_for_lto and any(each.devices for each in remarks)
+    taken = {each.location for each in remarks if each.devices}
+    summary, is_unfinished = summarise(llvm, taken), job.is_for_lto and bool(taken)
     lends = any(it.linkage in ("strong", "weak") and name != "main" for name, it in summary.functions.items())
     if not (lends or summary.loops or job.is_for_lto or "stmxcsr" in llvm):  # the last is for flag_readers
         return None

@@ -14,6 +14,7 @@ from pglc.driver.explanation import explain
 from pglc.frontend.canonical import pinned_module
 from pglc.frontend.imports import Donor
 from pglc.ir.llvm.module import Module
+from pglc.passes.program.screen import screen_of
 from pglc.passes.program.summaries import summarise
 from pglc.passes.program.waiting import CallGraph, optimistic
 from pglc.pipeline.analysis import analyse
@@ -201,21 +202,25 @@ def test_only_plausibly_hot_loops_wait():
         "never_reading": '{ scanf("%lf", a + i); a[i] = root(a[i]); }',
         "never_tearing_down": "free(a + same(i))",
         "never_around_a_deep_nest": "sweep(n, a + i)",
+        "never_a_stub": "a[i] = a[nothing(i)]",
+        "never_around_its_own_region": f"{{ a[0] = root(a[0]); {'for (int j = 0; j < n; j++)' * 4} a[j] /= 3; }}",
         "never_allocating": "{ a = malloc(8); *a = root(i); }",
     }
     head = "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n"
-    head += "double root(double);\nint same(int);\nvoid unknown(void), note(int), sweep(int, double *);\n"
+    head += "double root(double);\nint same(int), nothing(int);\nvoid unknown(void), note(int), sweep(int, double *);\n"
     loops = (
         f"void {name}(int n, double *a) {{ for (int i = 0; i < n; i++) {it}; }}"
         for name, it in bodies.items()
     )
     Path("loops.c").write_text(head + "\n".join(loops))
     Path("callees.c").write_text(
-        "double root(double x) { return x / 3; }\nint same(int i) { return i; }\n"
+        "double root(double x) { return x / 3; }\nint nothing(int i) { return 0; }\n"
+        "int same(int i) { return (i * 7 + 3 ^ i >> 2) % 5 + 1; }\n"
         "int last;\nvoid note(int i) { last = i; }\n"
         f"void sweep(int n, double *a) {{ {'for (int i = 0; i < n; i++)' * 4} a[i] /= 3; }}"
     )
-    modules = [summarise(source_to_llvm(each)) for each in ("loops.c", "callees.c")]
+    texts = [source_to_llvm(each) for each in ("loops.c", "callees.c")]
+    modules = [summarise(each, taken=screen_of(each).loops) for each in texts]
     waiting = {loop.function for loop, _ in CallGraph(modules, optimistic(modules)).waiting(0)}
     assert waiting == {name for name in bodies if not name.startswith("never")}
 

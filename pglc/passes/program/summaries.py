@@ -5,14 +5,17 @@ from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from pglc.ir.llvm import tally
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.linkage import is_hidden, linkage_of
+from pglc.ir.llvm.metadata import loop_location
 from pglc.ir.llvm.module import Function, Module
 from pglc.ir.llvm.syntax import names_in
+from pglc.ir.remarks import Location
 from pglc.ir.summary import INDIRECT, FunctionSummary, LoopSummary, ModuleSummary, Work
-from pglc.passes.program.waiting import LIBRARY
+from pglc.passes.program.waiting import LIBRARY, SELF_SUFFICIENT_DEPTH
 from pglc.support.reachability import reachable
 
 
-def summarise(llvm: str) -> ModuleSummary:
+def summarise(llvm: str, taken: Container[Location] = ()) -> ModuleSummary:
+    """`taken` are the loops that have regions already."""
     module = Module(llvm)
     variables = {name: linkage_of(each.flags) for name, each in module.variables.items()}
     declared = {name for name in module.declarations if not name.startswith("@llvm.")}
@@ -32,10 +35,17 @@ def summarise(llvm: str) -> ModuleSummary:
         loops += ((flow, each, returns) for each in flow.all_loops)
     leading = _leading_to({name[1:] for name in declared} - LIBRARY, functions)
     shared = sorted(name[1:] for name, linkage in variables.items() if linkage == "shared")
+
+    def is_served(flow: Flow, loop: Loop) -> bool:
+        deep = (
+            each for each in loop.nested() if _depth([each]) >= SELF_SUFFICIENT_DEPTH and each is not loop
+        )
+        return any(loop_location(module, flow, each) in taken for each in deep)
+
     outgoing = (
         _loop(flow, loop, returns, visible)
         for flow, loop, returns in loops
-        if flow.function.name[1:] in leading
+        if flow.function.name[1:] in leading and not is_served(flow, loop)
     )
     return ModuleSummary(
         functions, [each for each in outgoing if not leading.isdisjoint(each.symbols)], shared

@@ -9,7 +9,9 @@ from pglc.ir.summary import FunctionSummary, LoopSummary, ModuleSummary, Work
 from pglc.support.reachability import reachable
 
 _MOST_INSTRUCTIONS = 6000
-_SELF_SUFFICIENT_DEPTH = 4  # such a nest has work for every thread, and a loop around it adds nothing
+SELF_SUFFICIENT_DEPTH = 4  # such a nest has work for every thread, and a loop around it adds nothing
+_MOST_CALLED_NESTS = 12  # functions with loops; an iteration with more is a whole step of a solver
+_LEAST_IMPORTED = 5  # instructions, below which a function of integers is a stub or a wrapper
 _LEAST_FLOAT_SHARE = 0.02  # an interpreter has the odd conversion too
 _ALLOCATING = frozenset("malloc calloc realloc aligned_alloc posix_memalign strdup _Znwm _Znam".split())
 _FREEING = frozenset("free _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm".split())
@@ -53,22 +55,27 @@ class Closure:
     imports: set[Definition] = field(default_factory=set)
     always: set[str] = field(default_factory=set)
     instructions: int = 0
+    imported_instructions: int = 0
 
 
 def is_worth_waiting(closure: Closure) -> bool:
     """Whether a counted loop is plausibly hot numerical work, which a region could take."""
+    floats = sum(each.float_operations for each in closure.parts)
+    is_pure = not any(isinstance(each, FunctionSummary) and each.writes for each in closure.parts)
     is_numerical = (
-        sum(each.float_operations for each in closure.parts) >= _LEAST_FLOAT_SHARE * closure.instructions
+        floats >= _LEAST_FLOAT_SHARE * closure.instructions
         or any(each.always_loops for each in closure.unavoidable)
-        or not any(isinstance(each, FunctionSummary) and each.writes for each in closure.parts)
+        or (is_pure and closure.imported_instructions >= _LEAST_IMPORTED)
     )
     frees = any(not _FREEING.isdisjoint(each.symbols) for each in closure.parts)
     allocates = any(not _ALLOCATING.isdisjoint(each.symbols) for each in closure.parts)
     return (
         is_numerical
+        and (floats > 0 or allocates == frees)
+        and sum(each.depth > 0 for each in closure.parts[1:]) <= _MOST_CALLED_NESTS
         and (allocates or closure.always.isdisjoint(_FREEING))
         and closure.instructions <= _MOST_INSTRUCTIONS
-        and all(each.depth < _SELF_SUFFICIENT_DEPTH for each in closure.parts[1:])
+        and all(each.depth < SELF_SUFFICIENT_DEPTH for each in closure.parts[1:])
         and closure.always <= LIBRARY | _GENERATORS
         and (frees or closure.always.isdisjoint(_ALLOCATING))
     )
@@ -113,6 +120,7 @@ class CallGraph:
             closure.parts.append(self._function(each))
             closure.imports |= {each} if each.module != host else set()
             closure.instructions += closure.parts[-1].instructions
+            closure.imported_instructions += closure.parts[-1].instructions * (each.module != host)
             if closure.instructions > _MOST_INSTRUCTIONS:
                 return closure
         always = [(host, loop), *((it.module, self._function(it)) for it in search(lambda work: work.always))]

@@ -147,6 +147,29 @@ KERNEL void through_a_table(int n, const int *picks, float *out)
         out[i] = z[abs(picks[i] - picks[i + 1])] / (2 + fabsf(y[picks[i]]));
 }
 
+KERNEL void spread_out(int n, int k, int from, const float *in, float *out)
+{
+    for (int i = from; i < from + n; i++) // expect: threads
+        out[i - from] = in[i / k] * 3 + in[i / k % 7] - in[(unsigned)i % k] / 3;
+}
+
+KERNEL void unfold_patches(int planes, int side, int k, int step, const float *in, float *out)
+{
+    for (int c = 0; c < planes * k * k; c++) { // always: threads
+        int dx = c % k, dy = c / k % k, plane = c / k / k;
+        for (int y = 0; y < side / step - k; y++)
+            for (int x = 0; x < side / step - k; x++)
+                out[(c * (side / step - k) + y) * (side / step - k) + x] =
+                    in[(plane * side + y * step + dy) * side + x * step + dx] + 1;
+    }
+}
+
+KERNEL void look_up_hashes(int n, unsigned size, const int *keys, const float *table, float *out)
+{
+    for (int i = 0; i < n; i++) // expect: threads
+        out[i] = table[keys[i] * 2654435761u % size] / 3;
+}
+
 int main(void)
 {
     static double *rows[SIDE];
@@ -169,4 +192,12 @@ int main(void)
     RUN(up_to_a_global(x, y));
     RUN(through_a_table(n * m, p, x));
     RUN(through_a_table(n * m, p, z + 50));
+    RUN(spread_out(n * 9, m, 0, x, y));
+    RUN(spread_out(n * 9, m, 0, x, x + m - 1));
+    RUN(spread_out(n * 9, 2, 40, x, x + n * 9 / 2));
+    RUN(spread_out(0, n - n, 0, x, y));
+    RUN(unfold_patches(2, 12 + m % 4, 3, 1, x, x + 2 * (12 + m % 4) * (12 + m % 4) + 30));
+    RUN(unfold_patches(2, 14, 2 + m % 2, 2, x, y));
+    RUN(look_up_hashes(n * 9, m, p, x, y));
+    RUN(look_up_hashes(n * 9, m, p, x, x + m - 1));
 }

@@ -1,7 +1,7 @@
 """The cost of moving a loop nest's data through the caches, from the footprint of each loop."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, prod
 
 from pglc.ir.expr import Var
@@ -40,12 +40,19 @@ class Stream:
 
     def footprints(self) -> list[tuple[float, float]]:
         """For each level, and last for none, the bytes touched from there inwards and the longest run."""
+        if None not in self.strides.values():
+            return self._unbounded()
+        regular = replace(self, strides={name: each or 0 for name, each in self.strides.items()})
+        return [
+            (min(size, max(least, _RANDOM_BYTES)), run)
+            for (size, run), (least, _) in zip(self._unbounded(), regular._unbounded(), strict=True)
+        ]
+
+    def _unbounded(self) -> list[tuple[float, float]]:
         steps: list[tuple[float, float]] = []
         result = [(float(LINE_BYTES), float(self.bytes))]
-        is_random = False
         for level in reversed(self.levels):
             strides = [self.strides.get(name, 0) for name in level.moves]
-            is_random = is_random or None in strides
             stride = (
                 4 * LINE_BYTES
                 if None in strides
@@ -63,7 +70,7 @@ class Stream:
                     runs *= 1 + (trips - 1) * step / max(reach, step)
                     reach = max(reach, step) + (trips - 1) * step
             total = runs * ceil(run / LINE_BYTES) * LINE_BYTES
-            result.append((min(total, _RANDOM_BYTES) if is_random else total, run))
+            result.append((total, run))
         return result[::-1]
 
 

@@ -21,6 +21,7 @@ class Guess:
     """Evaluates integer expressions, with each loop index half-way through its range.
 
     Other variables have their `likely` value, or else the `default`. The program has `hinted` at some.
+    The `spacings` are the distances between neighbouring elements, which are guessed to be 1.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class Guess:
         self.default = default
         self.likely = dict(likely)
         self.hinted: set[Var] = set()
+        self.spacings: set[Var] = set()
         self.loops: dict[Var, For] = {}
         self.rewriter = Rewriter(before=self._leaf, after=_larger_choice)
         self.learn(block)
@@ -128,6 +130,8 @@ def guess_for(region: Region) -> Guess:
             likely |= dict.fromkeys((loop.lower.variables | _margins(loop)) - likely.keys(), 2)
     steps = (each.upper.args[1] for each, _ in loops if is_op(each.upper, "sdiv"))
     likely |= {name: _STEP for each in steps for name in each.variables}
+    spacings = _spacings(region.body, [loop for loop, _ in loops])
+    likely |= dict.fromkeys(spacings, 1)
     # A byte is a flag, which is also what LLVM makes of a global that is only ever set to one value.
     integers = (name for name in region.constants if name.type.kind == "int")
     likely = {name: 1 if name.type.bits == 8 else likely.get(name, default) for name in integers}
@@ -142,12 +146,26 @@ def guess_for(region: Region) -> Guess:
     sizes = {name: value for name, value in likely.items() if name.type.bits > 1}
     guess = Guess(default, sizes, region.body, region.likely_trips)
     guess.hinted = {name for name, each in region.provenance.items() if each.likely and each.likely > 1}
+    guess.spacings = spacings
     return guess
 
 
 def _margins(loop: For) -> frozenset[Var]:
     """The `k` of `i < n - k`."""
     return Poly(term for term in poly(loop.upper).terms.items() if term[1] < 0).expr().variables
+
+
+def _spacings(body: Block, loops: list[For]) -> set[Var]:
+    """The `step` of `a[y * pitch + x * step]`, since some dimension of an array has close elements."""
+    bounds = {each for loop in loops for value in loop.values for each in value.variables}
+    found: set[Var] = set()
+    for access in accesses(body):
+        offset = base_and_offset(access.address)[1]
+        slopes = list(filter(None, map(offset.slope, reversed(access.place.indices))))
+        if len(slopes) > 1:
+            names = min(slopes, key=lambda each: each.degree).expr().variables
+            found |= names if len(names) == 1 and bounds.isdisjoint(names) else set()
+    return found
 
 
 def _profiled_sizes(region: Region, loops: list[For]) -> dict[Var, int]:

@@ -12,6 +12,8 @@ from pglc.costmodels.cpu.nest import Shape
 from pglc.ir.dataflow import influenced
 from pglc.ir.decisions import Decision, Technique, decided
 from pglc.ir.expr import Var
+from pglc.ir.places import accesses
+from pglc.ir.poly import base_and_offset
 from pglc.ir.stmt import Block, Call, For, If, Invoke, Local, While, walk
 from pglc.passes.legality.reductions import Fold
 from pglc.passes.transform.band import Band
@@ -86,7 +88,15 @@ class _Chooser:
         most = min(_MOST_LANES, machine.vector_registers * machine.vector_bytes // 2 // max(sum_bytes, 1))
         wide = [natural * n for n in (2, 4) if natural * n <= most and n * self.size <= _LARGEST_BODY / 3]
         wide *= column not in self.band.butterflies
-        return [*narrow, natural, *wide] if self.may_vectorise else []
+        return [*narrow, natural, *wide] if self.may_vectorise and not self._suits_llvm(column) else []
+
+    def _suits_llvm(self, column: Var) -> bool:
+        """Its vectoriser makes a version for a spacing of 1, where lanes made here would always gather."""
+        spacings = self.model.guess.spacings
+        if self.is_deep or not spacings or any(isinstance(each, Call) for each in walk(self.sunk)):
+            return False
+        slopes = (base_and_offset(each.address)[1].slope(column) for each in accesses(self.sunk))
+        return any(each and each.degree == 1 and spacings & each.expr().variables for each in slopes)
 
     def kernels(self) -> Iterator[Microkernel]:
         for row in self.parallel if self.is_deep else ():

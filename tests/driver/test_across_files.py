@@ -203,11 +203,12 @@ def test_only_plausibly_hot_loops_wait():
         "never_tearing_down": "free(a + same(i))",
         "never_around_a_deep_nest": "sweep(n, a + i)",
         "never_a_stub": "a[i] = a[nothing(i)]",
-        "never_around_its_own_region": f"{{ a[0] = root(a[0]); {'for (int j = 0; j < n; j++)' * 4} a[j] /= 3; }}",
+        "never_around_a_region": f"{{ *a = root(*a); {'for (int j = 0; j < n; j++)' * 4} a[j] /= 3; }}",
         "never_allocating": "{ a = malloc(8); *a = root(i); }",
     }
     head = "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n"
-    head += "double root(double);\nint same(int), nothing(int);\nvoid unknown(void), note(int), sweep(int, double *);\n"
+    head += "double root(double);\nint same(int), nothing(int);\n"
+    head += "void unknown(void), note(int), sweep(int, double *);\n"
     loops = (
         f"void {name}(int n, double *a) {{ for (int i = 0; i < n; i++) {it}; }}"
         for name, it in bodies.items()

@@ -53,8 +53,8 @@ def record_of(job: Job, llvm: str, options: Options, remarks: Sequence[Remark]) 
         or any(each.obstacle is Obstacle.INTERNAL for each in remarks)
     ):
         return None
-    taken = {each.location for each in remarks if each.devices}
-    summary, is_unfinished = summarise(llvm, taken), job.is_for_lto and bool(taken)
+    taken = {each.location for each in remarks if each.devices and not each.is_coarse}
+    summary, is_unfinished = summarise(llvm, taken), job.is_for_lto and any(each.devices for each in remarks)
     lends = any(it.linkage in ("strong", "weak") and name != "main" for name, it in summary.functions.items())
     if not (lends or summary.loops or job.is_for_lto or "stmxcsr" in llvm):  # the last is for flag_readers
         return None

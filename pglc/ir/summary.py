@@ -42,10 +42,14 @@ class FunctionSummary(Work):
 
 @dataclass(frozen=True)
 class LoopSummary(Work):
-    """It `is_counted` if it steps a variable to a bound, and has no other way out but to end the program."""
+    """It `is_counted` if it steps a variable to a bound, and has no other way out but to end the program.
+
+    It `is_served` if it holds a deep nest that has a region already.
+    """
 
     function: str
     is_counted: bool
+    is_served: bool = False
 
 
 @dataclass(frozen=True)

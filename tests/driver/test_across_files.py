@@ -190,6 +190,7 @@ def test_remarks_say_what_the_link_did(objects):
 
 
 def test_only_plausibly_hot_loops_wait():
+    nest = "for (int j = 0; j < n; j++)" * 4 + "a[j] /= 3;"
     bodies = {
         "numerical": "a[i] = root(a[i])",
         "with_an_error_path": "{ if (a[i] < 0) unknown(); a[i] = root(a[i]); }",
@@ -203,7 +204,8 @@ def test_only_plausibly_hot_loops_wait():
         "never_tearing_down": "free(a + same(i))",
         "never_around_a_deep_nest": "sweep(n, a + i)",
         "never_a_stub": "a[i] = a[nothing(i)]",
-        "never_around_a_region": f"{{ *a = root(*a); {'for (int j = 0; j < n; j++)' * 4} a[j] /= 3; }}",
+        "never_around_a_region": f"{{ *a = same(i); {nest} }}",
+        "computing_around_a_region": f"{{ *a = root(*a); {nest} }}",
         "never_allocating": "{ a = malloc(8); *a = root(i); }",
     }
     head = "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n"

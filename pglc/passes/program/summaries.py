@@ -1,6 +1,7 @@
 """Summarises a module as clang's front end gave it."""
 
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from pglc.ir.llvm import tally
 from pglc.ir.llvm.cfg import Flow, Loop
@@ -43,9 +44,9 @@ def summarise(llvm: str, taken: Container[Location] = ()) -> ModuleSummary:
         return any(loop_location(module, flow, each) in taken for each in deep)
 
     outgoing = (
-        _loop(flow, loop, returns, visible)
+        replace(_loop(flow, loop, returns, visible), is_served=is_served(flow, loop))
         for flow, loop, returns in loops
-        if flow.function.name[1:] in leading and not is_served(flow, loop)
+        if flow.function.name[1:] in leading
     )
     return ModuleSummary(
         functions, [each for each in outgoing if not leading.isdisjoint(each.symbols)], shared

@@ -52,25 +52,25 @@ class Closure:
 
     parts: list[Work]
     unavoidable: list[Work]
-    imports: set[Definition] = field(default_factory=set)
+    imports: dict[Definition, Work] = field(default_factory=dict)
     always: set[str] = field(default_factory=set)
     instructions: int = 0
-    imported_instructions: int = 0
 
 
-def is_worth_waiting(closure: Closure) -> bool:
+def is_worth_waiting(loop: LoopSummary, closure: Closure) -> bool:
     """Whether a counted loop is plausibly hot numerical work, which a region could take."""
     floats = sum(each.float_operations for each in closure.parts)
     is_pure = not any(isinstance(each, FunctionSummary) and each.writes for each in closure.parts)
     is_numerical = (
         floats >= _LEAST_FLOAT_SHARE * closure.instructions
         or any(each.always_loops for each in closure.unavoidable)
-        or (is_pure and closure.imported_instructions >= _LEAST_IMPORTED)
+        or (is_pure and sum(each.instructions for each in closure.imports.values()) >= _LEAST_IMPORTED)
     )
     frees = any(not _FREEING.isdisjoint(each.symbols) for each in closure.parts)
     allocates = any(not _ALLOCATING.isdisjoint(each.symbols) for each in closure.parts)
     return (
         is_numerical
+        and (not loop.is_served or any(each.float_operations for each in closure.imports.values()))
         and (floats > 0 or allocates == frees)
         and sum(each.depth > 0 for each in closure.parts[1:]) <= _MOST_CALLED_NESTS
         and (allocates or closure.always.isdisjoint(_FREEING))
@@ -97,7 +97,7 @@ class CallGraph:
 
     def waiting(self, host: int) -> list[tuple[LoopSummary, Closure]]:
         closures = ((loop, self._closure(host, loop)) for loop in self.modules[host].loops if loop.is_counted)
-        return [(loop, each) for loop, each in closures if each.imports and is_worth_waiting(each)]
+        return [(loop, each) for loop, each in closures if each.imports and is_worth_waiting(loop, each)]
 
     def imports(self, host: int) -> set[Definition]:
         """The functions of other modules that the waiting loops of one lead to."""
@@ -118,9 +118,8 @@ class CallGraph:
 
         for each in search(lambda work: work.symbols):
             closure.parts.append(self._function(each))
-            closure.imports |= {each} if each.module != host else set()
+            closure.imports |= {each: closure.parts[-1]} if each.module != host else {}
             closure.instructions += closure.parts[-1].instructions
-            closure.imported_instructions += closure.parts[-1].instructions * (each.module != host)
             if closure.instructions > _MOST_INSTRUCTIONS:
                 return closure
         always = [(host, loop), *((it.module, self._function(it)) for it in search(lambda work: work.always))]

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from math import ceil, prod
 
 from pglc.costmodels.cpu.caches import Level, Stream, memory_cycles
 from pglc.costmodels.cpu.operations import (
     CPU_HZ,
     ISSUE_WIDTH,
+    is_only_summed,
     recurrence_cycles,
 )
 from pglc.costmodels.cpu.profile import Profile, Work, level_of, profile_of
@@ -52,6 +54,7 @@ class NestModel:
         self.machine = machine
         self.guess = guess
         self._profiles: dict[Block, Profile] = {}
+        self._latency = cache(recurrence_cycles)
         self._chains: dict[tuple[Block, Var | None], tuple[float, int]] = {}
 
     def level(self, loop: Stmt) -> Level:
@@ -92,6 +95,8 @@ class NestModel:
         """Cycles for a loop with none inside it, which is left to LLVM."""
         scalar = self.estimate([*outer, level], loop.body, innermost=loop.index).value
         crossing = inputs(loop.body) & assigned(loop.body)
+        if self.guess.has_fast_math:
+            crossing = frozenset(each for each in crossing if not is_only_summed(each, loop.body))
         is_simple = not any(isinstance(stmt, Call | Invoke) for stmt in walk(loop.body)) and not any(
             isinstance(store.address, Element) and any(each.loads for each in store.address.subscripts)
             for store in loop.stores
@@ -101,7 +106,7 @@ class NestModel:
             or _has_unknown_distance(loop)
             or _reads_in_pieces(loop)
             or _may_gather_own_stores(loop)
-            or self._chain(loop.body, loop.index)[0] > (1 if crossing else 0)
+            or self._latency(loop.body, loop.index, crossing) > (1 if crossing else 0)
         ):
             return scalar
         lanes = self.natural_lanes(loop.body)
@@ -310,7 +315,7 @@ class NestModel:
                 for store in stmt.stores
                 if index not in store.address.variables and not store.address.loads
             }
-            latency = recurrence_cycles(body, index, crossing)
+            latency = self._latency(body, index, crossing)
             self._chains[body, index] = (latency, len(crossing) + len(fixed) or int(latency > 0))
         return self._chains[body, index]
 

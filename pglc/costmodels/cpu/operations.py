@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from pglc.ir.build import substitution
-from pglc.ir.expr import Const, Expr, Load, Op, Var
+from pglc.ir.expr import Const, Expr, Load, Op, Var, is_op, nodes
 from pglc.ir.operations import OpClass, class_of
 from pglc.ir.poly import base_and_offset, canonical, poly
 from pglc.ir.stmt import Assign, Block, Call, Store, loaded, walk
@@ -13,6 +13,7 @@ CALL_CYCLES = 30.0
 MISPREDICTION_CYCLES = 4.0  # the mean for a branch on data
 ISSUE_WIDTH = 5.0
 _STORE_TO_LOAD_CYCLES = 1.0  # LLVM mostly keeps the value in a register
+_OTHER_OPERANDS = {"fma": 2, "select": 1}  # which come before those that a sum can pass through
 _FLOAT_LATENCIES = {OpClass.SELECT: 1, OpClass.SIGN: 1, OpClass.FLOAT_ADD: 3}
 
 
@@ -41,6 +42,17 @@ def cost_of(node: Op) -> Cost:
     if node.type.kind == "float" or kind in (OpClass.FLOAT_COMPARE, OpClass.CONVERT):
         return Cost("float", 0.5, _FLOAT_LATENCIES.get(kind, 4))
     return Cost("integer", 0.5, 3) if kind is OpClass.MULTIPLY else Cost("integer", 0.25, 1)
+
+
+def is_only_summed(total: Var, body: Block) -> bool:
+    """Whether a body reads a variable only to add floating-point terms to it."""
+    readers = [each for each in walk(body) if any(total in value.variables for value in each.values)]
+    return all(isinstance(each, Assign) and each.target is total for each in readers) and all(
+        is_op(node, "fadd", "fsub", "fma", "select")
+        and all(total not in each.variables for each in node.args[: _OTHER_OPERANDS.get(node.opcode, 0)])
+        for node in nodes(*(value for each in readers for value in each.values))
+        if isinstance(node, Op) and total in node.variables
+    )
 
 
 def recurrence_cycles(body: Block, index: Var | None, crossing: frozenset[Var]) -> float:

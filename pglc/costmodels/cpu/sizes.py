@@ -36,6 +36,7 @@ class Guess:
         self.likely = dict(likely)
         self.hinted: set[Var] = set()
         self.spacings: set[Var] = set()
+        self.has_fast_math = False  # so that clang vectorises sums too
         self.loops: dict[Var, For] = {}
         self.rewriter = Rewriter(before=self._leaf, after=_larger_choice)
         self.learn(block)
@@ -146,7 +147,7 @@ def guess_for(region: Region) -> Guess:
     sizes = {name: value for name, value in likely.items() if name.type.bits > 1}
     guess = Guess(default, sizes, region.body, region.likely_trips)
     guess.hinted = {name for name, each in region.provenance.items() if each.likely and each.likely > 1}
-    guess.spacings = spacings
+    guess.spacings, guess.has_fast_math = spacings, region.approximates
     return guess
 
 

@@ -37,6 +37,7 @@ from pglc.passes.transform.threads import MOST_PARTS, THREADS, on_threads, quoti
 
 MOST_ROWS_IN_TILE = 512
 _TASKS_PER_THREAD = 4
+_LEAST_SUMMED_STRIPS = 32  # in a task, which must then add up its lanes one by one
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class _Builder:
         self.context = context
         self.domain: Polytope = band.domain
         self.setup: list[Stmt] = []
+        self._has_loops = any(each.has_loops for each in band.body)
         self.padded: frozenset[Expr] = frozenset()
         self.totals = {
             f.total: var(f.total.name, f.total.type.vector(kernel.lanes)) for f in folds if kernel.lanes > 1
@@ -118,7 +120,9 @@ class _Builder:
                 )
                 pieces = largest(pieces, quotient_up(extent, index(most)), 1)
                 groups = quotient_up(quotient_up(extent, pieces), index(multiple))
-                size = poly(self._held("size", largest(groups, 1))) * multiple
+                is_light = self.totals and not (kernel.inner or kernel.sequential or self._has_loops)
+                least = min(_LEAST_SUMMED_STRIPS, most // multiple) if is_light else 1
+                size = poly(self._held("size", largest(groups, least))) * multiple
             start = new_index(f"{name.name}_start")
             count = self._held("tiles", quotient_up(extent, size.expr()))
             axes[name] = _Axis(tile, count, (Assign(start, canonical(size * tile + lower)),))

@@ -30,6 +30,9 @@ from pglc.passes.transform.simplify import without_dead_code
 _WORTH_A_REGION = 0.85
 _LEAST_STEP_CYCLES = 1000
 _WORTH_A_SEQUENTIAL_REGION, _LEAST_SIMD_CYCLES, _LEAST_LANES = 0.7, 60, 8
+# A region that reorders sums is never timed against its original. Unless it wins on one thread, it takes only
+# the calls that have work for several.
+_WORTH_PINNING, _LEAST_PINNED_CYCLES = 1.5, 1 << 16
 _WORTH_A_VERSION = 0.9  # for AVX-512, of the cycles with AVX2
 _MOST_INSPECTION = 0.5  # of the original loop's cycles
 _ROW_CYCLES, _PAGE_CYCLES = 8, 100  # to check that a row overlaps no other, and that a page exists
@@ -107,7 +110,11 @@ def scheduled(
     _require_an_effect(region, facts)
     _limit_checks(region, Context(facts, plain_model, frozenset()))
     decisions = (*best.decisions, *([decided(Technique.INSPECTOR)] if inspection.cycles else []))
-    is_large, host_cycles = _for_the_host(region, formula, plain, plain_model.guess)
+    speedup, least = plain / (best.serial_cycles + inspection.serial_cycles), MINIMUM_CYCLES
+    if region.reassociates and speedup < _WORTH_PINNING:
+        least = _LEAST_PINNED_CYCLES
+        cycles = select(formula.reaches(least), cycles, real(0.0))
+    is_large, host_cycles = _for_the_host(region, formula, plain, plain_model.guess, least)
     if loop := best.repeated:  # many steps make a call large, but each step must repay the schedule by itself
         guess, changing = plain_model.guess, assigned(region.body)
         step = cycles_formula(
@@ -125,7 +132,7 @@ def scheduled(
         without_dead_code(region.prologue, cycles.variables),
         cycles,
         is_large,
-        plain / (best.serial_cycles + inspection.serial_cycles),
+        speedup,
         decisions,
         host_cycles,
     )
@@ -197,7 +204,9 @@ def only_moves_data(body: Block) -> bool:
     )
 
 
-def _for_the_host(region: Region, exact: Formula, cycles: float, guess: Guess) -> tuple[Expr, Expr | None]:
+def _for_the_host(
+    region: Region, exact: Formula, cycles: float, guess: Guess, least: int
+) -> tuple[Expr, Expr | None]:
     """The test for enough work and the cycles, from parameters and loads that the loop is sure to make."""
     values = final_values(region.prologue)
     known = {
@@ -205,7 +214,7 @@ def _for_the_host(region: Region, exact: Formula, cycles: float, guess: Guess) -
         *(name for name, value in values.items() if value.variables <= set(region.parameters)),
     }
     formula = cycles_formula(region.body, cycles, guess, lambda bound: bound.variables <= known)
-    is_large = substitution(values)(formula.reaches(MINIMUM_CYCLES))
+    is_large = substitution(values)(formula.reaches(least))
     return is_large, substitution(values)(formula.whole_cycles) if formula == exact else None
 
 

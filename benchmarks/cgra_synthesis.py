@@ -1,6 +1,8 @@
-"""Fits the CGRA's area and energy to synthesis, and scores the fit on arrays that were left out of it.
+"""Fits the CGRA's area, clock and energy to synthesis, and scores the fit on arrays that were left out of it.
 
-python -m benchmarks.cgra_synthesis LIBERTY_FILE [--fitted N] [--held-out N] [--jobs N] [--write]
+python -m benchmarks.cgra_synthesis LIBERTY_FILE [PRESET...] [--fitted N] [--held-out N] [--jobs N] [--write]
+
+The presets are synthesised and timed, but their gates are too many to simulate.
 """
 
 import argparse
@@ -16,18 +18,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
 
 from benchmarks.cgra import KERNELS, random_launches
+from benchmarks.cgra_memories import least_squares, report
 from pglc.backends.cgra.configuration import Configuration
 from pglc.backends.cgra.cost import MappedFunction
 from pglc.backends.cgra.hardware.gates import ENERGIES, gate_level
 from pglc.backends.cgra.hardware.liberty import read_library
 from pglc.backends.cgra.hardware.synthesis import Synthesised
+from pglc.backends.cgra.hardware.timing import delays_ns
 from pglc.backends.cgra.simulator import simulated_cycles
 from pglc.costmodels.cgra import energy
+from pglc.costmodels.cgra.clock import path_terms
 from pglc.costmodels.cgra.cycles import launch_cost
-from pglc.costmodels.cgra.description import parse_architecture
+from pglc.costmodels.cgra.description import parse_architecture, read_architecture
+from pglc.costmodels.cgra.prices import PRICES, priced
 from pglc.frontend.kernel_source import loops_of
 from pglc.toolchain.cache import built_once
 
@@ -41,19 +46,23 @@ UNIT_MODULES = {
 
 
 def small_architecture(rng, number):
-    """Small, since the gates are simulated. Lanes and banks go round their values, so that each is seen."""
-    rows, columns = rng.choice([(2, 3), (2, 4), (3, 3), (3, 4)])
+    """Small, since the gates are simulated. Most settings go round their values, so that each is seen."""
+    lanes, is_wide = (2, 1, 4, 8)[number % 4], number % 5 == 4
+    rows, columns = (2, 3) if lanes == 8 else rng.choice([(2, 3), (2, 4), (3, 3), (3, 4)])
     tiles = ["lsu", "alu", "mul", "fpu"]
     tiles += rng.choices(["lsu", "alu", "mul", "fpu", "rf"], [3, 3, 1, 2, 1], k=rows * columns - 4)
     rng.shuffle(tiles)
     grid = " ".join(f"[{' '.join(tiles[at : at + columns])}]" for at in range(0, len(tiles), columns))
+    latency, long_latency = (2, 16) if is_wide else ((2, 8), (3, 16), (1, 4))[number % 3]
     return parse_architecture(f"""cgra 1
-        lanes = {(2, 1, 4)[number % 3]}
+        lanes = {lanes} bits = {64 if is_wide else 32} contexts = {64 if is_wide else 32}
         grid {{ {grid} }}
+        mul {{ latency = {min(latency, 2)} long_latency = {long_latency} }}
+        fpu {{ latency = {latency} long_latency = {long_latency} }}
         lsu {{ latency = {rng.randint(1, 3)} }}
-        mesh {{ tracks = {rng.randint(1, 2)} }}
-        scratchpad {{ kib = 4 banks = {(2, 4, 4, 1, 2, 8, 8, 2)[number % 8]} }}
-        dma {{ bytes_per_cycle = {rng.choice([4, 8, 16])} }}
+        mesh {{ tracks = {(2, 1, 2, 3, 1)[number % 5]} }}
+        scratchpad {{ kib = {rng.choice([4, 16, 64])} banks = {(2, 4, 8, 4, 1, 2, 8, 2, 4)[number % 9]} }}
+        dma {{ bytes_per_cycle = {rng.choice([4, 8, 16, 32])} }}
         external {{ latency = 10 }}""")
 
 
@@ -78,10 +87,12 @@ class Sample(NamedTuple):
     """Each pair is the model's terms, and what synthesis gave for each part."""
 
     area: tuple
+    paths: tuple
     units: list
-    launches: list
     watts_per_mm2: float
-    scratchpad: list  # the model's picojoules and the gates', which no fit touches
+    memory_um2: tuple  # the model's and the macros', which no fit touches
+    launches: list
+    scratchpad: list  # likewise, in picojoules
 
 
 def functions():
@@ -101,23 +112,29 @@ def unit_rows(design):
         yield {"units": energy.area_terms(alone)["units"]}, {"units": sum(own) / lanes}
 
 
-def sample(library, seed, number):
-    rng = random.Random(f"{seed} {number}")
-    design = Synthesised(array := small_architecture(rng, number), read_library(library))
-    bench, launches, scratchpad = gate_level(design), [], []
+def launches_on(design, rng):
+    """Each with its modelled cycles and bytes, and the picojoules of its gates."""
+    bench = gate_level(design)
     for loops in functions():
-        for sized in random_launches(MappedFunction(loops, array), rng, 1.1, 2.4):
-            mapping, true = sized.launch.mapping, picojoules(bench, sized)
-            cost = launch_cost(mapping, sized.values)
-            launches.append((energy.energy_terms(mapping, cost), true))
-            scratchpad.append((energy.scratchpad_pj(mapping, cost), true["scratchpad"]))
-    area = energy.area_terms(array), {part: each * 1e6 for part, each in design.area_mm2.items()}
+        for sized in random_launches(MappedFunction(loops, design.array), rng, 1.1, 2.4):
+            mapping = sized.launch.mapping
+            yield mapping, launch_cost(mapping, sized.values), picojoules(bench, sized)
+
+
+def sample(library, seed, which):
+    """Of a preset, or of the random array with this number."""
+    rng, is_preset = random.Random(f"{seed} {which}"), isinstance(which, str)
+    array = read_architecture(which) if is_preset else small_architecture(rng, which)
+    design = Synthesised(array, read_library(library))
+    launches = [] if is_preset else list(launches_on(design, rng))
     return Sample(
-        area,
+        (energy.area_terms(array), {part: each * 1e6 for part, each in design.area_mm2.items()}),
+        (path_terms(array), delays_ns(design)),
         list(unit_rows(design)),
-        launches,
-        design.leakage_watts / sum(design.area_mm2.values()),
-        scratchpad,
+        design.cell_leakage_watts / sum(design.area_mm2.values()),
+        tuple(sum(each.values()) * 1e6 for each in (energy.memory_mm2(array), design.memory_mm2)),
+        [(energy.energy_terms(mapping, cost), true) for mapping, cost, true in launches],
+        [(energy.scratchpad_pj(mapping, cost), true["scratchpad"]) for mapping, cost, true in launches],
     )
 
 
@@ -125,62 +142,60 @@ def fitted(rows):
     """From terms and what was measured, both by part. A row weighs by the inverse of its whole."""
     prices = {}
     for part in rows[0][0]:
-        names = sorted({name for terms, _ in rows for name in terms[part]})
-        matrix = np.array(
-            [[terms[part].get(name, 0) / sum(true.values()) for name in names] for terms, true in rows]
-        )
-        scales = np.maximum(matrix.max(axis=0), 1e-30)
-        found = nnls(matrix / scales, np.array([true[part] / sum(true.values()) for _, true in rows]))[0]
-        prices |= {name: float(f"{each:.4g}") for name, each in zip(names, found / scales, strict=True)}
+        prices |= least_squares([(terms[part], true[part], 1 / sum(true.values())) for terms, true in rows])
     return prices
 
 
-def report(label, pairs):
-    errors = [abs(model / true - 1) for model, true in pairs]
-    print(f"  {label}: mean error {statistics.mean(errors):.1%}, worst {max(errors):.1%}, of {len(errors)}")
-
-
-def compared(terms, true, prices):
-    return sum(energy.priced(terms, prices).values()), sum(true[part] for part in terms)
+def compared(terms, true, prices, whole=sum):
+    return whole(priced(terms, prices).values()), whole(true[part] for part in terms)
 
 
 def score(samples, prices):
-    report("area of the cells", [compared(*each.area, prices["area_um2"]) for each in samples])
-    runs = [np.array([compared(*pair, prices["energy_pj"]) for pair in each.launches]) for each in samples]
-    report("dynamic energy without the scratchpad, by launch", np.concatenate(runs))
-    report("the same by array", [each.sum(axis=0) for each in runs])
-    report(
-        "with the scratchpad, by launch",
-        np.concatenate([r + s.scratchpad for r, s in zip(runs, samples, strict=True)]),
-    )
+    cells = np.array([compared(*each.area, prices["area_um2"]) for each in samples])
+    report("area of the cells", cells)
+    report("area with the memories", cells + [each.memory_um2 for each in samples])
+    periods = [compared(*each.paths, prices["path_ns"], max) for each in samples]
+    report("clock period", periods)
+    print("  modelled and timed MHz:", ", ".join(f"{1e3 / a:.0f} and {1e3 / b:.0f}" for a, b in periods))
+    if runs := [[compared(*pair, prices["energy_pj"]) for pair in s.launches] for s in samples if s.launches]:
+        report("dynamic energy without the scratchpad, by launch", np.concatenate(runs))
+        runs = [np.add(run, each.scratchpad) for run, each in zip(runs, samples, strict=True)]
+        report("with the scratchpad, by launch", np.concatenate(runs))
+        report("with the scratchpad, by array", [each.sum(axis=0) for each in runs])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path)
-    parser.add_argument("--fitted", type=int, default=4)
-    parser.add_argument("--held-out", type=int, default=2)
+    parser.add_argument("presets", nargs="*")
+    parser.add_argument("--fitted", type=int, default=7)
+    parser.add_argument("--held-out", type=int, default=4)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--write", action="store_true", help="replace the shipped prices")
     arguments = parser.parse_args()
-    library, count = read_library(arguments.library), arguments.fitted
+    library, count = read_library(arguments.library), arguments.fitted + arguments.held_out
     with ProcessPoolExecutor(arguments.jobs) as pool:
-        samples = list(
-            pool.map(partial(sample, arguments.library, arguments.seed), range(count + arguments.held_out))
-        )
+        take = partial(sample, arguments.library, arguments.seed)
+        samples = list(pool.map(take, [*range(count), *arguments.presets]))
+    own = samples[: arguments.fitted]
     prices = {
         "process": f"{library.name} at {library.volts} V",
-        "area_um2": fitted([each.area for each in samples[:count]])
-        | fitted([row for each in samples[:count] for row in each.units]),
-        "energy_pj": fitted([pair for each in samples[:count] for pair in each.launches]),
-        "leakage_watts_per_mm2": round(statistics.mean(each.watts_per_mm2 for each in samples[:count]), 5),
+        "area_um2": fitted([each.area for each in own]) | fitted([row for each in own for row in each.units]),
+        "path_ns": fitted([each.paths for each in own]),
+        "energy_pj": fitted([pair for each in own for pair in each.launches]),
+        "leakage_watts_per_mm2": round(statistics.mean(each.watts_per_mm2 for each in own), 5),
     }
-    for label, part in (("fitted", slice(count)), ("held out", slice(count, None))):
-        print(f"{label}:")
-        score(samples[part], prices)
+    for label, part in {
+        "fitted": own,
+        "held out": samples[len(own) : count],
+        "presets": samples[count:],
+    }.items():
+        if part:
+            print(f"{label}:")
+            score(part, prices)
     if arguments.write:
-        energy.PRICES.write_text(json.dumps(prices, indent=1) + "\n")
+        PRICES.write_text(json.dumps(prices, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ _RULES: ResourceMap = {
     "dma_energy": {},
     "clock_energy": {"rows": 0.5, "columns": 0.5},
     "configuration_energy": {"lanes": -1},
-    "leakage_energy": {"rows": 1, "columns": 1, "lanes": 0.5},
+    "leakage_energy": {"rows": 1, "columns": 1, "lanes": 0.5, "scratchpad_kib": 0.25},
     "scratchpad_energy": {"scratchpad_kib": 0.5, "banks": -0.5},
     "external_energy": {},
     "host_energy": {},
@@ -49,7 +49,7 @@ _RULES: ResourceMap = {
     "mesh_area": {"rows": 1, "columns": 1, "lanes": 1},
     "control_area": {"rows": 1, "columns": 1, "lanes": 0.5},
     "configuration_area": {"rows": 1, "columns": 1},
-    "scratchpad_area": {"scratchpad_kib": 1},
+    "scratchpad_area": {"scratchpad_kib": 1, "rows": 1, "columns": 1},
     "crossbar_area": {"rows": 1, "columns": 1, "lanes": 1, "banks": 1},
     "dma_area": {"dma_bytes": 1},
     "devices": {},
@@ -152,7 +152,7 @@ class CgraProblem:
             cycles, joules = self._reference_cycles, self._reference_joules
         else:
             predicted = self._screened_out(array) if self._screened else None
-            cycles, joules = _totals(predicted or self._costs(array))
+            cycles, joules = _totals(predicted or self._costs(array), self._slowness(array))
         falls_back = cycles["host"] > self._reference_cycles["host"] * (
             _PREDICTED_SLACK if predicted else 1 + 1e-9
         )
@@ -166,6 +166,10 @@ class CgraProblem:
             **({"screened": {"screened": 1.0 + bool(predicted)}} if self._screened else {}),
         }
 
+    def _slowness(self, array: Architecture) -> float:
+        """The reference's cycles in one of this array's."""
+        return self._array.clock_mhz / array.clock_mhz
+
     @cached_property
     def _model(self) -> TokenModel:
         return TokenModel()
@@ -178,7 +182,8 @@ class CgraProblem:
             )
             costs = [(self._model.predict(q), c.times) for q, c in zip(queries, self._calls, strict=True)]
         may_win = (
-            sum(times * _least(cost.cycles) for cost, times in costs) < sum(self._reference_cycles.values())
+            self._slowness(array) * sum(times * _least(cost.cycles) for cost, times in costs)
+            < sum(self._reference_cycles.values())
             and sum(times * _least(cost.energy) for cost, times in costs)
             < sum(self._reference_joules.values())
             and sum(energy.area_mm2(array).values()) < sum(energy.area_mm2(self._array).values())
@@ -197,8 +202,10 @@ class CgraProblem:
 
 
 def _described(array: Architecture) -> dict[str, Any]:
-    """Without the energies and areas that it leaves to the model."""
+    """Without the clock, energies and areas that it leaves to the model."""
     own, defaults = asdict(array), asdict(Architecture(array.grid))
+    if not own.pop("gives_clock"):
+        del own["clock_mhz"]
     for name, section in own.items():
         for key in (
             [each for each in section if "_pj" in each or "area" in each] if type(section) is dict else ()
@@ -212,14 +219,16 @@ def _least(estimate: Estimate | None) -> float:
     return estimate.interval[0] if estimate and estimate.interval else 0.0
 
 
-def _totals(costs: Sequence[tuple[KernelCost, int]]) -> tuple[dict[str, float], dict[str, float]]:
-    """Cycles and joules, by resource.
+def _totals(
+    costs: Sequence[tuple[KernelCost, int]], slowness: float = 1
+) -> tuple[dict[str, float], dict[str, float]]:
+    """Cycles of the reference's clock, and joules, by resource.
 
     `steady` is II cycles for each vector of `lanes` iterations, and `drain` is the pipeline's emptying.
     `transfers` is the wait for DMA, `stalls` are bank conflicts, and `host` is the loops on the CPU.
     """
     cycles = {
-        name: sum(times * cost.cycles.breakdown.get(name, 0.0) for cost, times in costs)
+        name: slowness * sum(times * cost.cycles.breakdown.get(name, 0.0) for cost, times in costs)
         for name in (*PARTS, "host")
     }
     joules = {

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from pglc.costmodels.cgra.clock import clocked
 from pglc.errors import PglcError
 from pglc.explore.space import Space
 from pglc.ir.cgra_architecture import MOST_LANES, Architecture
@@ -55,7 +56,7 @@ def params_of(array: Architecture) -> dict[str, int]:
 
 
 def resized(reference: Architecture, params: Mapping[str, int]) -> Architecture:
-    """The grid is cut or repeated. An access's energy goes as the square root of its bank's size."""
+    """The grid is cut or repeated. A given energy of an access goes as the square root of its bank's size."""
     for name, value in params.items():
         _check(name, value)
     grid = tuple(
@@ -66,11 +67,12 @@ def resized(reference: Architecture, params: Mapping[str, int]) -> Architecture:
         for row in range(params["rows"])
     )
     memory, kib, banks = reference.scratchpad, params["scratchpad_kib"], params["banks"]
-    energy_pj = memory.energy_pj * math.sqrt(kib / banks / (memory.kib / memory.banks))
-    return replace(
+    energy_pj = memory.energy_pj and memory.energy_pj * math.sqrt(kib / banks / (memory.kib / memory.banks))
+    array = replace(
         reference,
         grid=grid,
         lanes=params["lanes"],
         scratchpad=replace(memory, kib=kib, banks=banks, energy_pj=energy_pj),
         dma=replace(reference.dma, bytes_per_cycle=params["dma_bytes"]),
     )
+    return clocked(array)

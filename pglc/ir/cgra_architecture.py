@@ -14,9 +14,9 @@ one beat a cycle, and each batch waits `latency` once. An irregular access has a
 the array for a cycle and a burst for each lane, and a load for the latency too. Predicates do not shorten
 stalls, so only a halt makes time depend on data. Each of the driver's commands takes a cycle.
 
-An energy or an area that is None comes from synthesis. The memories' come from public reproductions of these
-sources, not from the originals: for energy the 45 nm table after Horowitz, ISSCC 2014, and for area Intel's
-45 nm cell of 0.346 um2, with one port and no periphery. Latencies, the clock and bandwidths are our own.
+An energy or an area that is None comes from synthesis, or for memories from CACTI, and so does the clock of a
+description that gives none. External memory's energy is from public reproductions of the 45 nm table in
+Horowitz, ISSCC 2014, and not from the original. Latencies and bandwidths are our own.
 """
 
 import zlib
@@ -59,8 +59,8 @@ class Scratchpad:
 
     kib: int = 64
     banks: int = 8
-    energy_pj: float = 5.0
-    area_um2_per_kib: float = 2834.0
+    energy_pj: float | None = None
+    area_um2_per_kib: float | None = None
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,12 @@ class External:
 class Architecture:
     """Each tile is a SIMD group of `lanes` units. `contexts` is its instruction memory: the highest II.
 
-    `bits` is the width of the units, the mesh and the scratchpad's words.
+    `bits` is the width of the units, the mesh and the scratchpad's words. Unless the description
+    `gives_clock`, `clock_mhz` is modelled from the rest.
     """
 
     grid: tuple[tuple[str, ...], ...]
-    clock_mhz: int = 500
+    clock_mhz: int = 0
     lanes: int = 1
     contexts: int = 32
     alu: Unit = Unit()
@@ -96,10 +97,15 @@ class Architecture:
     dma: Dma = Dma()
     external: External = External()
     bits: int = 32
+    gives_clock: bool = False
 
     @property
     def word_bytes(self) -> int:
         return self.bits // 8
+
+    @property
+    def bank_words(self) -> int:
+        return self.scratchpad.kib * 1024 // self.scratchpad.banks // self.word_bytes
 
     @property
     def beat_bytes(self) -> int:

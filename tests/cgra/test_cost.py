@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from benchmarks.cgra import KERNELS, functions_in, model_errors, random_architecture
 from pglc.backends.cgra.cost import MappedFunction
 from pglc.cli.cost.kernel import command
-from pglc.costmodels.cgra.description import parse_architecture
+from pglc.costmodels.cgra.description import parse_architecture, read_architecture
 from pglc.driver.kernel_cost import estimate_kernel
 from pglc.errors import PglcError
 from tests.support import pglc, run_program
@@ -81,7 +81,9 @@ def test_the_json_and_the_picture(tmp_path):
     picture = tmp_path / "array.svg"
     record = cost("--function", "matmul", "--device", "cgra", "--set", "n=64", "--picture", picture)
     assert (record["ii"], record["min_ii"], record["breakdown"]["steady"]) == (2, 2, 2 * 64**3 / 8)
-    assert record["seconds"] == pytest.approx(record["cycles"] / 500e6)
+    assert record["seconds"] == pytest.approx(
+        record["cycles"] / (read_architecture("vector").clock_mhz * 1e6)
+    )
     assert record["energy_joules"] > 64**3 * 4.6e-12 and record["area_mm2"] > 0
     assert all(text in picture.read_text() for text in ("cycle 1", "fmul", "transfers"))
 

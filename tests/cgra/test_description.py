@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from pglc.costmodels.cgra.description import parse_architecture, read_architecture
+from pglc.costmodels.cgra.energy import memory_mm2
 from pglc.errors import PglcError
 
 STORED = Path(__file__).with_name("architecture-v1.cgra")
@@ -15,6 +16,23 @@ def test_a_stored_description_keeps_its_meaning():
     assert array.tiles[4:8] == ("alu", "fpu", "mul", "alu")
     assert (array.mul.long_latency, array.fpu.multiply_energy_pj, array.rf.registers) == (12, 4, 8)
     assert (array.scratchpad.banks, array.dma.burst_bytes, array.external.latency) == (2, 8, 25)
+
+
+def test_the_clock_follows_the_slowest_path_unless_it_is_given():
+    def mhz(settings):
+        return parse_architecture(f"cgra 1 grid {{ [lsu fpu] }} {settings}").clock_mhz
+
+    assert mhz("fpu { latency = 1 }") < mhz("") < 500
+    assert mhz("scratchpad { kib = 16384 banks = 1 }") < mhz("")
+    assert mhz("fpu { latency = 1 } clock_mhz = 500") == 500
+
+
+def test_a_scratchpad_pays_for_its_ports_unless_it_has_a_price():
+    def mm2(tiles, settings=""):
+        return memory_mm2(parse_architecture(f"cgra 1 grid {{ [{tiles}] }} {settings}"))["scratchpad"]
+
+    assert mm2("lsu lsu lsu") > 2 * mm2("lsu alu alu")
+    assert mm2("lsu lsu", "scratchpad { kib = 8 area_um2_per_kib = 1000 }") == pytest.approx(0.009)
 
 
 def test_case_line_ends_and_a_byte_order_mark_change_nothing(tmp_path):

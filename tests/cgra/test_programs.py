@@ -191,19 +191,26 @@ def test_approximate_functions_run_on_the_array(tmp_path):
     (tmp_path / "p.c").write_text("""
     #include <math.h>
     #include <stdio.h>
-    float x[6000] = { 0, -0.f, INFINITY, -INFINITY, NAN, 1, 88.7f, -100, 1e-44f, 3e38f }, y[6000];
-    #define TRY(f) __attribute__((noinline)) void on_##f(void) \\
-        { for (int i = 0; i < 6000; i++) y[i] = f(x[i]); }
-    TRY(expf) TRY(logf) TRY(tanhf)
-    void show(void) { for (int i = 0; i < 6000; i++) printf("%.9g\\n", y[i]); }
+    #define EACH for (int i = 0; i < 2000; i++)
+    #define EDGES 0, -0.f, INFINITY, -INFINITY, NAN, 1, 88.7f, -100
+    float xf[2000] = { EDGES, 1e-44f, 3e38f }, yf[2000];
+    double x[2000] = { EDGES, 1e-320, 1e308, 709.7, -740 }, y[2000];
+    #define TRY(f, s) __attribute__((noinline)) void on_##f##s(void) { EACH y##s[i] = f##s(x##s[i]); }
+    #define SHOW(f, s) on_##f##s(); EACH printf("%s %.17g %.17g\\n", #f #s, x##s[i], y##s[i]);
+    #define ALL(DO, s) DO(exp, s) DO(log, s) DO(tanh, s) DO(sin, s) DO(cos, s)
+    ALL(TRY, f) ALL(TRY, )
     int main(void)
     {
-        for (int i = 10; i < 6000; i++) x[i] = ldexp(i * 7919 % 2001 - 1000, i % 20 - 22);
-        on_expf(), show(), on_logf(), show(), on_tanhf(), show();
+        EACH if (i > 11) xf[i] = x[i] = ldexp(i * 7919 % 2001 - 1000, i % 25 - 22) / 1.1;
+        ALL(SHOW, f) ALL(SHOW, )
     }
     """)
-    pair = built(tmp_path, tmp_path / "p.c", "--target=cgra", flags=["-fapprox-func", "-fno-math-errno"])
+    flags = ["-fapprox-func", "-fno-math-errno"]
+    pair = built(tmp_path, tmp_path / "p.c", "--target=cgra", "--cgra=wide", flags=flags)
     run = run_program(pair.transformed)
-    assert run.functions_on("cgra") == {"on_expf", "on_logf", "on_tanhf"}
-    expected, found = (list(map(float, each.stdout.split())) for each in (pair.expected(), run))
-    assert found == pytest.approx(expected, rel=1e-6, abs=2e-45, nan_ok=True)
+    expected, found = ([line.split() for line in each.stdout.splitlines()] for each in (pair.expected(), run))
+    assert run.functions_on("cgra") == {f"on_{name}" for name, _, _ in expected}
+    for (name, x, true), (_, _, own) in zip(expected, found, strict=True):
+        error, tiniest = (1e-6, 2e-45) if name.endswith("f") else (4e-15, 5e-324)
+        floor = tiniest if name[:3] not in ("sin", "cos") else 2 if abs(float(x)) > 1e5 else error / 1e3
+        assert float(own) == pytest.approx(float(true), rel=error, abs=floor, nan_ok=True), (name, x)

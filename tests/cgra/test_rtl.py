@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from benchmarks.cgra import KERNELS
 from benchmarks.cgra_rtl import pglc, three_runs
 from pglc.cli.rtl import command
+from pglc.costmodels.cgra.description import read_architecture
 from pglc.driver import kernel_cost
 from pglc.driver.cgra.rtl import synthesise
 from pglc.driver.kernel_cost import estimate_kernel
@@ -62,6 +63,8 @@ def test_the_gates_give_the_results_and_the_model_is_near_them():
     library, values = Path(LIBRARY), {"n": 200}
     modelled = estimate_kernel(KERNELS, "saxpy", values, cgra=SMALL)
     gates = estimate_kernel(KERNELS, "saxpy", values, model="rtl", cgra=SMALL, library=library)
-    assert synthesise(SMALL, library).area_mm2 == pytest.approx(modelled.area.value, rel=0.1)
+    report = synthesise(SMALL, library)
+    assert report.area_mm2 == pytest.approx(modelled.area.value, rel=0.1)
+    assert report.clock_mhz == pytest.approx(read_architecture(SMALL).clock_mhz, rel=0.1)
     on_chip = (each.energy.value - each.energy.breakdown["external"] for each in (modelled, gates))
     assert next(on_chip) == pytest.approx(next(on_chip), rel=0.2)

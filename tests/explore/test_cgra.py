@@ -57,12 +57,12 @@ def test_a_design_costs_what_its_architecture_file_does(problem, file, tmp_path)
     params = {"rows": 5, "columns": 2, "lanes": 4, "scratchpad_kib": 16, "banks": 2, "dma_bytes": 32}
     (tmp_path / "a.cgra").write_text("""
         cgra 1 lanes = 4 grid { [lsu fpu] [alu fpu] [lsu alu] [mul alu] [lsu fpu] }
-        scratchpad { kib = 16 banks = 2 energy_pj = 5 } dma { bytes_per_cycle = 32 }
+        scratchpad { kib = 16 banks = 2 } dma { bytes_per_cycle = 32 }
     """)
     assert resized(read_architecture("vector"), params) == read_architecture(tmp_path / "a.cgra")
     cost = estimate_kernel(file, "scale", {"n": 100_000}, cgra=tmp_path / "a.cgra", flags=FLAGS)
     design = estimate_design(problem, params)
-    assert design["cycles"].value == pytest.approx(cost.cycles.value)
+    assert design["cycles"].value == pytest.approx(cost.seconds * read_architecture("vector").clock_mhz * 1e6)
     assert design["energy"].value == pytest.approx(cost.energy.value)
     assert design["area"].value == pytest.approx(cost.area.value)
     assert {part for each in design.values() for part in each.breakdown} == set(problem.rules)

@@ -19,12 +19,16 @@ _Tile = tuple[int, ...]  # iterations at each level
 
 @dataclass(frozen=True)
 class LaunchCost:
-    """`cycles` are by PARTS. `transfers` counts only the DMA that the array waits for."""
+    """`cycles` are by PARTS. `transfers` counts only the DMA that the array waits for.
+
+    `banked_bytes` are those that DMA reads or writes in the scratchpad.
+    """
 
     cycles: Mapping[str, float]
     iterations: int
     dma_bytes: float
     external_bytes: float
+    banked_bytes: float
 
 
 class _Step(NamedTuple):
@@ -45,6 +49,7 @@ class _Transfer(NamedTuple):
 
     cycles: int
     bytes: int
+    banked_bytes: int = 0
 
 
 def _burst(array: Architecture, size: int) -> _Transfer:
@@ -128,7 +133,7 @@ class _Launch:
             for b in self.kernel.buffers
         ]
         self._transfers: dict[_Tile, list[_Transfer]] = {}
-        self.dma_bytes = 0.0
+        self.dma_bytes = self.banked_bytes = 0.0
 
     def _largest_tile(self) -> tuple[int, _Tile]:
         capacity = self.mapping.tile_bytes
@@ -192,16 +197,16 @@ class _Launch:
                     each.element_bytes,
                     abs(self.values[each.dimensions[-1].stride_bytes]),
                     self.array.beat_bytes,
-                )
+                )._replace(banked_bytes=prod(_box(each, tile)) * each.element_bytes)
                 for each in self.kernel.buffers
             ]
         return self._transfers[tile]
 
     def _moved(self, tile: _Tile, level: int | None, written: bool, ordered: bool) -> list[_Transfer]:
-        """For the buffers that change when a level steps, or for all."""
+        """For the buffers that change when a level steps, or for all. Writing back also cleans."""
         changing = {at for at in range(level or 0, self.level + 1) if self.trips[at] > self.tile[at]}
         return [
-            transfer
+            transfer._replace(banked_bytes=2 * transfer.banked_bytes) if written else transfer
             for buffer, follows, transfer in zip(
                 self.kernel.buffers, self.follows, self._transfers_for(tile), strict=True
             )
@@ -212,6 +217,7 @@ class _Launch:
     def _batch(self, transfers: list[_Transfer], times: float) -> int:
         """With the wait for it, which takes a cycle."""
         self.dma_bytes += times * sum(each.bytes for each in transfers)
+        self.banked_bytes += times * sum(each.banked_bytes for each in transfers)
         return sum(each.cycles for each in transfers) + self.array.answer_cycles + 1 if transfers else 0
 
     def _busy(self, tile: _Tile, is_first: bool, is_last: bool) -> tuple[int, int, float, float]:
@@ -296,7 +302,7 @@ class _Launch:
                     waited += share * self._wait(before, entry.level, tile, leave.level, after, cycles, share)
         setup = self._setup(tiles * sum(each.times for each in between))
         parts = dict(zip(PARTS, (setup, steady, drain, waited, stalls), strict=True))
-        return LaunchCost(parts, prod(self.trips), self.dma_bytes, outside)
+        return LaunchCost(parts, prod(self.trips), self.dma_bytes, outside, self.banked_bytes)
 
     def _setup(self, tiles: int) -> int:
         """Loading the records, aiming the accesses and starting at each tile, and reading the states."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
+from pglc.costmodels.cgra.clock import clocked
 from pglc.errors import PglcError
 from pglc.ir.cgra_architecture import MOST_LANES, UNITS, Architecture
 
@@ -106,8 +107,7 @@ def _architecture(tree: Tree[Any]) -> Architecture:
             raise _Fault(token, f"'{token}' is described twice")
         seen.add(name)
         result = replace(result, **{name: _with_settings(getattr(result, name), name, settings)})
-    architecture: Architecture = result
-    return architecture
+    return clocked(replace(result, gives_clock=bool(result.clock_mhz)))
 
 
 def _grid(tree: Any) -> tuple[tuple[str, ...], ...]:

@@ -6,13 +6,14 @@ from typing import NamedTuple
 from pglc.backends.cgra.hardware.design import files_for
 from pglc.backends.cgra.hardware.liberty import read_library
 from pglc.backends.cgra.hardware.synthesis import Synthesised
+from pglc.backends.cgra.hardware.timing import delays_ns
 from pglc.costmodels.cgra.description import read_architecture
 from pglc.errors import PglcError
 from pglc.support.files import writing
 
 
 class Report(NamedTuple):
-    """The `breakdown` of the area has the cells, and then the memories as the cost model prices them."""
+    """The `breakdown` of the area has the cells, and then the memories as CACTI prices them."""
 
     library: str
     area_mm2: float
@@ -35,7 +36,7 @@ def write_rtl(cgra: str | Path, directory: Path) -> None:
 
 def synthesise(cgra: str | Path, library: Path) -> Report:
     design = Synthesised(read_architecture(cgra), read_library(library))
-    parts, delays = design.area_mm2 | design.memory_mm2, design.delays_ns
+    parts, delays = design.area_mm2 | design.memory_mm2, delays_ns(design)
     slowest = max(delays, key=delays.__getitem__)
     return Report(
         design.library.name, sum(parts.values()), parts, design.leakage_watts, 1e3 / delays[slowest], slowest

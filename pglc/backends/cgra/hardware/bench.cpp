@@ -107,6 +107,7 @@ struct Bench {
     Bench()
     {
         PIN(command_valid) = PIN(verb) = PIN(dma_answered) = PIN(array_answered) = 0;
+        PIN(is_blank) = BANK_WORDS > 256; // simulated memory starts as zeros, so a long sweep would only take time
         for (int cycle = 0; cycle < 2 || !PIN(command_ready); cycle++) {
             PIN(reset) = cycle < 2;
             clock(0), clock(1);

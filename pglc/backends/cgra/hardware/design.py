@@ -64,6 +64,7 @@ def bench(array: Architecture) -> dict[str, str]:
         "DMA_BYTES_PER_CYCLE": array.dma.bytes_per_cycle,
         "BURST_BYTES": array.dma.burst_bytes,
         "LATENCY": array.answer_cycles,
+        "BANK_WORDS": array.bank_words,
     }
     return {
         "design.h": "".join(f"constexpr int {name} = {each};\n" for name, each in constants.items()),
@@ -76,4 +77,8 @@ def files_for(array: Architecture) -> dict[str, str]:
     """All that `pglc rtl` writes."""
     sources = verilog(array)
     listing = {"files.f": "".join(f"{name}\n" for name in sources)}
-    return sources | listing | bench(array) | {"Makefile": (FOLDER / "Makefile.in").read_text()}
+    build = {
+        "Makefile": (FOLDER / "Makefile.in").read_text(),
+        "tiles.vlt": (FOLDER / "tiles.vlt").read_text(),
+    }
+    return sources | listing | bench(array) | build

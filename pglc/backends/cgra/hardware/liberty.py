@@ -17,6 +17,7 @@ from pglc.errors import PglcError
 from pglc.toolchain.cache import built_once
 
 MOST_INPUTS = 6
+_COLUMNS = [sum(1 << row for row in range(64) if row >> at & 1) for at in range(MOST_INPUTS)]
 _STATEMENT = re.compile(r'(\w+)\s*(?::\s*("[^"]*"|[^;\n]*)|\(((?:"[^"]*"|[^)])*)\)\s*(\{)?)|(\})')
 _POWER_GROUPS = re.compile(r"\b(?:internal|leakage)_power\s*\([^)]*\)\s*\{(?:[^{}]|\{[^{}]*\})*+\}")
 _NUMBER = re.compile(r"-?[\d.]+(?:[eE][-+]?\d+)?")
@@ -43,6 +44,7 @@ class Cell(NamedTuple):
     """`inputs` have their picofarads, and the picojoules of a change.
 
     A flip-flop has its `clock` and `data` pins, and its outputs are functions of its state alone.
+    Paths end at flip-flops and at the cells that gate clocks, which are both `is_clocked`.
     """
 
     area_um2: float
@@ -51,6 +53,7 @@ class Cell(NamedTuple):
     outputs: dict[str, Output]
     clock: str | None
     data: str | None
+    is_clocked: bool
 
 
 class Library(NamedTuple):
@@ -62,6 +65,18 @@ class Library(NamedTuple):
     wire_pf: float  # for each pin that a net drives
     nanoseconds: float  # in its unit of time
     cells: dict[str, Cell]
+
+    @property
+    def buffer(self) -> str:
+        """The smallest."""
+        buffers = (
+            (cell.area_um2, name)
+            for name, cell in self.cells.items()
+            if len(cell.inputs) == 1 and [each.table for each in cell.outputs.values()] == [_COLUMNS[0]]
+        )
+        if not (found := min(buffers, default=None)):
+            raise PglcError(f"the library {self.name} has no buffer")
+        return found[1]
 
 
 @dataclass
@@ -122,11 +137,10 @@ def _cell(group: _Group, turned: set[str], pf: float, watts: float) -> Cell:
     pins = {way: [p for p in group.of("pin") if p.values["direction"] == way] for way in ("input", "output")}
     lines = {p.name: list(_energies(p, turned)) or [(0.0, 0.0)] for each in pins.values() for p in each}
     means = {name: [fmean(column) for column in zip(*each, strict=True)] for name, each in lines.items()}
-    columns = [sum(1 << row for row in range(64) if row >> at & 1) for at in range(MOST_INPUTS)]
-    variables = dict(zip((each.name for each in pins["input"]), columns[: len(pins["input"])], strict=True))
+    variables = dict(zip((each.name for each in pins["input"]), _COLUMNS[: len(pins["input"])], strict=True))
     flop = next(iter(group.of("ff")), None)
     if flop:
-        variables = dict(zip(re.findall(r"\w+", flop.name), (columns[0], ~columns[0]), strict=True))
+        variables = dict(zip(re.findall(r"\w+", flop.name), (_COLUMNS[0], ~_COLUMNS[0]), strict=True))
     # A gated clock is followed as whether it ticks, which it does if the clock does and it is enabled.
     gating = [
         p.name for p in pins["input"] if {"clock_gate_clock_pin", "clock_gate_enable_pin"} & {*p.values}
@@ -146,6 +160,7 @@ def _cell(group: _Group, turned: set[str], pf: float, watts: float) -> Cell:
         outputs,
         flop.values["clocked_on"].strip("()") if flop else None,
         flop.values["next_state"].strip("()") if flop else None,
+        bool(flop or gating),
     )
 
 
@@ -193,7 +208,7 @@ def read_library(path: Path) -> Library:
         raise PglcError(f"{path} is not a cell library in Liberty's format, with units and cells") from None
     summary = json.loads((directory / "summary.json").read_text())
     cells = {
-        name: Cell(area, watts, inputs, {pin: Output(*each) for pin, each in outputs.items()}, clock, data)
-        for name, (area, watts, inputs, outputs, clock, data) in summary.pop("cells").items()
+        name: Cell(area, watts, inputs, {pin: Output(*each) for pin, each in outputs.items()}, *rest)
+        for name, (area, watts, inputs, outputs, *rest) in summary.pop("cells").items()
     }
     return Library(trimmed=directory / "cells.lib", cells=cells, **summary)

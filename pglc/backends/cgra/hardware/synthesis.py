@@ -1,7 +1,7 @@
-"""Maps an array's RTL to a library's cells with Yosys, and times it with OpenSTA.
+"""Maps an array's RTL to a library's cells with Yosys.
 
 Each module is synthesised once for its parameters, with those inside it as black boxes, and is cached.
-So nothing is optimised across modules. Memories stay macros, which the cost model's figures price.
+So nothing is optimised across modules. Memories stay macros, which formulas that are fitted to CACTI price.
 """
 
 import json
@@ -16,10 +16,10 @@ from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pglc.backends.cgra.hardware.design import SHARED, SIZES, TOP, verilog
+from pglc.backends.cgra.hardware.design import FOLDER, SHARED, SIZES, TOP, verilog
 from pglc.backends.cgra.hardware.liberty import Library
 from pglc.backends.cgra.hardware.verilator import run_in
-from pglc.costmodels.cgra.energy import memory_mm2
+from pglc.costmodels.cgra.memories import Macro, bank, macro
 from pglc.errors import PglcError
 from pglc.ir.cgra_architecture import Architecture
 from pglc.toolchain.cache import built_once, digest
@@ -32,6 +32,7 @@ PARTS = {
     "crossbar": ("cgra_access",),
     "dma": ("cgra_dma", "cgra_rows", "cgra_external"),
 }
+MEMORY_PARTS = ("configuration", "scratchpad")
 _PART_OF = {module: part for part, modules in PARTS.items() for module in modules}
 _SCRIPT = """
 read_verilog -sv {shared}
@@ -43,20 +44,10 @@ clockgate -liberty cells.lib -min_net_size 4
 dfflegalize -cell $_DFF_P_ x
 dfflibmap -liberty cells.lib
 setundef -zero -undriven
-abc -liberty cells.lib -script +strash;dc2;map;topo;buffer,-p
+abc -liberty cells.lib -constr ports -script +strash;&get,-n;&dch;&nf;&put;topo;buffer,-p;upsize;dnsize
 opt_clean -purge
 rename -top cgra_part
 write_json module.json
-write_verilog -noattr -noexpr -simple-lhs module.v
-"""
-_TIMING = """
-read_liberty cells.lib
-read_verilog module.v
-link_design cgra_part
-create_clock -name clock -period 100 [get_ports -quiet clk]
-set_input_delay -clock clock 0 [lsearch -all -inline -not -exact [all_inputs] [get_ports -quiet clk]]
-set_output_delay -clock clock 0 [all_outputs]
-report_worst_slack -digits 3
 """
 
 
@@ -73,6 +64,16 @@ class Module(NamedTuple):
     @property
     def part(self) -> str:
         return _PART_OF[self.name]
+
+    @property
+    def memory_part(self) -> str:
+        """That of the memories in it."""
+        return MEMORY_PARTS[self.name == TOP]
+
+    @property
+    def ports(self) -> int:
+        """Of a memory."""
+        return dict(self.parameters).get("PORTS", 1)
 
     @property
     def bits(self) -> int:
@@ -118,7 +119,9 @@ def _netlist(module: Module, sources: dict[str, str], library: Library) -> Netli
         name=module.name,
         parameters=" ".join(f"-chparam {name} {value}" for name, value in module.parameters),
     )
-    files = {name: sources[name] for name in (*shared, *boxes, f"{module.name}.sv")} | {"script.ys": script}
+    files = {name: sources[name] for name in (*shared, *boxes, f"{module.name}.sv")}
+    # ABC buffers an input only if it knows what drives it. An output has a load of 10 fF.
+    files |= {"script.ys": script, "ports": f"set_driving_cell {library.buffer}\nset_load 10\n"}
 
     def build(directory: Path) -> None:
         for name, text in files.items():
@@ -165,41 +168,35 @@ class Synthesised:
                 parts[module.part] += count * self.library.cells[cell.name].area_um2 * 1e-6
         return parts
 
-    @cached_property
-    def memory_mm2(self) -> dict[str, float]:
-        parts = {"configuration": 0.0, "scratchpad": 0.0}
+    def macro(self, holder: Module, memory: Module) -> Macro:
+        return bank(self.array) if holder.name == TOP else macro(dict(memory.parameters)["DEPTH"])
+
+    def _memories(self) -> Iterator[tuple[str, Macro, int]]:
+        """Each with its part, and the bits that the array has of it."""
         for module, cell, count in self.contents():
             if cell.name == MEMORY:
-                parts["scratchpad" if module.name == TOP else "configuration"] += count * memory_mm2(
-                    self.array, cell.bits
-                )
-        return parts
+                yield module.memory_part, self.macro(module, cell), count * cell.bits
 
     @cached_property
-    def leakage_watts(self) -> float:
+    def memory_mm2(self) -> dict[str, float]:
+        return {
+            part: sum(bits * each.um2 for own, each, bits in self._memories() if own == part) * 1e-6
+            for part in MEMORY_PARTS
+        }
+
+    @cached_property
+    def cell_leakage_watts(self) -> float:
         cells = self.library.cells
         return sum(
-            n * cells[cell.name].leakage_watts for _, cell, n in self.contents() if cell.name != MEMORY
+            n * cells[each.name].leakage_watts for _, each, n in self.contents() if each.name != MEMORY
         )
 
-    @cached_property
-    def delays_ns(self) -> dict[str, float]:
-        """The longest path in each kind of module that holds no other. One across modules is longer."""
-        found: dict[str, float] = {}
-        for module, netlist in self.netlists.items():
-            if netlist.cells and all(each.name in self.library.cells for each in netlist.cells):
-                found[module.name] = max(found.get(module.name, 0), self._delay_ns(netlist))
-        return found
+    @property
+    def leakage_watts(self) -> float:
+        return self.cell_leakage_watts + sum(bits * each.leakage_watts for _, each, bits in self._memories())
 
-    def _delay_ns(self, netlist: Netlist) -> float:
-        def build(directory: Path) -> None:
-            (directory / "timing.tcl").write_text(_TIMING)
-            for name in ("cells.lib", "module.v"):
-                (directory / name).symlink_to(netlist.directory / name)
-            report = run_in(directory, ["sta", "-no_splash", "-exit", "timing.tcl"])
-            if not (slack := re.search(r"worst slack (-?[\d.]+)", report)):
-                raise PglcError(f"OpenSTA found no path:\n{report[-2000:]}")
-            (directory / "delay").write_text(str(100 - float(slack[1])))
-
-        timed = built_once("timing", [netlist.directory.name, _TIMING], build)
-        return float((timed / "delay").read_text()) * self.library.nanoseconds
+    @property
+    def key(self) -> list[str]:
+        """Of what is made from the joined netlist."""
+        netlists = sorted(each.directory.name for each in self.netlists.values())
+        return [*netlists, repr(sorted(self._memories())), (FOLDER / "netlist.py").read_text()]

@@ -168,7 +168,7 @@ class _Flattener(Graph):
             raise unmappable(f"it calls {name}(), and no unit has the math library")
         if not is_root and not self.arithmetic.approximates:
             raise unmappable(f"it calls {name}(), which needs -fapprox-func")
-        if call.sets_errno and name != "tanhf" and not (is_root and never_negative(args[0])):
+        if call.sets_errno and not name.startswith("tanh") and not (is_root and never_negative(args[0])):
             raise unmappable(f"its {name}() may set errno, which -fno-math-errno would waive")
         return op("sqrt", *args) if is_root else APPROXIMATIONS[name](*args)
 

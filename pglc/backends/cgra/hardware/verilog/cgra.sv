@@ -1,8 +1,9 @@
 // The array. A driver gives it the commands of cgra_device.h: `verb`, and the bytes of the union in `command`.
 // It has two ports to external memory, for DMA and for irregular accesses. A request waits for `ready`, moves the
 // bytes in `strobes`, and is answered with its tag, in order. It adds `length` bytes to a run of bursts.
+// A reset sweeps the scratchpad, unless `is_blank` says that it holds zeros.
 module cgra (
-    input clk, reset, command_valid,
+    input clk, reset, is_blank, command_valid,
     input [2:0] verb,
     input [1023:0] command,
     output command_ready,
@@ -68,9 +69,9 @@ module cgra (
     end
 
     cgra_dma #(.BEAT(CGRA_BEAT), .BANKS(BANKS), .A(A)) dma (
-        .clk(clk), .reset(reset), .starts(takes && verb == TRANSFER), .sets(takes && verb == SET), .command(command),
-        .is_idle(is_dma_idle), .is_sweeping(is_sweeping), .has_record(has_record), .record(record), .reads(port[0].reads),
-        .rows(port[0].rows), .writes(port[0].writes), .write_data(port[0].write_data), .read_data(port[0].read_data),
+        .clk(clk), .reset(reset), .is_blank(is_blank), .starts(takes && verb == TRANSFER), .sets(takes && verb == SET),
+        .command(command), .is_idle(is_dma_idle), .is_sweeping(is_sweeping), .has_record(has_record), .record(record),
+        .reads(port[0].reads), .rows(port[0].rows), .writes(port[0].writes), .write_data(port[0].write_data), .read_data(port[0].read_data),
         .valid(dma_valid), .write(dma_write), .last(dma_last), .ready(dma_ready), .address(dma_address), .tag(dma_tag),
         .data(dma_data), .strobes(dma_strobes), .length(dma_length), .answered(dma_answered), .answer(dma_answer),
         .answer_tag(dma_answer_tag));

@@ -2,7 +2,7 @@
 // A request's tag comes back with its answer, and says where the data goes. Only dirty bytes are written back,
 // and that cleans them, so the whole scratchpad is swept only once, after a reset.
 module cgra_dma #(parameter BEAT = 4, BANKS = 1, A = 10, ROW = A - WORD_LOG - $clog2(BANKS), B = $clog2(BEAT)) (
-    input clk, reset, starts, sets,
+    input clk, reset, is_blank, starts, sets,
     input [1023:0] command,
     output is_idle,
     output reg is_sweeping, has_record,
@@ -110,7 +110,7 @@ module cgra_dma #(parameter BEAT = 4, BANKS = 1, A = 10, ROW = A - WORD_LOG - $c
     assign is_idle = !valid && unanswered == 0;
     always @(posedge clk) begin : account
         integer k;
-        if (reset) {unanswered, filled, swept, is_sweeping} <= 1;
+        if (reset) {unanswered, filled, swept, is_sweeping} <= is_blank ? 0 : 1;
         else begin
             if ((valid && ready) != answered) unanswered <= answered ? unanswered - 1'b1 : unanswered + 1'b1;
             if (configures) filled <= total[3:0];

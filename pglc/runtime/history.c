@@ -1,5 +1,6 @@
 #include "history.h"
 #include "system.h"
+#include "team.h"
 
 /* The plan is read and counted down without the lock. A lost update only shifts which calls are timed. */
 struct pglc_bucket {
@@ -89,6 +90,9 @@ void pglc_report(pglc_bucket *bucket, pglc_sample sample, bool guard_failed)
     if (atomic_exchange_explicit(&bucket->locked, true, memory_order_acquire))
         return;
     follow(bucket, (guard_failed ? pglc_policy_guard_failed : pglc_policy_ran)(&bucket->policy, sample));
+    /* A coarse loop around the region would otherwise take over before its threads have had their trial. */
+    if (!guard_failed && pglc_policy_expects_threads(&bucket->policy, sample.ns))
+        atomic_fetch_add_explicit(&pglc_team_ns, sample.ns * bucket->policy.model.threads, memory_order_relaxed);
     int64_t *settled = &bucket->region->settled_cycles;
     if (sample.cycles >= __atomic_load_n(settled, __ATOMIC_RELAXED) && pglc_policy_is_settled(&bucket->policy, sample.cycles))
         __atomic_store_n(settled, INT64_C(2) << (63 - __builtin_clzll((uint64_t)sample.cycles | 1)), __ATOMIC_RELAXED);

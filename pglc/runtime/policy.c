@@ -234,6 +234,13 @@ pglc_plan pglc_policy_ran(pglc_policy *policy, pglc_sample sample)
     return policy->running == policy->favourite ? favourite_ran(policy, window) : rival_ran(policy, window);
 }
 
+bool pglc_policy_expects_threads(const pglc_policy *policy, int64_t call_ns)
+{
+    const pglc_rival *threaded = &policy->rivals[PGLC_THREADED];
+    return call_ns >= LONG_CALL_NS && policy->favourite == PGLC_ORIGINAL && !threaded->cost && !threaded->losses &&
+           modelled_speed(&policy->model, PGLC_THREADED) >= LIKELY_SPEEDUP;
+}
+
 bool pglc_policy_is_settled(const pglc_policy *policy, int64_t cycles)
 {
     return policy->favourite == PGLC_ORIGINAL && policy->running == PGLC_ORIGINAL &&

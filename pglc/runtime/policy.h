@@ -56,6 +56,9 @@ PGLC_HIDDEN enum pglc_choice pglc_model_choice(pglc_model model);
 PGLC_HIDDEN pglc_plan pglc_policy_start(pglc_policy *policy, pglc_model model);
 PGLC_HIDDEN pglc_plan pglc_policy_ran(pglc_policy *policy, pglc_sample sample);
 
+/* Whether a long call has run the original loop only to time it, and threads are yet to be tried. */
+PGLC_HIDDEN bool pglc_policy_expects_threads(const pglc_policy *policy, int64_t call_ns);
+
 /* Whether the original loop has won for long enough, on calls so short that choosing is a visible cost. */
 PGLC_HIDDEN bool pglc_policy_is_settled(const pglc_policy *policy, int64_t cycles);
 

@@ -2,7 +2,7 @@
  * take as the original, on one thread and on several, then those of a failing guard, or 0 if it holds.
  * Each call prints a letter: o, s or t for what ran, or g if the guard failed; in capitals if it was timed.
  * A team that takes over four times as long as one thread has stalled.
- * Standard error then says whether the choice is settled.
+ * Standard error then says whether the choice is settled, or threads are expected to have a trial.
  * usage: simulate CYCLES SPEEDUP THREADS PINNED */
 #include "policy.h"
 
@@ -27,5 +27,6 @@ int main(int argc, char **argv)
             plan.untimed_calls = 0;
         putchar((timed ? "OSTG" : "ostg")[failed ? 3 : choice]);
     }
-    fputs(pglc_policy_is_settled(&policy, atol(argv[1])) ? "settled" : "open", stderr);
+    const char *state = pglc_policy_expects_threads(&policy, atol(argv[1]) / 5) ? "expecting" : "open";
+    fputs(pglc_policy_is_settled(&policy, atol(argv[1])) ? "settled" : state, stderr);
 }

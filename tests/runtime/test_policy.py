@@ -43,6 +43,15 @@ def test_only_a_short_original_that_keeps_winning_is_settled(harness, call, coun
     assert subprocess.run(command, input=text, capture_output=True, text=True, check=True).stderr == state
 
 
+@pytest.mark.parametrize(
+    ("ns", "count", "state"), [(9 * MS, 1, "expecting"), (9 * MS, 3, "open"), (MS, 1, "open")]
+)
+def test_a_long_original_holds_off_a_coarse_loop_until_threads_are_tried(harness, ns, count, state):
+    command = [harness("simulate"), str(5 * ns), "0.8", "2", "0"]
+    text = f"{ns} {2 * ns} {2 * ns} 0\n" * count
+    assert subprocess.run(command, input=text, capture_output=True, text=True, check=True).stderr == state
+
+
 def share(letters, letter):
     return letters.lower().count(letter) / len(letters)
 

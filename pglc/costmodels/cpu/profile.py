@@ -134,9 +134,12 @@ class _Profiler(OperationCount[_Scope, None]):
     def _strides(self, address: Expr, is_read: bool) -> dict[Var, int | None]:
         base, offset = base_and_offset(address)
         strides: dict[Var, int | None] = {}
+        irregular = [
+            it for it in nodes(offset.expr()) if isinstance(it, Load) or is_op(it, "fptosi", "fptoui")
+        ]
         for name in self._indices(address):
             is_direct = self.influence[name] & address.variables == {name} and not any(
-                name in each.variables for each in offset.expr().loads
+                name in each.variables for each in irregular
             )
             if is_direct and name in base.variables:
                 strides[name] = 1 << 14 if isinstance(address, Element) else None

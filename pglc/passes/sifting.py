@@ -9,7 +9,7 @@ is dropped if a survivor changes anything that the test has read.
 """
 
 from collections.abc import Iterator
-from functools import cache, reduce
+from functools import cache
 
 from pglc.frontend.callees import is_known
 from pglc.frontend.sieves import Record, Sieve
@@ -150,20 +150,17 @@ class Sifter(LaneWriter):
         for each in (each for each in sieve.acting if not sieve.sets_only_errno(each)):
             is_store = each.opcode == "store" and each.flags.isdisjoint(("volatile", "atomic"))
             lines = self.aside()
-            if not is_store:
+            is_repeated = sieve.flow.innermost[each.block.label] is not sieve.loop
+            # A check of each store would slow an inner loop by more than a new window costs.
+            if not is_store or (is_repeated and self._exposed_to(each)):
                 self.store("i1", "true", self.is_stale)
-            elif self._exposed_to(each) and sieve.flow.innermost[each.block.label] is sieve.loop:
+            elif self._exposed_to(each):
                 self.lines = self.variables
                 self.stores.append((each, address := self.alloca("i64")))
                 self.lines = first
                 self.store("i64", 0, address)
                 self.lines = lines
                 self.store("i64", self.integer(each.address.value), address)
-            elif hits := list(self._hits(each, self.integer(each.address.value))):
-                stale = reduce(
-                    lambda a, b: self.binary("or", a, b, "i1"), hits, self.load("i1", self.is_stale)
-                )
-                self.store("i1", stale, self.is_stale)
             self._insert(lines, each.block.label)
         self._insert(first, sieve.loop.header)
 

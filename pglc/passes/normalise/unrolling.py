@@ -8,12 +8,13 @@ from pglc.ir.dataflow import fresh_copy
 from pglc.ir.expr import Const, Expr, Load, Var, nodes
 from pglc.ir.poly import canonical, poly
 from pglc.ir.region import Region
-from pglc.ir.stmt import Block, For, Local, Stmt, Touch, assigned, rewrite, transform, walk
+from pglc.ir.stmt import Block, For, Local, Stmt, Store, Touch, assigned, rewrite, transform, walk
 
 _MOST_TRIPS = 7
 _MOST_TRIPS_OVER_A_LOCAL = 9  # which may then become variables
 _MOST_TRIPS_OVER_A_TABLE = 27  # whose entries then become constants
 _MOST_NODES, _MOST_NODES_OVER_A_LOCAL = 700, 2000
+_MOST_FILLS = 48  # stores to local arrays; more are better left to SIMD lanes
 
 
 def with_short_loops_unrolled(region: Region) -> Block:
@@ -47,8 +48,9 @@ def _unrolled(arrays: Set[Var], tables: Set[Expr], loop: Stmt) -> Block:
         return (loop,)
     values = [value for stmt in walk(loop.body) if not isinstance(stmt, Touch) for value in stmt.values]
     size = sum(1 for node in nodes(*values) if node.args)
-    fills_local = any(not arrays.isdisjoint(each.address.variables) for each in loop.stores)
-    most = _MOST_NODES_OVER_A_LOCAL if fills_local else _MOST_NODES
+    stores = (each for each in walk(loop.body) if isinstance(each, Store))
+    fills = trips * sum(not arrays.isdisjoint(each.address.variables) for each in stores)
+    most = _MOST_NODES_OVER_A_LOCAL if 0 < fills <= _MOST_FILLS else _MOST_NODES
     if trips * size > most or not all(load.invariant for load in loop.lower.loads):
         return (loop,)
     shared = assigned(loop.body) - {stmt.target for stmt in walk(loop.body) if isinstance(stmt, Local)}

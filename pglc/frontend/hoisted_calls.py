@@ -40,7 +40,7 @@ def _only_last_is_used(flow: Flow, loop: Loop, call: Instruction) -> bool:
 
 def _is_long_and_pure(summary: Summary) -> bool:
     """As the plain build sees it, which knows nothing of another file's functions."""
-    is_seen = all(each.signature.prefix[0] != "available_externally" for each in summary.functions)
+    is_seen = not any(each.is_imported for each in summary.functions)
     is_long = summary.recurses or any(each.marked_loops for each in summary.functions)
     return is_seen and is_long and not summary.sets_errno and not any(it.written for it in summary.reaches)
 
@@ -48,10 +48,9 @@ def _is_long_and_pure(summary: Summary) -> bool:
 def _stays_a_call(module: Module, summary: Summary) -> bool:
     def is_kept(function: Function) -> bool:
         attributes = module.attributes_of(function.signature)
-        is_only_call = function.is_internal and len(module.calls.get(function.name, ())) == 1
         is_large = sum(1 for _ in function.instructions) > _LARGEST_INLINED
         return "noinline" in attributes or (
-            is_large and not is_only_call and "alwaysinline" not in attributes
+            is_large and not module.is_called_once(function) and "alwaysinline" not in attributes
         )
 
     return summary.recurses or any(map(is_kept, summary.functions))

@@ -57,7 +57,7 @@ class Program:
     @cached_property
     def flows(self) -> list[Flow]:
         functions = self.module.functions.values()
-        return [Flow(each) for each in functions if each.signature.prefix[0] != "available_externally"]
+        return [Flow(each) for each in functions if not each.is_imported]
 
     @cached_property
     def live_flows(self) -> list[Flow]:

@@ -73,7 +73,7 @@ def _without_overwritten(block: Block) -> Block:
 
 def _only_fills_unread_memory(region: Region, module: Module, function: Function) -> bool:
     """Clang sees that once it has inlined the function, as it does a static one with a single call."""
-    is_inlined = function.is_internal and len(module.calls.get(function.name, ())) == 1
+    is_inlined = module.is_called_once(function)
     if not is_inlined or "noinline" in module.attributes_of(function.signature):
         return False
     if region.results or any(map(_has_effects, walk(region.body))):

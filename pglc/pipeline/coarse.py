@@ -15,6 +15,7 @@ from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.removable import UNREAD, shortcuts
 from pglc.pipeline.observer import COARSEN
 from pglc.pipeline.placement import Placement
+from pglc.support.reachability import reachable
 
 _WORTH_KEEPING = 2.0  # a nest inside that is this much faster on one thread gains more than threads could
 _WORTH_INSPECTING = 1.2
@@ -61,9 +62,7 @@ def _withdraw_inspected_nest(loop: SourceLoop, placement: Placement) -> None:
 
 
 def _inside(loop: SourceLoop) -> Iterator[SourceLoop]:
-    for child in loop.children:
-        yield child
-        yield from _inside(child)
+    return reachable(loop.children, lambda each: each.children)
 
 
 def _promising(

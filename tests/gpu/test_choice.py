@@ -122,7 +122,7 @@ def test_a_sum_that_may_be_reordered_is_the_same_in_every_run(tmp_path, cuda, ca
     source = """#include <stdio.h>
     int main(int argc, char **argv) {
         float sum = 0;
-        for (int i = 0; i < 300000 * argc; i++)
+        for (int i = 0; i < 1000000 * argc; i++)
             sum += 1.0f / (i + 1);
         printf("%a", sum);
     }"""
@@ -131,4 +131,4 @@ def test_a_sum_that_may_be_reordered_is_the_same_in_every_run(tmp_path, cuda, ca
     one, five = (run_program(pair.transformed, threads=threads) for threads in (1, 5))
     assert one.functions_on(cuda) == five.functions_on(cuda) == {"main"}
     assert one.stdout == five.stdout
-    assert float.fromhex(one.stdout) == pytest.approx(13.18875, rel=1e-4)
+    assert float.fromhex(one.stdout) == pytest.approx(14.39273, rel=1e-4)

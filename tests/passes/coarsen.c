@@ -20,7 +20,7 @@ guard:
   most: i64 = -1125899906842624
   extent: index = smax(n, 0)
   let $0 = smax(smax(mul(threads.i64(), 4), udiv(add(extent, 2047), 2048)), 1)
-  size: index = smax(udiv(add(udiv(add(add(extent, $0), -1), $0), 3), 4), 1)
+  size: index = smax(udiv(add(udiv(add(add(extent, $0), -1), $0), 3), 4), 32)
   tiles: index = udiv(add(add(extent, mul(size, 4)), -1), mul(size, 4))
   parts: ptr = local {bytes=2048}
   size.1: i64 = udiv(add(smax(tiles, 1), 127), 128)

@@ -50,6 +50,7 @@ class Function:
         self.name = self.signature.callee
         self.is_internal = self.signature.prefix[0] in _INTERNAL
         self.is_replaceable = self.signature.prefix[0] in _REPLACEABLE  # by the linker
+        self.is_imported = self.signature.prefix[0] == "available_externally"  # another file emits it
 
     @cached_property
     def blocks(self) -> dict[str, BasicBlock]:
@@ -162,6 +163,10 @@ class Module:
     def mentions(self) -> Counter[str]:
         """Of each global name, counting its definition."""
         return Counter(names_in(self.text, "@"))
+
+    def is_called_once(self, function: Function) -> bool:
+        """Clang inlines such a function whatever its size."""
+        return function.is_internal and len(self.calls.get(function.name, ())) == 1
 
     def is_address_taken(self, function: Function) -> bool:
         return self.mentions[function.name] > len(self.calls.get(function.name, ())) + 1

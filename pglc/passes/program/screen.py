@@ -77,7 +77,7 @@ class Screen:
 
     @property
     def loops(self) -> list[Location]:
-        own = (it for it in self.flows.values() if it.function.signature.prefix[0] != "available_externally")
+        own = (it for it in self.flows.values() if not it.function.is_imported)
         return sorted({loop_location(self.module, flow, each) for flow in own for each in flow.all_loops})
 
     def dismissal(self, location: Location) -> str | None:

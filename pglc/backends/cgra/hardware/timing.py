@@ -67,13 +67,13 @@ class _Verilog:
             names = self._names(flat.source[numbers])
             for each in design.netlists[module].content["cells"].values():
                 if cell := design.library.cells.get(each["type"]):
-                    pins = (
+                    wired = (
                         f".{pin}({names[int(bits[0])]})" for pin, bits in each["connections"].items() if bits
                     )
                     name = (
                         f"{_path_to(module, bool(cell.clock)) if cell.is_clocked else 'u'}_{len(self.lines)}"
                     )
-                    self.lines.append(f"{each['type']} {name} ({', '.join(pins)});")
+                    self.lines.append(f"{each['type']} {name} ({', '.join(wired)});")
         for holder, memory, pins in flat.memory_ports():
             read = self._joined(self._names(pins["reads"], pins["read_at"]))
             for at, net in enumerate(self._names(pins["read_data"])):

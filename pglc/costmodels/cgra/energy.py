@@ -9,7 +9,7 @@ from functools import cache
 from math import sqrt
 
 from pglc.costmodels.cgra.cycles import LaunchCost
-from pglc.costmodels.cgra.memories import Macro, bank, macro
+from pglc.costmodels.cgra.memories import Memory, bank, macro, macros_leakage_watts, macros_mm2
 from pglc.costmodels.cgra.prices import Terms, priced, prices
 from pglc.ir.cgra import MOST_LEVELS, Mapping, Node
 from pglc.ir.cgra_architecture import UNITS, Architecture
@@ -75,8 +75,7 @@ def _route_bits(array: Architecture, kind: str) -> int:
     return _outputs(array, kind) * ((_outputs(array, kind) + 4).bit_length() + 1)
 
 
-def _memories(array: Architecture) -> Iterator[tuple[str, Macro, int]]:
-    """Each with its part, and the bits that the array has of it."""
+def _memories(array: Architecture) -> Iterator[Memory]:
     yield "scratchpad", bank(array), 9 * 1024 * array.scratchpad.kib  # a byte has a dirty bit
     for kind, count in Counter(array.tiles).items():
         forms, issues = _FORMS.get(kind, 0), kind != "rf"
@@ -98,10 +97,7 @@ def _logic_mm2(array: Architecture) -> dict[str, float]:
 
 
 def memory_mm2(array: Architecture) -> dict[str, float]:
-    parts = {"configuration": 0.0, "scratchpad": 0.0}
-    for part, each, bits in _memories(array):
-        parts[part] += bits * each.um2 * 1e-6
-    return parts
+    return macros_mm2(_memories(array))
 
 
 def area_mm2(array: Architecture) -> dict[str, float]:
@@ -111,7 +107,7 @@ def area_mm2(array: Architecture) -> dict[str, float]:
 @cache
 def _leakage_watts(array: Architecture) -> float:
     cells: float = sum(_logic_mm2(array).values()) * prices()["leakage_watts_per_mm2"]
-    return cells + sum(bits * each.leakage_watts for _, each, bits in _memories(array))
+    return cells + macros_leakage_watts(_memories(array))
 
 
 def _operation_terms(node: Node) -> tuple[str, ...]:

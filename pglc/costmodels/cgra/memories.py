@@ -1,6 +1,7 @@
 """SRAM macros, by formulas that are fitted to CACTI. A wide memory is made of 32-bit slices."""
 
 import json
+from collections.abc import Iterable
 from functools import cache
 from math import log2, sqrt
 from pathlib import Path
@@ -11,6 +12,7 @@ from pglc.ir.cgra_architecture import Architecture
 MACROS = Path(__file__).with_name("cacti.json")
 LEAST_DEPTH = 32  # CACTI lays out nothing shallower, so such a memory is priced as a part of this one
 _LONGEST_FITTED_WIRE = 2048
+MEMORY_PARTS = ("configuration", "scratchpad")
 
 
 class Macro(NamedTuple):
@@ -20,6 +22,9 @@ class Macro(NamedTuple):
     pj: float
     leakage_watts: float
     ns: float
+
+
+Memory = tuple[str, Macro, int]  # with its part, and the bits that an array has of it
 
 
 def macro_terms(depth: int, ports: int) -> dict[str, float]:
@@ -51,3 +56,14 @@ def bank(array: Architecture) -> Macro:
         um2=found.um2 if own.area_um2_per_kib is None else own.area_um2_per_kib / 8192,
         pj=found.pj if own.energy_pj is None else own.energy_pj / 36,  # a byte has a dirty bit
     )
+
+
+def macros_mm2(memories: Iterable[Memory]) -> dict[str, float]:
+    parts = dict.fromkeys(MEMORY_PARTS, 0.0)
+    for part, each, bits in memories:
+        parts[part] += bits * each.um2 * 1e-6
+    return parts
+
+
+def macros_leakage_watts(memories: Iterable[Memory]) -> float:
+    return sum(bits * each.leakage_watts for _, each, bits in memories)

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from pglc.backends.cgra.hardware.design import FOLDER, TOP, bench
 from pglc.backends.cgra.hardware.liberty import MOST_INPUTS
 from pglc.backends.cgra.hardware.netlist import Flat
-from pglc.backends.cgra.hardware.synthesis import MEMORY_PARTS, PARTS, Module, Synthesised
+from pglc.backends.cgra.hardware.synthesis import PARTS, Module, Synthesised
 from pglc.backends.cgra.hardware.verilator import run_in
+from pglc.costmodels.cgra.memories import MEMORY_PARTS
 from pglc.toolchain.cache import built_once, file_parts
 
 ENERGIES = (*PARTS, "clock", *MEMORY_PARTS)

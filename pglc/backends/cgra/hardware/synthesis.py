@@ -19,7 +19,15 @@ from typing import Any, NamedTuple
 from pglc.backends.cgra.hardware.design import FOLDER, SHARED, SIZES, TOP, verilog
 from pglc.backends.cgra.hardware.liberty import Library
 from pglc.backends.cgra.hardware.verilator import run_in
-from pglc.costmodels.cgra.memories import Macro, bank, macro
+from pglc.costmodels.cgra.memories import (
+    MEMORY_PARTS,
+    Macro,
+    Memory,
+    bank,
+    macro,
+    macros_leakage_watts,
+    macros_mm2,
+)
 from pglc.errors import PglcError
 from pglc.ir.cgra_architecture import Architecture
 from pglc.toolchain.cache import built_once, digest
@@ -32,7 +40,6 @@ PARTS = {
     "crossbar": ("cgra_access",),
     "dma": ("cgra_dma", "cgra_rows", "cgra_external"),
 }
-MEMORY_PARTS = ("configuration", "scratchpad")
 _PART_OF = {module: part for part, modules in PARTS.items() for module in modules}
 _SCRIPT = """
 read_verilog -sv {shared}
@@ -171,18 +178,14 @@ class Synthesised:
     def macro(self, holder: Module, memory: Module) -> Macro:
         return bank(self.array) if holder.name == TOP else macro(dict(memory.parameters)["DEPTH"])
 
-    def _memories(self) -> Iterator[tuple[str, Macro, int]]:
-        """Each with its part, and the bits that the array has of it."""
+    def _memories(self) -> Iterator[Memory]:
         for module, cell, count in self.contents():
             if cell.name == MEMORY:
                 yield module.memory_part, self.macro(module, cell), count * cell.bits
 
     @cached_property
     def memory_mm2(self) -> dict[str, float]:
-        return {
-            part: sum(bits * each.um2 for own, each, bits in self._memories() if own == part) * 1e-6
-            for part in MEMORY_PARTS
-        }
+        return macros_mm2(self._memories())
 
     @cached_property
     def cell_leakage_watts(self) -> float:
@@ -193,7 +196,7 @@ class Synthesised:
 
     @property
     def leakage_watts(self) -> float:
-        return self.cell_leakage_watts + sum(bits * each.leakage_watts for _, each, bits in self._memories())
+        return self.cell_leakage_watts + macros_leakage_watts(self._memories())
 
     @property
     def key(self) -> list[str]:

@@ -5,13 +5,14 @@ for (i = 0; i < n; i++) y[i] = row[i / k] * column[i % k];   ->   up to row[(n -
 """
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import product
 
 from pglc.ir.build import Rewriter, both, either, index, negate, op
 from pglc.ir.expr import Expr, Index, Var, is_op
 from pglc.ir.places import Access, Place, placed
 from pglc.ir.poly import Poly, poly
-from pglc.ir.stmt import Assign, Block
+from pglc.ir.stmt import Assign, Block, Stmt
 from pglc.ir.types import I64
 from pglc.passes.legality.facts import Facts, Span, wide
 from pglc.passes.legality.spans import hull
@@ -43,8 +44,11 @@ class _Bounds:
     """Each `depth` is how many more divisions may lie within a dividend."""
 
     def __init__(self, body: Block, facts: Facts) -> None:
-        self.facts = facts
-        self.setters = [(stmt, place) for stmt, place in placed(body) if stmt.TARGETS]
+        self.body, self.facts = body, facts
+
+    @cached_property
+    def setters(self) -> list[tuple[Stmt, Place]]:
+        return [(stmt, place) for stmt, place in placed(self.body) if stmt.TARGETS]
 
     def corners(self, value: Poly, place: Place, depth: int) -> Iterator[Poly]:
         """A value that is linear in what is chosen has its extremes at theirs. Another is left as it is."""

@@ -10,9 +10,10 @@ from math import ceil
 from pathlib import Path
 from statistics import geometric_mean
 
+from pglc.backends.cpu.planning.shortlist import promising
 from pglc.tuning import KernelModel
 from pglc.tuning.blocks import best_variant, variants
-from pglc.tuning.search import MOST_RIVALS, promising
+from pglc.tuning.search import MOST_RIVALS
 from pglc.tuning.timing import object_code, symbol_for, timings
 from pglc.tuning.workload import workload_for
 

@@ -22,6 +22,7 @@ def isolated_pglc(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PGLC_STRICT", "1")
         patch.setenv("PGLC_CACHE_DIR", str(run_directory / "pglc-cache"))
+        patch.setenv("XDG_CONFIG_HOME", str(run_directory / "config"))
         for name in _SETTINGS:
             patch.delenv(name, raising=False)
         yield

@@ -35,6 +35,7 @@ Options:
   -Rpass=pglc            A remark for each optimised loop.
   -Rpass-missed=pglc     A remark for each loop left as it was.
   --mapper=FILE|none     Pick the first device with a mapper from `pglc train mapper`, or with none.
+  --ranker=FILE|none     Pick schedules with a ranker from `pglc train ranker`, or with the formulas alone.
   --tune[=time|blocks]   Choose each region's schedule by timing the best few, or by the block model.
   --profile[="ARGS"]     Run the program once with these arguments, and use its execution graph.
   --profile-limit=S      Stop that run after S seconds, not 30.

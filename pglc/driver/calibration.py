@@ -10,6 +10,7 @@ from pathlib import Path
 from pglc.driver.build import build
 from pglc.driver.request import parse
 from pglc.errors import PglcError
+from pglc.support.files import config_directory
 
 VERSION = 1
 _PROBES = Path(__file__).with_name("calibration_probes.c")
@@ -31,7 +32,7 @@ class Calibration:
 
 
 def calibration_path() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "pglc" / "calibration"
+    return config_directory() / "calibration"
 
 
 def measure(devices: Sequence[str]) -> Calibration:

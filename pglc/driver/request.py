@@ -12,11 +12,13 @@ from pglc.driver.targets import TARGETS
 from pglc.errors import PglcError
 from pglc.pipeline.options import CGRA_MODELS, LOG_VARIABLE, TUNING_METHODS, Options
 from pglc.support.extras import check_extra
+from pglc.support.files import config_directory
 
 if TYPE_CHECKING:
     from pglc.driver.profiles import Profiling
 
 FORMS = ("llvm", "mlir", "ptx", "opencl", "cgra")
+_WITH_A_VALUE = ("--target", "--emit", "--cgra", "--cgra-model", "--mapper", "--ranker", "--print-after")
 _PROFILE_FLAGS = ("--profile", "--profile-save", "--profile-use", "--profile-limit")
 _SHOW_REFUSALS = ("-Rpass-missed", "-Reverything", "-fsave-optimization-record", "-foptimization-record")
 _DEEPEST_RESPONSE_FILES = 32
@@ -40,10 +42,10 @@ def parse(command_line: Sequence[str]) -> Request:
     request = Request((), Options(strict=os.environ.get("PGLC_STRICT", "0") not in ("", "0")))
     arguments: list[str] = []
     words = expanded(command_line)
-    cgra = None
+    cgra = ranker = None
     mlir_inputs: list[int] = []
     for word in words:
-        if word in ("--target", "--emit", "--cgra", "--cgra-model", "--mapper", "--print-after"):
+        if word in _WITH_A_VALUE:
             word = f"{word}={next(words, '')}"
         name, _, value = word.partition("=")
         if name in _PROFILE_FLAGS:
@@ -68,6 +70,8 @@ def parse(command_line: Sequence[str]) -> Request:
             request = replace(request, options=replace(request.options, cgra_model=value))
         elif name == "--mapper":
             request = replace(request, options=replace(request.options, mapper=_mapper(value)))
+        elif name == "--ranker":
+            ranker = value
         elif word == "--cgra-exact":
             check_extra("cgra", "ortools")
             request = replace(request, options=replace(request.options, cgra_exact=True))
@@ -87,6 +91,7 @@ def parse(command_line: Sequence[str]) -> Request:
             arguments.append(word)
         else:
             arguments.append(word)
+    request = replace(request, options=replace(request.options, ranker=_ranker(ranker)))
     if LOG_VARIABLE in os.environ or any(word.startswith(_SHOW_REFUSALS) for word in arguments):
         request = replace(request, options=replace(request.options, explains=True))
     if request.emit in ("ptx", "opencl"):
@@ -109,6 +114,24 @@ def _mapper(value: str) -> bytes | str:
     if not value:
         raise PglcError("--mapper takes shipped, none, or a file that `pglc train mapper` wrote")
     from pglc.costmodels.mapper.model import checked_file
+
+    return checked_file(Path(value))
+
+
+def calibrated_ranker_path() -> Path:
+    return config_directory() / "ranker.json"
+
+
+def _ranker(value: str | None) -> bytes | str:
+    """With no flag, it is the one from `pglc calibrate`, if there is one."""
+    if value is None:
+        calibrated = calibrated_ranker_path()
+        value = str(calibrated) if os.access(calibrated, os.R_OK) else "shipped"
+    if value in ("shipped", "none"):
+        return value
+    if not value:
+        raise PglcError("--ranker takes shipped, none, or a file that `pglc train ranker` wrote")
+    from pglc.costmodels.ranker.model import checked_file
 
     return checked_file(Path(value))
 

@@ -16,13 +16,16 @@ if TYPE_CHECKING:
 
 
 def _cpu(options: Options) -> Target[Any]:
+    from pglc.backends.cpu.planning.phases import scheduled
     from pglc.backends.cpu.target import Cpu
+    from pglc.costmodels.ranker.model import ranker_for
 
+    ranker = ranker_for(options.ranker)
     if not options.tune:
-        return Cpu()
+        return Cpu(partial(scheduled, ranker=ranker))
     from pglc.tuning.search import tuned
 
-    return Cpu(partial(tuned, method=options.tune, cached=not options.tune_afresh))
+    return Cpu(partial(tuned, method=options.tune, cached=not options.tune_afresh, ranker=ranker))
 
 
 def _gpu(options: Options) -> Target[Any]:

@@ -32,6 +32,7 @@ class Options:
     tune: str | None = None  # one of TUNING_METHODS
     tune_afresh: bool = False
     mapper: bytes | str = "shipped"  # or "none", or the contents of a stored one
+    ranker: bytes | str = "shipped"  # likewise
     profile: Profile | None = None
     graph: bool = True  # whether neighbouring loops and calls may be joined
     print_after: str | None = None

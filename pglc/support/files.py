@@ -29,6 +29,12 @@ def cache_directory() -> Path:
     return _temporary_cache()
 
 
+def config_directory() -> Path:
+    """The directory for what `pglc calibrate` has measured. It may not exist."""
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111, since a user may have no home
+    return Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config") / "pglc"
+
+
 @cache
 def _temporary_cache() -> Path:
     """What it holds is linked into programs, so it is used only if nobody else can have written there."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from math import prod
 
+from pglc.backends.cpu.planning.shortlist import family
 from pglc.costmodels.block import cpus
 from pglc.costmodels.block.model import BlockModel
 from pglc.costmodels.block.objects import read_object
@@ -15,7 +16,6 @@ from pglc.ir.expr import ordered
 from pglc.ir.machine import Machine
 from pglc.ir.region import Region
 from pglc.ir.stmt import Block, For, Stmt, transform
-from pglc.tuning.schedules import family
 from pglc.tuning.space import Choice, Space
 from pglc.tuning.timing import object_code
 
@@ -48,7 +48,7 @@ def block_cycles(region: Region, space: Space, choice: Choice, at: int) -> float
     """A plan's cycles, with the block model's for computing. None unless its inner loop is one block."""
     plan = choice.plans[at]
     assert plan.nest
-    trips = _inner_trips(plan.nest.body, choice.guess)
+    trips = _inner_trips(plan.nest.body, choice.context.model.guess)
     if not space.machine.is_x86 or trips is None or (version := space.trial_of(plan.build)) is None:
         return None
     # With no loop unrolled further, an iteration of the inner loop is one of the model's.

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 _SEED = 1
 _MARGIN_BYTES = 1 << 16  # a copy of an operand may read past what the loop reads
 _WORKSPACE_BYTES = 1 << 30
-_SHORTEST_RUN_SECONDS = 1e-3
+_SHORTEST_RUN_SECONDS, _LONG_RUN_SECONDS = 1e-3, 0.02
 _MOST_CALLS = 200
 _PERIOD = 100_003  # of the seeded data
 
@@ -106,31 +106,39 @@ def main() -> None:
     library.pglc_run_alone.argtypes = [pointer, pointer, number, number, pointer, number]
     memory = Memory(job["workload"])
     workspace = _mapped(_WORKSPACE_BYTES)
-    versions = (pointer * job["count"]).in_dll(library, "pglc_versions")
+    entrants = job["entrants"]
+    versions = (pointer * (1 + max(number for number, _ in entrants))).in_dll(library, "pglc_versions")
+    has_threads = hasattr(library, "pglc_uses_threads")
+    clock = time.perf_counter if has_threads else time.thread_time
 
     def run(at: int, calls: int) -> float | None:
-        memory.reset()
-        started = time.thread_time()
+        number, threads = entrants[at]
+        started = clock()
         held = library.pglc_run_alone(
-            versions[at],
+            versions[number],
             memory.frame.ctypes.data,
-            job["threads"],
+            threads,
             calls,
             workspace.ctypes.data,
             len(workspace),
         )
-        return (time.thread_time() - started) / calls if held else None
+        return (clock() - started) / calls if held else None
 
     best: dict[int, float] = {}
-    for at in range(job["count"]):
+    for at in range(len(entrants)):
+        memory.reset()
         if (seconds := run(at, 1)) is not None:
             best[at] = seconds
             print(json.dumps([at, seconds, memory.checksum()]), flush=True)
-    # The versions alternate, so that a slow spell of the machine falls on all alike.
+    # The versions take random turns, so that a slow spell of the machine falls on all alike.
     for repeat in range(job["rounds"]):
-        for at in best:
-            seconds = run(at, min(_MOST_CALLS, math.ceil(_SHORTEST_RUN_SECONDS / max(best[at], 1e-9))))
-            print(json.dumps([at, seconds, None]), flush=True)
+        for at in memory.random.permutation(list(best)).tolist():
+            calls = min(_MOST_CALLS, math.ceil(_SHORTEST_RUN_SECONDS / max(best[at], 1e-9)))
+            memory.reset()
+            if has_threads and best[at] < _LONG_RUN_SECONDS:  # wakes the workers, and fills their caches
+                run(at, calls)
+            best[at] = run(at, calls) or best[at]
+            print(json.dumps([at, best[at], None]), flush=True)
         if time.process_time() > job["limit_seconds"] / (8 if repeat >= 3 else 2):
             break
 

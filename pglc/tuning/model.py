@@ -5,7 +5,7 @@ import math
 import os
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from numbers import Integral
 from pathlib import Path
@@ -20,7 +20,7 @@ from pglc.frontend.canonical import canonical_module
 from pglc.frontend.loops import SourceLoop, outermost_loops
 from pglc.ir.expr import allow_deep_walks
 from pglc.ir.llvm.module import Site
-from pglc.ir.region import Provenance, Region
+from pglc.ir.region import Region
 from pglc.ir.region import Schedule as RegionSchedule
 from pglc.ir.remarks import Obstacle, Refusal
 from pglc.passes.legality.facts import MOST_OPERATIONS, isl_budget
@@ -31,7 +31,7 @@ from pglc.toolchain.clang import compile_jobs, run_tool, unoptimised_llvm
 from pglc.tuning.schedules import Schedule, schedule_of
 from pglc.tuning.space import Choice, Space
 from pglc.tuning.timing import object_code, runnable, symbol_for, timings
-from pglc.tuning.workload import Untimeable, integers, workload_for
+from pglc.tuning.workload import Untimeable, at_sizes, integers, workload_for
 
 Sizes = Mapping[str, int]
 
@@ -79,7 +79,7 @@ class KernelModel:
         self._planned = lru_cache(_REMEMBERED_SIZES)(self._plan)
 
     def schedules(self, sizes: Sizes | None = None) -> list[Schedule]:
-        """Every schedule that the compiler considers at these sizes. The first is the one that it prefers."""
+        """Every schedule that the compiler considers at these sizes. The analytical choice is the first."""
         return list(self._at(sizes).positions)
 
     def predict(self, sizes: Sizes | None, schedule: Schedule) -> Estimate:
@@ -169,13 +169,7 @@ def _planned(loop: SourceLoop, sizes: Sizes) -> _Planned:
     with isl_budget(MOST_OPERATIONS) as context:
         raised, site = loop.raised()
         region, facts = normalised(raised, loop.machine, context)
-        provenance = dict(region.provenance)
-        for name, constants in integers(region).items():
-            for each in constants if name in sizes else ():
-                if sizes[name] >> each.type.bits - 1:
-                    raise PglcError(f"the size {name} does not fit in its {each.type.bits} bits")
-                provenance[each] = replace(provenance.get(each, Provenance()), likely=sizes[name])
-        region = replace(region, provenance=provenance)
+        region = at_sizes(region, sizes)
         space = Space(runnable(loop.machine) or loop.machine.versions()[-1], facts)
         own = scheduled(region, facts, loop.machine, space)
     with_kernels = [each for each in space.choices if any(plan.nest for plan in each.plans)]

@@ -1,6 +1,6 @@
 """Names for plans, which stay the same from one planning to the next."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pglc.backends.cpu.planning.plan import Microkernel, Plan
 from pglc.ir.decisions import worded
@@ -39,19 +39,3 @@ def label(plan: Plan) -> str:
     if plan.nest is None:
         return worded(plan.decisions)
     return " ".join(f"{name}={value}" for name, value in vars(schedule_of(plan.nest.kernel)).items())
-
-
-def family(plan: Plan) -> object:
-    """Plans of one family differ only in their lanes and rows."""
-    if plan.nest is None:
-        return plan.decisions
-    kernel = plan.nest.kernel
-    is_panel = kernel.width == kernel.lanes
-    return kernel.outer, kernel.inner, kernel.column, kernel.depth, bool(kernel.packed), is_panel
-
-
-def essence(plan: Plan) -> object:
-    """The same for plans that run alike, as with and without a tile that is deeper than its loop."""
-    if plan.nest is None:
-        return plan.decisions
-    return replace(schedule_of(plan.nest.kernel), depth=0), plan.serial_cycles

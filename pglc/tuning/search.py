@@ -6,7 +6,8 @@ from pathlib import Path
 from llvmlite import binding
 
 from pglc.backends.cpu.planning.phases import scheduled
-from pglc.backends.cpu.planning.plan import Plan
+from pglc.backends.cpu.planning.shortlist import promising
+from pglc.costmodels.ranker.model import Ranker
 from pglc.ir.decisions import Decision, Technique, decided
 from pglc.ir.machine import Machine
 from pglc.ir.region import Region, Schedule
@@ -15,20 +16,22 @@ from pglc.ir.stmt import invokes
 from pglc.passes.legality.facts import Facts
 from pglc.tuning import records
 from pglc.tuning.records import Record
-from pglc.tuning.schedules import essence, family, label
+from pglc.tuning.schedules import label
 from pglc.tuning.space import Choice, Selection, Space
 from pglc.tuning.timing import object_code, runnable, symbol_for, timings
 from pglc.tuning.workload import Untimeable, Workload, workload_for
 
 MOST_RIVALS = 9
 _LEAST_SHARE = 0.05  # of a region's cycles, for a loop to be worth tuning
-_MOST_SLOWDOWN = 3.0  # by the model, for a plan to be worth timing
 _WORTH_A_CHANGE = 0.97  # a smaller gain may be noise
 
 
-def tuned(region: Region, facts: Facts, machine: Machine, method: str, cached: bool) -> Schedule:
+def tuned(
+    region: Region, facts: Facts, machine: Machine, method: str, cached: bool, ranker: Ranker | None
+) -> Schedule:
     """Like `scheduled`, but the version that this computer would run is chosen by `time` or by `blocks`."""
     space = Space(runnable(machine) or machine.versions()[-1], facts)
+    required = dict(facts.required)
     schedule = scheduled(region, facts, machine, space)
     try:
         if region.reassociates:
@@ -43,6 +46,9 @@ def tuned(region: Region, facts: Facts, machine: Machine, method: str, cached: b
             raise Untimeable("it is compiled for another CPU")
     except Untimeable as obstacle:
         selection, verdict = {}, decided(Technique.NOT_TUNED, str(obstacle))
+        facts.required = required
+        facts.context.reset_operations()
+        schedule = scheduled(region, facts, machine, ranker=ranker)
     if selection:
         schedule = space.applied(selection, schedule)
     return replace(schedule, decisions=(*schedule.decisions, verdict))
@@ -78,25 +84,6 @@ def _by_time(region: Region, space: Space, cached: bool) -> tuple[Selection, Dec
         return selection, decided(Technique.TUNED_IN_VAIN, sizes, record.timed)
     gain = record.model_seconds / record.winner_seconds
     return selection, decided(Technique.TUNED, sizes, record.timed, gain)
-
-
-def promising(plans: tuple[Plan, ...]) -> list[int]:
-    """The model's runners-up. Every fourth is the best of another family, in case the model is far out.
-
-    Timing is on one thread, so a plan that would make less use of threads is left out.
-    """
-    best = plans[0]
-    distinct: dict[object, int] = {}
-    for at, plan in enumerate(plans):
-        threads_as_well = plan.cycles / plan.serial_cycles <= 1.2 * best.cycles / best.serial_cycles
-        if threads_as_well and plan.cycles <= _MOST_SLOWDOWN * best.cycles:
-            distinct.setdefault(essence(plan), at)
-    waiting, chosen = list(distinct.values())[1:], [0]
-    while waiting:
-        seen = {family(plans[at]) for at in chosen} if len(chosen) % 4 == 0 else set()
-        chosen.append(next((at for at in waiting if family(plans[at]) not in seen), waiting[0]))
-        waiting.remove(chosen[-1])
-    return chosen[1:]
 
 
 def _rivals(choices: list[Choice]) -> list[tuple[Choice, int]]:

@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from pglc.backends.cpu.planning.plan import Context, Plan
-from pglc.costmodels.cpu.sizes import Guess
 from pglc.ir.decisions import Decision
 from pglc.ir.machine import Machine
 from pglc.ir.region import Require, Schedule, Version
-from pglc.ir.stmt import Block
+from pglc.ir.stmt import Block, For
 from pglc.passes.legality.facts import Facts
 
 
@@ -16,8 +15,9 @@ from pglc.passes.legality.facts import Facts
 class Choice:
     """The plans for one loop, the model's best first."""
 
+    loop: For
     plans: tuple[Plan, ...]
-    guess: Guess
+    context: Context
 
 
 Selection = Mapping[Choice, int]  # a choice that is left out has its first plan
@@ -36,10 +36,10 @@ class Space:
         self._selection: Selection = {}
         self._reached: dict[Choice, None] = {}
 
-    def offered(self, plans: list[Plan], context: Context) -> list[Plan]:
+    def offered(self, loop: For, plans: list[Plan], context: Context) -> list[Plan]:
         if not plans:
             return plans
-        choice = Choice(tuple(plans), context.model.guess)
+        choice = Choice(loop, tuple(plans), context)
 
         def build() -> Block:
             self._reached[choice] = None

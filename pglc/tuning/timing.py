@@ -23,6 +23,7 @@ from pglc.ir.llvm.module import Site
 from pglc.ir.machine import Machine
 from pglc.ir.region import Region, Schedule, Version
 from pglc.toolchain.clang import MACHINE, clang_command, machine_in, run_tool, zig
+from pglc.toolchain.runtime import runtime_archive
 from pglc.tuning.workload import Untimeable, Workload, constants_of
 
 LIMIT_SECONDS = 10.0  # of CPU time, for one child
@@ -33,7 +34,7 @@ _HERE = Path(__file__).parent
 
 @dataclass(frozen=True)
 class Timing:
-    """The CPU seconds of each run of one version, and a checksum of its results."""
+    """The seconds of each run of one version, and a checksum of its results."""
 
     runs_seconds: tuple[float, ...]
     checksum: int
@@ -77,24 +78,36 @@ def timings(
 ) -> list[Timing | None]:
     """`codes` define `symbol_for(0)` and on. None is for a version whose guard fails, or was not reached."""
     with tempfile.TemporaryDirectory(prefix="pglc-tune-") as scratch:
-        job = {
-            "library": str(_linked(codes, machine, Path(scratch))),
-            "count": len(codes),
-            "workload": asdict(workload),
-            "threads": MODELLED_THREADS,
-            "rounds": _ROUNDS,
-            "limit_seconds": limit_seconds,
-        }
-        try:
-            done = subprocess.run(
-                [sys.executable, "-P", str(_HERE / "child.py")],
-                input=json.dumps(job).encode(),
-                capture_output=True,
-                timeout=limit_seconds * _WALL_FACTOR + 10,
-                env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-            )
-        except subprocess.TimeoutExpired:
-            raise Untimeable("the machine was too busy to time it") from None
+        library = linked(codes, machine, Path(scratch), "alone.c")
+        return raced(library, [(at, MODELLED_THREADS) for at in range(len(codes))], workload, limit_seconds)
+
+
+def raced(
+    library: Path,
+    entrants: Sequence[tuple[int, int]],
+    workload: Workload,
+    limit_seconds: float,
+    rounds: int = _ROUNDS,
+) -> list[Timing | None]:
+    """Each entrant is the number of one of the library's versions, and of the threads that it is offered."""
+    job = {
+        "library": str(library),
+        "entrants": entrants,
+        "workload": asdict(workload),
+        "rounds": rounds,
+        "limit_seconds": limit_seconds,
+    }
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PGLC_")}
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", str(_HERE / "child.py")],
+            input=json.dumps(job).encode(),
+            capture_output=True,
+            timeout=limit_seconds * _WALL_FACTOR + 10,
+            env={**environment, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PGLC_DEVICE": "cpu"},
+        )
+    except subprocess.TimeoutExpired:
+        raise Untimeable("the machine was too busy to time it") from None
     rows = [json.loads(line) for line in done.stdout.splitlines()]
     if done.returncode == -signal.SIGPROF and not rows:
         raise Untimeable(f"one run takes more than the limit of {limit_seconds:g} seconds")
@@ -103,18 +116,21 @@ def timings(
         raise Untimeable(f"the timing process failed ({cause})")
     if done.returncode not in (0, -signal.SIGPROF):
         raise Untimeable(f"it stopped on seeded data ({signal.strsignal(-done.returncode)})")
-    found: list[Timing | None] = [None] * len(codes)
+    found: list[Timing | None] = [None] * len(entrants)
     for at, seconds, checksum in rows:
         before = found[at] or Timing((), checksum)
         found[at] = replace(before, runs_seconds=(*before.runs_seconds, seconds))
     return found
 
 
-def _linked(codes: Sequence[bytes], machine: Machine, scratch: Path) -> Path:
-    """A shared library with no start-up files, so that no part of a system toolchain is needed."""
+def linked(codes: Sequence[bytes], machine: Machine, scratch: Path, harness: str) -> Path:
+    """A shared library with no start-up files, so that no part of a system toolchain is needed.
+
+    The `harness` is a C file beside this one.
+    """
     names = [f"{symbol_for(at)}.{machine.isa.name.lower()}" for at in range(len(codes))]
     table = [
-        f'#include "{_HERE.name}/alone.c"',
+        f'#include "{_HERE.name}/{harness}"',
         *(f'int32_t v{at}(void *, pglc_call *) __asm__("{name}");' for at, name in enumerate(names)),
         f"const pglc_version pglc_versions[] = {{ {', '.join(f'v{at}' for at in range(len(names)))} }};",
     ]
@@ -124,5 +140,6 @@ def _linked(codes: Sequence[bytes], machine: Machine, scratch: Path) -> Path:
     for path, code in zip(objects[1:], codes, strict=True):
         path.write_bytes(code)
     library = scratch / "versions.so"
-    run_tool([str(zig()), "ld.lld", "-shared", "-Bsymbolic", "-o", str(library), *map(str, objects)])
+    inputs = map(str, (*objects, runtime_archive()))
+    run_tool([str(zig()), "ld.lld", "-shared", "-Bsymbolic", "-o", str(library), *inputs])
     return library

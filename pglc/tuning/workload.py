@@ -1,17 +1,19 @@
 """What a region needs to run by itself: values for its constants, and arrays sized from its accesses."""
 
 import struct
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from pglc.costmodels.cpu.sizes import Guess, completed, guess_for
 from pglc.errors import PglcError
+from pglc.ir.build import TRUE
 from pglc.ir.dataflow import influenced
 from pglc.ir.expr import Array, Element, Load, Var, ordered
 from pglc.ir.places import Access, accesses
 from pglc.ir.poly import Poly, byte_offset, poly
 from pglc.ir.region import Provenance, Region
 from pglc.ir.stmt import Assign, Call, For, If, Local, While, used, walk
-from pglc.passes.legality.facts import Facts
+from pglc.passes.legality.facts import Facts, Span
 from pglc.passes.legality.spans import hull, spans_of
 
 MOST_BYTES = 1 << 30
@@ -46,6 +48,10 @@ class Workload:
     results: tuple[str, ...]
     sizes: tuple[str, ...]  # as in n=100, for the user
 
+    @property
+    def bytes(self) -> int:
+        return sum((each.end - each.first) * len(range(*each.rows or (1,))) for each in self.buffers)
+
 
 def constants_of(region: Region) -> tuple[Var, ...]:
     """When a region runs alone, what its prologue would fetch from the program is passed in too."""
@@ -59,6 +65,17 @@ def integers(region: Region) -> dict[str, list[Var]]:
         if each.type.kind == "int" and each.type.bits > 1:
             found.setdefault(each.name, []).append(each)
     return found
+
+
+def at_sizes(region: Region, sizes: Mapping[str, int]) -> Region:
+    """The region, as if the program hinted at these values for its `integers`."""
+    provenance = dict(region.provenance)
+    for name, constants in integers(region).items():
+        for each in constants if name in sizes else ():
+            if sizes[name] >> each.type.bits - 1:
+                raise PglcError(f"the size {name} does not fit in its {each.type.bits} bits")
+            provenance[each] = replace(provenance.get(each, Provenance()), likely=sizes[name])
+    return replace(region, provenance=provenance)
 
 
 def workload_for(region: Region, facts: Facts) -> Workload:
@@ -75,12 +92,13 @@ def workload_for(region: Region, facts: Facts) -> Workload:
         for array, group in groups.items()
         if array.base not in local
     )
-    if sum((each.end - each.first) * len(range(*each.rows or (1,))) for each in buffers) > MOST_BYTES:
-        raise Untimeable(f"its arrays would take more than {MOST_BYTES >> 30} GiB")
     frame = tuple(_bits(each, guess) for each in constants)
     results = tuple(_dtype({(each.type.kind, each.type.bytes)}) for each in region.results)
     sizes = (f"{name}={guess.value(found[0])}" for name, found in integers(region).items())
-    return Workload(frame, buffers, results, tuple(sizes))
+    workload = Workload(frame, buffers, results, tuple(sizes))
+    if workload.bytes > MOST_BYTES:
+        raise Untimeable(f"its arrays would take more than {MOST_BYTES >> 30} GiB")
+    return workload
 
 
 def _check_regular(region: Region) -> None:
@@ -139,6 +157,11 @@ def _dtype(types: set[tuple[str, int]]) -> str:
 def _buffer(slot: int, array: Array, group: list[Access], facts: Facts, guess: Guess) -> Buffer:
     def extent(values: list[tuple[Poly, int, Access]]) -> tuple[int, int]:
         spans = spans_of(values, facts)
+        # The guess cannot decide every test, as of whether a pointer is null.
+        spans = spans and [
+            Span(each.reached if guess.value(each.reached) == 0 else TRUE, each.least, each.most)
+            for each in spans
+        ]
         least, most = map(guess.value, hull(spans)) if spans else (None, None)
         if least is None or most is None:
             raise Untimeable(f"the size of {array.base.name} does not follow from its accesses")

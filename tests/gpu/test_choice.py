@@ -105,7 +105,7 @@ def test_pocl_is_not_taken_for_a_gpu(tmp_path, opencl):
 def test_calibrate_without_a_gpu(calibrated, tmp_path):
     (tmp_path / "libcuda.so.1").write_text("not a library")
     command, variables = (
-        [sys.executable, "-m", "pglc", "calibrate"],
+        [sys.executable, "-m", "pglc", "calibrate", "--kernels=0"],
         os.environ | {"LD_LIBRARY_PATH": str(tmp_path)},
     )
     done = subprocess.run(command, env=variables, capture_output=True, text=True, check=True)

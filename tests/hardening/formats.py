@@ -22,6 +22,7 @@ from pglc.costmodels.gpu.inference import estimate_inference
 from pglc.costmodels.gpu.operators import Operator, estimate_operators, read_operators
 from pglc.costmodels.gpu.workload import Workload
 from pglc.costmodels.mesh.system import read_system
+from pglc.costmodels.ranker.model import checked_file, ranker_for
 from pglc.costmodels.token.text_prompt import read_text
 from pglc.driver.kernel_cost import estimate_kernel
 from pglc.driver.profiling.graphs import execution_graph
@@ -35,6 +36,8 @@ from pglc.report.stats import read_stats
 from pglc.toolchain import clang
 from pglc.training.block.host import read_measurements
 from pglc.training.mapper import measurements
+from pglc.training.ranker.labels import read_cases
+from pglc.training.ranker.scoring import pick
 from pglc.training.token.rows import examples_of, read_rows
 from tests.hardening.mutations import mutated
 
@@ -194,6 +197,18 @@ FORMATS = {
         ),
         lambda path: measurements.read_measurements(path, 2, str),
         30,
+    ),
+    "ranker": Format(
+        ".json",
+        _files("tests/tuning/ranker-v1.json"),
+        lambda path: pick(
+            ranker_for(checked_file(path)), next(read_cases(TESTS / "tuning" / "labels-v1.jsonl"))
+        ),
+    ),
+    "ranker labels": Format(
+        ".jsonl",
+        _files("tests/tuning/labels-v1.jsonl"),
+        lambda path: [(each.compared, each.slowdowns) for each in read_cases(path)],
     ),
     "token labels": Format(
         ".jsonl",

@@ -199,7 +199,19 @@ void both(int n, const double *restrict a, double *restrict row_sums, double *re
 TOTAL = "long f(int n, const int *x) { long s = 0; for (int i = 0; i < n; i++) s += x[i] / 7; return s; }"
 
 
-@pytest.mark.parametrize("source", [ROWS, TOTAL], ids=["row pointers", "result"])
+OPTIONAL = """
+void blend(int n, const float *a, const float *b, float *c)
+{
+    for (int i = 0; i < n; i++)
+        c[i] = a[i] / 3 + (b ? b[i] : 0) / 7;
+}
+"""
+WITH_EXP = OPTIONAL.replace("a[i] / 3", "__builtin_expf(a[i])")
+
+
+@pytest.mark.parametrize(
+    "source", [ROWS, TOTAL, OPTIONAL, WITH_EXP], ids=["row pointers", "result", "optional array", "math"]
+)
 def test_rivals_run_on_seeded_data_and_agree(remark, monkeypatch, source):
     seen = []
 

@@ -64,7 +64,7 @@ class NestModel:
         """As many lanes as fill one register with the body's widest data."""
         data = [
             work.bytes
-            for work in self._profile(body).work
+            for work in self.profile(body).work
             if work.access or work.cost.port in ("float", "divider")
         ]
         return self.machine.vector_bytes // max(
@@ -72,7 +72,7 @@ class NestModel:
         )
 
     def operations(self, body: Block) -> int:
-        return self._profile(body).work.total()
+        return self.profile(body).work.total()
 
     def plain(self, outer: Sequence[Level], block: Block) -> float:
         """Cycles for a block as it stands, once LLVM has vectorised the innermost loops that it can."""
@@ -123,7 +123,7 @@ class NestModel:
         self, levels: Sequence[Level], body: Block, shape: Shape = SCALAR, innermost: Var | None = None
     ) -> Estimate:
         """Cycles on one thread for a body in some loops. `innermost` is the last, if that is sequential."""
-        profile = self._profile(body)
+        profile = self.profile(body)
         compute = self._compute(profile, levels, body, shape, innermost)
         memory = memory_cycles(list(self._streams(profile, levels, shape)))
         return Estimate(
@@ -204,7 +204,7 @@ class NestModel:
         """A vector load that partly covers the previous strip's store must wait for it to reach the cache."""
         if shape.lane_index is None:
             return 0.0
-        profile = self._profile(body)
+        profile = self.profile(body)
         return _STALL_CYCLES * any(
             0 < gap / stride < shape.lanes and (gap >= stride or not _fills_record(profile, store, stride))
             for store, gap in profile.trailing_loads
@@ -319,7 +319,7 @@ class NestModel:
             self._chains[body, index] = (latency, len(crossing) + len(fixed) or int(latency > 0))
         return self._chains[body, index]
 
-    def _profile(self, body: Block) -> Profile:
+    def profile(self, body: Block) -> Profile:
         if body not in self._profiles:
             self._profiles[body] = profile_of(body, self.guess)
         return self._profiles[body]

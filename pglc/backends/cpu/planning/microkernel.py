@@ -150,7 +150,9 @@ class _Builder:
         loops, kernel = self.band.loops, self.kernel
         names = {loop.index for loop in loops}
         sliding = {loop.index for loop in loops if all(names & bound.variables for bound in loop.values)}
-        if not (moved := sliding & {*kernel.outer, *kernel.inner, kernel.column}):
+        if kernel.depth and kernel.sequential[0] in sliding:
+            tile_sizes = {**tile_sizes, kernel.sequential[0]: kernel.depth}
+        if not (moved := sliding & {*kernel.outer, *kernel.inner, kernel.column, *tile_sizes}):
             return
         ends = {name: self.band.domain.bounds(name, ()) for name in ordered(moved | tile_sizes.keys())}
         extents = {name: largest(poly(upper) - lower, 0) for name, (lower, upper) in ends.items()}

@@ -11,6 +11,7 @@ from pglc.backends.cpu.planning.workspace import with_workspace
 from pglc.costmodels.cpu.formula import Formula, cycles_formula
 from pglc.costmodels.cpu.nest import NestModel
 from pglc.costmodels.cpu.sizes import Guess, guess_for
+from pglc.costmodels.ranker.model import Ranker
 from pglc.ir.build import CASTS, FALSE, both, either, index, negate, op, real, select, substitution
 from pglc.ir.dataflow import final_values, inputs, live_after_each
 from pglc.ir.decisions import Technique, decided, uses
@@ -49,7 +50,12 @@ Scheduler = Callable[[Region, Facts, Machine], Schedule]
 
 
 def scheduled(
-    region: Region, facts: Facts, machine: Machine, tuner: Tuner | None = None, planner: Planner | None = None
+    region: Region,
+    facts: Facts,
+    machine: Machine,
+    tuner: Tuner | None = None,
+    planner: Planner | None = None,
+    ranker: Ranker | None = None,
 ) -> Schedule:
     """Versions for the machines that the program may meet. The widest decides if there is a region.
 
@@ -74,7 +80,9 @@ def scheduled(
     widest = machines[-1]
     place = OUTSIDE if planner else with_even_sides(region.body, facts)
     contexts = {
-        each: Context(facts, NestModel(each, plain_model.guess), frozenset(region.results), place)
+        each: Context(
+            facts, NestModel(each, plain_model.guess), frozenset(region.results), place, ranker=ranker
+        )
         for each in machines
     }
     if tuner:
@@ -221,7 +229,9 @@ def _for_the_host(
 def _inspection(region: Region, context: Context) -> Plan:
     if not any(stmt.has_loops for stmt in region.guard):
         return Plan(0, 0, lambda: region.guard)
-    return plan_block(region.guard, replace(context, live=frozenset(), may_tile=False, may_skew=False))
+    return plan_block(
+        region.guard, replace(context, live=frozenset(), may_tile=False, may_skew=False, ranker=None)
+    )
 
 
 def _has_small_steps(loop: For, context: Context) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from pglc.costmodels.cpu.caches import Level
 from pglc.costmodels.cpu.formula import cycles_formula
 from pglc.costmodels.cpu.nest import NestModel
+from pglc.costmodels.ranker.model import Ranker
 from pglc.ir.build import TRUE, op, substitution
 from pglc.ir.decisions import Decision, Technique, decided
 from pglc.ir.expr import Expr, Load, Var
@@ -82,7 +83,7 @@ class Tuner(Protocol):
 
     machine: Machine
 
-    def offered(self, plans: list[Plan], context: "Context") -> list[Plan]:
+    def offered(self, loop: For, plans: list[Plan], context: "Context") -> list[Plan]:
         """The plans for one loop, the best first. The planner goes on with those returned."""
 
     def settled(self, plan: Plan, version: Callable[[Block], Version]) -> None:
@@ -109,6 +110,7 @@ class Context:
     may_vectorise: bool = True
     is_deciding: bool = True  # whether there is to be a region at all
     tuner: Tuner | None = None
+    ranker: Ranker | None = None
 
     @property
     def runs(self) -> float:

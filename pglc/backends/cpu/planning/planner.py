@@ -8,6 +8,7 @@ from pglc.backends.cpu.planning.decoupling import LONGEST_ROW, decoupled, length
 from pglc.backends.cpu.planning.microkernel_choice import microkernel_plans
 from pglc.backends.cpu.planning.plan import Context, Plan, in_series
 from pglc.backends.cpu.planning.privatisation import PrivateCopy, private_copy, private_window
+from pglc.backends.cpu.planning.ranking import ranked_best
 from pglc.backends.cpu.planning.residues import on_one_residue
 from pglc.backends.cpu.planning.tabulation import tabulated
 from pglc.backends.cpu.planning.tiling import tiled_plans
@@ -137,7 +138,7 @@ class LoopPlanner:
 
     def best_change(self, may_split: bool = True) -> Plan | None:
         plans = self.changes(may_split)
-        return plans[0] if plans else None
+        return ranked_best(self.loop, plans, self.context) if plans else None
 
     def changes(self, may_split: bool = True) -> list[Plan]:
         """The plans that do something with this loop itself, the best first."""
@@ -175,7 +176,8 @@ class LoopPlanner:
         if is_ordered and all(plan.cycles > plain * _WORTH_SEARCHING for plan in plans):
             plans += affordable(self._decoupled)
         plans.sort(key=lambda plan: plan.cycles)
-        return self.context.tuner.offered(plans, self.context) if self.context.tuner else plans
+        tuner = self.context.tuner
+        return tuner.offered(self.loop, plans, self.context) if tuner else plans
 
     @property
     def folds(self) -> tuple[Fold, ...] | None:

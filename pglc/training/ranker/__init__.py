@@ -1,0 +1,1 @@
+"""Measures schedules, and fits the ranker to them."""

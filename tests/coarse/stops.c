@@ -109,6 +109,11 @@ int main(void)
     rarely_calls(b, n), show("rarely", b, 8 * n);
 
     for (volatile int zeros = 0; zeros < 14; zeros += 3) printf("%lu\n", first_nonce(zeros, zeros));
+    for (unsigned long i = 1; i < 99999; i++) { // runs: work past an early exit undone
+        int steps = 0;
+        for (unsigned long x = i; x != 1; steps++) x = x & 1 ? 3 * x + 1 : x / 2;
+        if (steps > 200) { printf("%lu\n", i); break; }
+    }
 
     kept = b, atexit(at_exit);
     checked(b, a, n);

@@ -79,6 +79,9 @@ PROMISING = [
     "double g(double x) { return x * x; } void f(int n, double *a) { do a[n] = g(a[n]); while (--n); }",
     "void f(int n, double *a) { for (int i = 0; i < n; i++) if ((a[i] /= 3) < 0) note(i); }",
     "int f(int n, int *a, int x) { for (int i = 0; i < n; i++) if (a[i] == x) return i; return -1; }",
+    "long f(long n) { for (long i = 2; i < n; i++) { int steps = 0;"
+    " for (long x = i; x != 1; steps++) x = x % 2 ? 3 * x + 1 : x / 2;"
+    " if (steps > 500) return i; } return 0; }",
     "long f(int n) { return n < 2 ? n : f(n - 1) + f(n - 2); }",
 ]
 

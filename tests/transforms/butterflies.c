@@ -76,6 +76,14 @@ KERNEL void periodic_checkerboard(int n, int m, double *u, int colour)
             u[i * m + j] = u[(i ? i - 1 : n - 1) * m + j] / 2 + u[i * m + (j + 1 == m ? 0 : j + 1)] / 3;
 }
 
+// In lanes, each strip's loads would wait for the store of the strip before.
+KERNEL void torus(double (*u)[64], int colour)
+{
+    for (int i = 0; i < 64; i++) // expect-not: SIMD lanes
+        for (int j = (i + colour) % 2; j < 64; j += 2)
+            u[i][j] = (u[i][(j + 1) % 64] + u[i][(j + 63) % 64] + u[(i + 1) % 64][j]) / 4;
+}
+
 KERNEL void scratch_in_pairs(int n, int m, float *rows, float *scratch)
 {
     for (int r = 0; r < n; r++) { // expect: private copies of scratch
@@ -123,6 +131,7 @@ int main(void)
     RUN(change(n * 100, m, (unsigned *)p); change(n * 100, n % 17 + 8, (unsigned *)q));
     RUN(wrapped_by_mask(n, x, y));
     RUN(periodic_checkerboard(n, m, a, n / 64 % 2); periodic_checkerboard(n + 1, m, b, 0));
+    RUN(torus((void *)a, n % 2));
     RUN(scratch_in_pairs(n, m, x, y));
     RUN(with_rows(n, m, 3); with_rows(n, m, -64));
 }

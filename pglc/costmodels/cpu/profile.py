@@ -18,7 +18,7 @@ from pglc.costmodels.cpu.sizes import Guess
 from pglc.ir.build import Rewriter, conjuncts, substitution
 from pglc.ir.counting import OperationCount
 from pglc.ir.dataflow import influenced
-from pglc.ir.expr import Element, Expr, Index, Load, Op, Var, is_op, nodes
+from pglc.ir.expr import Const, Element, Expr, Index, Load, Op, Var, is_op, nodes
 from pglc.ir.poly import Poly, base_and_offset, canonical, poly
 from pglc.ir.search_counters import with_uniform_counters
 from pglc.ir.stmt import Block, Call, For, If, Invoke, Stmt, Store, While, assigned, walk
@@ -53,6 +53,7 @@ class Profile:
         groups: dict[tuple[Expr, Poly], list[tuple[Load | Store, int]]] = {}
         for access in self.strides:
             base, offset = base_and_offset(access.address)
+            offset = _without_wrapping(offset)
             groups.setdefault((base, offset - offset.offset), []).append((access, offset.offset))
         return [
             (store, end - start)
@@ -60,6 +61,20 @@ class Profile:
             for (store, end), (load, start) in product(group, repeat=2)
             if isinstance(store, Store) and isinstance(load, Load)
         ]
+
+
+def _without_wrapping(offset: Poly) -> Poly:
+    """Away from the ends of a ring, `(x + n - 1) % n` is `x - 1`."""
+
+    def plain(dividend: Poly, period: int) -> Expr:
+        return canonical(dividend - (dividend.offset + period // 2) // period * period)
+
+    rings = {
+        each: plain(poly(each.args[0]), period.value)
+        for each in offset.atoms
+        if is_op(each, "floormod") and isinstance(period := each.args[1], Const) and period.value > 2
+    }
+    return poly(Rewriter(before=rings.get)(offset.expr())) if rings else offset
 
 
 def _unwrapped(offset: Poly, index: Var) -> Poly:

@@ -141,7 +141,8 @@ class Screen:
         if sum(each.floats for each in parts) >= least:
             return not self._code(flow, _always(flow, loop)).calls_out
         exits = sum(not _is_fatal(flow.function, target) for _, target in flow.exits(loop))
-        if not test or exits > 1 or any(each.calls_out or each.links for each in parts):
+        is_minor_search = exits > 1 and not (is_nest and self._is_small)
+        if not test or is_minor_search or any(each.calls_out or each.links for each in parts):
             return False
         records = () if is_nest else scans.stepped_records(_text(flow, loop.blocks))
         if any(scans.holds_pointers(each, self.module.structs) for each in records):

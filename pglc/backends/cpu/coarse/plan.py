@@ -87,13 +87,15 @@ def _planned(
         loop.program.effort.trips(loop.flow.function, loop.loop) * body.cost(body.instructions)
         < _SET_UP_CYCLES
     )
+    only_reads = not any(each.opcode == "store" for each in body.instructions)
+    runs_once &= not (only_reads and len(loop.flow.exits(loop.loop)) > 1)  # a search sets nothing up
     draws = [each.parameter for each in promotion.cells if each.base == DRAWN]
     saved_cycles = _DRAW_CYCLES * (Use.DRAW in summary.uses)
     # A loop that draws random numbers and stores nothing is no set-up, however light it is.
-    is_light = saved_cycles and not any(each.opcode == "store" for each in body.instructions)
+    is_light = saved_cycles and only_reads
     least = 0 if is_light else _LEAST_CYCLES_ONCE if runs_once and not saved_cycles else _LEAST_CYCLES
     # Threads that store nothing have only to agree on where the loop ends, and on its sums.
-    least //= 2 if not any(each.opcode == "store" for each in body.instructions) else 1
+    least //= 2 if only_reads else 1
     if body.cost(body.instructions) + saved_cycles * (not runs_once) < least:
         raise Refusal(Obstacle.UNPROFITABLE, "its iterations do too little work")
     variables, objects = _objects(outline, promotion.before.body)

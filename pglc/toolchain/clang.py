@@ -288,7 +288,8 @@ def _completed(job: Job) -> Job:
     searched = job.values("-internal-externc-isystem")
     if searched and not any(Path(directory, "stdio.h").exists() for directory in searched):
         job = job.with_flags(*bundled_libc_flags(MACHINE))
-    if "-fopenmp" in job.words:
+    # Sequential programs include omp.h too, for its clock.
+    if "-fopenmp" in job.words or (searched and (SYSTEM_RESOURCES / "include" / "omp.h").exists()):
         job = job.with_flags("-internal-externc-isystem", str(Path(__file__).with_name("openmp")))
     return job
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pglc.driver.explanation import explain
-from pglc.toolchain.clang import SYSTEM_RESOURCES
+from pglc.toolchain.clang import SYSTEM_RESOURCES, source_to_llvm
 from tests.driver.tools import PGLC, needs, run
 from tests.support import build_pair, run_program
 
@@ -82,6 +82,13 @@ def test_a_pragma_makes_a_loop_worth_a_look():
             *out[i] = steps;
         }
     }"""
+    text += f"int large(int x) {{ {'x = x * 3 + 1;' * 150} return x; }}"  # a small file's search gets a look
     for pragma, devices in (("#pragma omp parallel for", ("cpu",)), ("#pragma unknown", ())):
         Path("lengths.c").write_text(text.replace("PRAGMA", pragma))
         assert explain("lengths.c", flags=["--target=cpu"])[0].devices == devices
+
+
+@pytest.mark.skipif(not (SYSTEM_RESOURCES / "include" / "omp.h").exists(), reason="needs libomp-22-dev")
+def test_a_sequential_build_finds_the_header(tmp_path):
+    (tmp_path / "clock.c").write_text("#include <omp.h>\ndouble now(void) { return omp_get_wtime(); }\n")
+    assert "omp_get_wtime" in source_to_llvm(tmp_path / "clock.c")

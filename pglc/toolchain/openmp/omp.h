@@ -1,4 +1,4 @@
-/* Found last, and only with -fopenmp. The bundled clang has no OpenMP, so this leads to the system's.
+/* Found last. The bundled clang has no OpenMP, so this leads to the system's.
  * Its whole directory cannot go on the search path, where it would shadow the bundled stdatomic.h. */
 #if __has_include("/usr/lib/llvm-22/lib/clang/22/include/omp.h")
 #include "/usr/lib/llvm-22/lib/clang/22/include/omp.h"

@@ -82,7 +82,7 @@ def test_a_pragma_makes_a_loop_worth_a_look():
             *out[i] = steps;
         }
     }"""
-    text += f"int large(int x) {{ {'x = x * 3 + 1;' * 150} return x; }}"  # a small file's search gets a look
+    text += f"int large(int x) {{ {'x = x * 3 + 1;' * 300} return x; }}"  # a small file's search gets a look
     for pragma, devices in (("#pragma omp parallel for", ("cpu",)), ("#pragma unknown", ())):
         Path("lengths.c").write_text(text.replace("PRAGMA", pragma))
         assert explain("lengths.c", flags=["--target=cpu"])[0].devices == devices

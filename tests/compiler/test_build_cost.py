@@ -92,6 +92,34 @@ def test_the_screen_passes_only_files_that_compute(kernel, tmp_path):
     assert Screen(source_to_llvm(tmp_path / "file.c")).passes == bool(kernel)
 
 
+LARGE = [
+    (True, "void f(int n, float *a) { for (int i = 0; i < n; i++) a[i] *= 3; }"),
+    (True, "void f(int n, int **a) { for (int i = 0; i < n; i++)"
+     " for (int j = 0; j < n; j++) a[i][j] += j; }"),
+    (False, "void f(int n, int *h, unsigned char *x) { for (int i = 0; i < n; i++) h[x[i]]++; }"),
+    (False, "int f(int n, int *a) { for (int i = 0; i < n; i++) if (a[i] == 7) return i; return -1; }"),
+    (True, "int f(int n, int **a) { int sum = 0, most = 0; for (int i = 0; i < n; i++)"
+     " for (int j = 0; j < n; j++) { sum += a[i][j]; if (a[i][j] > most) most = a[i][j]; }"
+     " return sum + most; }"),
+    (True, "void f(int n, int **a, unsigned seed) { for (int i = 0; i < n; i++) { seed = seed * 69069 + 1;"
+     " for (int j = 0; j < n; j++) a[i][j] ^= seed; } }"),
+    (False, "int f(int n, int **a) { int low = 1, high = 0; for (int i = 0; i < n; i++)"
+     " for (int j = 0; j < n; j++) { low = (low + a[i][j]) % 251; high = high * 3 + low; }"
+     " return high; }"),
+    (False, "struct out { int bits, at, data[1000]; }; void f(int n, int **a, struct out *s) {"
+     " for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) {"
+     " s->bits = s->bits << 1 | a[i][j]; if (s->bits & 256) s->data[s->at++] = s->bits; } }"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("passes", "kernel"), LARGE)
+def test_a_large_file_needs_a_heavier_loop_than_a_small_one(passes, kernel, tmp_path):
+    others = "".join(f"int g{at}(int a, int b) {{ return a * {at + 2} + b; }}\n" for at in range(150))
+    for rest, expected in (("", True), (others + "int main(void) {}\n", True), (others, passes)):
+        (tmp_path / "file.c").write_text(rest + kernel)
+        assert Screen(source_to_llvm(tmp_path / "file.c")).passes == expected
+
+
 DISMISSED = """
 int printf(const char *, ...);
 static const int N = 12;

@@ -1,11 +1,12 @@
 """Tells, before any heavy library is loaded, whether a module has anything that a region could speed up.
 
 Most files of systems code have not: their loops follow or rearrange pointers, copy, or call other
-files. One promising loop lets the whole module through, since a mere copy matters between two stencils. Even
-then, the pipeline passes over the loops that are *dismissed*: those that are short, print or link records.
+files. One promising loop lets the whole module through, since a mere copy matters between two stencils, so a
+larger module needs a heavier loop. Even then, the pipeline passes over the loops that are *dismissed*: those
+that are short, print or link records.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import cache, cached_property, lru_cache
 from math import inf
 from typing import NamedTuple
@@ -16,16 +17,19 @@ from pglc.frontend.text_calls import SCANNERS
 from pglc.ir.llvm import scans, tally
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.linkage import linkage_of
 from pglc.ir.llvm.metadata import loop_location
 from pglc.ir.llvm.module import Function, Module
-from pglc.ir.llvm.pragmas import is_hinted
+from pglc.ir.llvm.pragmas import has_pragmas, is_hinted
 from pglc.ir.remarks import Location
+from pglc.passes.program.recurrences import recurrences
 from pglc.passes.program.trips import Trips
 from pglc.passes.program.waiting import LIBRARY
 from pglc.support.reachability import reachable
 
 _FEW_TRIPS = 16
-_SMALL_FILE_INSTRUCTIONS = 400
+_COUNTED_TRIPS, _UNCOUNTED_TRIPS, _FLOAT_WEIGHT = 10, 2, 100
+_SMALL_FILE, _SMALL_PROGRAM, _MOST_BODY = 200, 1500, 100  # instructions
 _LEAST_CYCLES = 4000  # of a region's call
 _FLOAT_CYCLES, _INTEGER_CYCLES, _LIBRARY_CYCLES = 3, 0.5, 40
 _FLOAT_SHARE_UNCOUNTED, _FLOAT_SHARE_WITH_CALLS = 0.02, 0.05  # an interpreter has the odd sum too
@@ -69,8 +73,9 @@ class Screen:
     def passes(self) -> bool:
         return self._is_unreadable or any(
             any(self._is_promising(flow, each) for each in flow.all_loops)
-            or self._has_tasks(flow.function)
-            or self._branches(flow)
+            or (
+                self._repays_tasks(flow.function) and (self._has_tasks(flow.function) or self._branches(flow))
+            )
             or (self._is_small and any(self._searches(flow, each) for each in flow.all_loops))
             for flow in self.flows.values()
         )
@@ -119,7 +124,9 @@ class Screen:
         return trips * (max(1, floats, own.integers * _INTEGER_CYCLES) + inner)
 
     def _is_promising(self, flow: Flow, loop: Loop) -> bool:
-        is_worth_a_look = is_hinted(self.module, flow, loop) or self._computes(flow, loop)
+        is_worth_a_look = is_hinted(self.module, flow, loop) or (
+            self._computes(flow, loop) and self._repays(flow, loop)
+        )
         return is_worth_a_look and (not self._dismissal(flow, loop) or self._has_small_size(flow, loop))
 
     def _has_small_size(self, flow: Flow, loop: Loop) -> bool:
@@ -132,7 +139,8 @@ class Screen:
         own = self._code(flow, loop.blocks, bool(loop.children))
         parts = [own, *map(self._whole, self._called(own.callees))]
         is_nest, test = any(each.has_loops for each in parts), _counting_test(flow, loop)
-        if test and not (is_nest or own.callees) and _is_short(test):
+        calls_much = own.callees and any(each.floats or each.calls_out for each in parts)
+        if test and not (is_nest or calls_much) and _is_short(test):
             return False
         calls_out = any(each.calls_out for each in parts)
         share = _FLOAT_SHARE_WITH_CALLS if calls_out else 0 if test else _FLOAT_SHARE_UNCOUNTED
@@ -150,9 +158,56 @@ class Screen:
         return is_nest or sum(each.integers for each in parts) > 1  # one is its own test
 
     @cached_property
+    def _size(self) -> int:
+        """In instructions, without the templates and inline functions that its headers have brought."""
+        own = (
+            name
+            for name, each in self.flows.items()
+            if linkage_of(each.function.signature.prefix) != "shared"
+        )
+        return sum(self._whole(each).instructions for each in own)
+
+    @cached_property
     def _is_small(self) -> bool:
-        """A search is a small part of what a large file does, and would not repay its analysis."""
-        return sum(self._whole(each).instructions for each in self.flows) < _SMALL_FILE_INSTRUCTIONS
+        """Any loop of a kernel's file or a short program may be the one that matters."""
+        return self._size < (_SMALL_PROGRAM if "@main" in self.flows else _SMALL_FILE)
+
+    @cached_property
+    def _has_pragmas(self) -> bool:
+        return has_pragmas(self.module)
+
+    def _repays(self, flow: Flow, loop: Loop) -> bool:
+        """Whether it may be parallel, and at a few trips for each level does as much as its file holds.
+
+        It is the whole file that would be analysed, and systems code has short loops everywhere.
+        """
+        if self._is_small or self._has_pragmas:
+            return True
+        own = self._code(flow, loop.blocks)
+        parts = [own, *map(self._whole, self._called(own.callees))]
+        is_nest = bool(loop.children) or any(each.has_loops for each in parts[1:])
+        # Only a little of a large nest is innermost, and a search seldom runs much of what it may call.
+        most = _MOST_BODY if is_nest or not _is_counted(flow, loop) else inf
+        work = min(sum(each.instructions for each in parts), most) * self._weight(flow, loop)
+        if any(each.floats for each in parts):
+            return work * _FLOAT_WEIGHT >= self._size
+        # One generator or cursor may run ahead of the loops inside.
+        return work >= self._size and recurrences(flow, loop) <= is_nest
+
+    def _weight(self, flow: Flow, loop: Loop, callers: frozenset[str] = frozenset()) -> int:
+        """The trips that are guessed for its deepest nest."""
+        callers |= {flow.function.name}
+        names = self.flows.keys() & self._code(flow, _always(flow, loop)).callees - callers
+        inner = [(flow, each) for each in loop.children]
+        inner += ((self.flows[name], each) for name in names for each in self.flows[name].loops)
+        deepest = max((self._weight(*each, callers) for each in inner), default=1)
+        return deepest * (_COUNTED_TRIPS if _is_counted(flow, loop) else _UNCOUNTED_TRIPS)
+
+    def _repays_tasks(self, function: Function) -> bool:
+        parts = [self._whole(each) for each in self._called([function.name])]
+        floats, size = sum(each.floats for each in parts), sum(each.instructions for each in parts)
+        work = min(size, _MOST_BODY) * _COUNTED_TRIPS**2
+        return floats >= _FLOAT_SHARE_WITH_CALLS * size or work >= self._size
 
     def _searches(self, flow: Flow, loop: Loop) -> bool:
         """Whether it only steps through an array until it finds something."""
@@ -229,8 +284,11 @@ def _always(flow: Flow, loop: Loop) -> list[str]:
     return [each for each in loop.blocks if all(flow.dominates(each, it) for it in loop.latches)]
 
 
-def _counting_test(flow: Flow, loop: Loop) -> Instruction | None:
-    """The comparison of a stepped variable by which a loop ends. An iterator's is a call."""
+def _counting_test(flow: Flow, loop: Loop, steps: Container[str] = ()) -> Instruction | None:
+    """The comparison of a stepped variable by which a loop ends. An iterator's is a call.
+
+    `steps` are the blocks that may step it, if not all may.
+    """
     own = flow.instructions_of(loop)
     definitions = {each.name: each for each in own if each.name}
 
@@ -247,7 +305,9 @@ def _counting_test(flow: Flow, loop: Loop) -> Instruction | None:
         return {each.address.value for each in sources(values) if each.opcode == "load"}
 
     def is_step(store: Instruction) -> bool:
-        return store.address.value in read_for(store.values[:1])
+        return store.block.label in (steps or loop.blocks) and store.address.value in read_for(
+            store.values[:1]
+        )
 
     stepped = {each.address.value for each in own if each.opcode == "store" and is_step(each)}
     first = min((flow.order[source] for source, _ in flow.exits(loop)), default=-1)
@@ -257,6 +317,13 @@ def _counting_test(flow: Flow, loop: Loop) -> Instruction | None:
         if (test.opcode == "phi" and test.type != "i1") or (test.callee and test.type == "i1"):
             return test
     return None
+
+
+def _is_counted(flow: Flow, loop: Loop) -> bool:
+    """Whether nothing but its counter ends it."""
+    test = _counting_test(flow, loop, _always(flow, loop))
+    exits = [source for source, target in flow.exits(loop) if not _is_fatal(flow.function, target)]
+    return bool(test and exits == [test.block.label])
 
 
 def _is_short(test: Instruction) -> bool:

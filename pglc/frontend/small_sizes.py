@@ -1,18 +1,22 @@
 """Guesses the small sizes that a nest is run with again and again, such as the three of a vector's length."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from pglc.frontend.callees import MATH_FUNCTIONS, intrinsic_name, is_known
 from pglc.frontend.loops import SourceLoop
 from pglc.frontend.provenance import ProvenanceAnalysis
+from pglc.ir.expr import tags_disjoint
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.instruction import Instruction, Operand, integer_of
-from pglc.ir.llvm.metadata import access_tag, loop_location
+from pglc.ir.llvm.metadata import access_tag, loop_location, may_be_int
 from pglc.ir.llvm.module import Function, Module
 
 SMALL = range(2, 17)
 _WIDENINGS = ("sext", "zext")
+_COUNTS = ("i8", "i16", "i32", "i64")
+_WRITING = ("store", "call", "invoke", "callbr", "atomicrmw", "cmpxchg", "va_arg", "fence")
 
 
 class Size(NamedTuple):
@@ -21,17 +25,19 @@ class Size(NamedTuple):
     value: Operand
     load: Instruction | None
 
-    @property
-    def key(self) -> object:
-        return self.load.address.value if self.load else self.value
-
 
 class Limit(NamedTuple):
-    """A loop goes on while its `counter` is below its `bound` plus `excess`."""
+    """A loop goes on while its `counter` is below its `bound` plus `excess`.
+
+    Its `test` compares the counter with `end`, which is the bound plus `offset`.
+    """
 
     counter: Instruction
     bound: Operand
     excess: int
+    test: Instruction
+    end: Operand
+    offset: int
 
 
 def limit_of(function: Function, loop: Loop) -> Limit | None:
@@ -41,13 +47,17 @@ def limit_of(function: Function, loop: Loop) -> Limit | None:
         return None
     low, high = test.operands[:: 1 if test.predicate[1] == "l" else -1]
     counter = function.defined_by(_unwidened(function, low).value, "phi")
-    bound, excess = _unwidened(function, high), int(test.predicate[2] == "e")
+    bound, offset = _unwidened(function, high), 0
     if (step := function.defined_by(bound.value, "add")) and (more := integer_of(step.values[1])):
-        bound, excess = _unwidened(function, step.operands[0]), excess + more
-    is_plain = (
-        counter and counter.block.label == loop.header and bound.value[0] == "%" and bound.type != "ptr"
-    )
-    return Limit(counter, bound, excess) if counter and is_plain else None
+        bound, offset = _unwidened(function, step.operands[0]), more
+    if (
+        not counter
+        or counter.block.label != loop.header
+        or bound.value[0] != "%"
+        or bound.type not in _COUNTS
+    ):
+        return None
+    return Limit(counter, bound, offset + (test.predicate[2] == "e"), test, high, offset)
 
 
 def _unwidened(function: Function, value: Operand) -> Operand:
@@ -71,21 +81,56 @@ def size_before(flow: Flow, nest: Loop, bound: Operand) -> Size | None:
     return Size(bound, source) if is_sure else None
 
 
+def key_of(flow: Flow, nest: Loop, bound: Operand) -> object:
+    """As a size has it, wherever in the nest it may be loaded."""
+    load = flow.function.defined_by(bound.value, "load")
+    is_inside = load and load.block.label in nest.blocks and not load.flags
+    return (load.address.value, bound.type) if load and is_inside else bound
+
+
+def _is_kept(module: Module, inside: Sequence[Instruction], load: Instruction) -> bool:
+    """Whether nothing among some instructions can change what a load of theirs reads, as LLVM would judge."""
+    address = load.address.value
+    tags = [access_tag(module, it) for it in inside if it.opcode == "load" and it.address.value == address]
+
+    def keeps(each: Instruction) -> bool:
+        if each.opcode == "store":
+            return not each.flags and all(tags_disjoint(it, access_tag(module, each)) for it in tags)
+        if each.opcode != "call" or not is_known(module, each):
+            return False
+        if each.callee[1:] in MATH_FUNCTIONS:  # which may set errno
+            return address[0] == "@" or all(it and not may_be_int(module, it) for it in tags)
+        return intrinsic_name(each.callee) is not None and not each.callee.startswith("@llvm.mem")
+
+    return all(keeps(each) for each in inside if each.opcode in _WRITING)
+
+
 def likely_sizes(nest: SourceLoop) -> dict[str, int]:
-    """The likely value of the bound of each of some loops, by their headers. All have the commonest one."""
+    """The likely value of the bound of each of some loops, by their headers. All have the commonest one.
+
+    None of these bounds changes while the nest runs.
+    """
     flow, sizes, guesses = nest.flow, dict[str, object](), dict[object, int]()
     for loop in nest.loop.nested():
         limit = limit_of(flow.function, loop)
         size = limit and size_before(flow, nest.loop, limit.bound)
-        if limit and size and not (size.load and _may_be_absent(nest.module, size.load)):
-            sizes[loop.header] = size.key
+        if not (limit and size) or (size.load and _may_be_absent(nest.module, size.load)):
+            continue
+        if (phi := flow.function.defined_by(limit.bound.value, "phi")) and _is_header(flow, phi.block.label):
+            continue  # as in the rows of a triangle
+        if not size.load or _is_kept(nest.module, flow.instructions_of(nest.loop), size.load):
+            sizes[loop.header] = key = key_of(flow, nest.loop, limit.bound)
             if (guess := next(filter(None, _guesses(nest, loop, limit)), 0)) in SMALL:
-                guesses.setdefault(size.key, guess)
+                guesses.setdefault(key, guess)
     inner = (sizes.get(each.header) for each in nest.loop.nested() if not each.children)
     common = Counter(guesses[each] for each in inner if each in guesses).most_common(1)
     return {
         header: value for header, key in sizes.items() for value, _ in common if guesses.get(key) == value
     }
+
+
+def _is_header(flow: Flow, label: str) -> bool:
+    return any(each.header == label for each in flow.all_loops)
 
 
 def _may_be_absent(module: Module, load: Instruction) -> bool:

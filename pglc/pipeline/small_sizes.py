@@ -8,10 +8,13 @@ from pglc.frontend.loops import Program, SourceLoop
 from pglc.frontend.small_sizes import likely_sizes
 from pglc.ir.decisions import HOST, Applied, Technique, decided
 from pglc.ir.llvm import tally
+from pglc.ir.llvm.cfg import Loop
 from pglc.ir.remarks import Refusal
 from pglc.pipeline.placement import Placement
 
 _MOST_NESTS, _MOST_INSTRUCTIONS = 16, 400
+# The original fills a shorter row a number at a time. Packing it was measured to lose up to a third.
+_LEAST_PACKED = 8
 
 Versions = dict[tuple[str, str], dict[str, int]]  # by function and header, as `likely_sizes` gives them
 
@@ -38,10 +41,23 @@ def _nests(nest: SourceLoop, placement: Placement) -> Iterator[tuple[SourceLoop,
             nest.screen()
             placement.check_flags(nest.module, has_floats=True)
             sizes = likely_sizes(nest)
-    if sizes:
+    if sizes and (max(sizes.values()) >= _LEAST_PACKED or _only_sums(nest)):
         yield nest, sizes
     else:
         yield from (each for child in nest.children for each in _nests(child, placement))
+
+
+def _only_sums(nest: SourceLoop) -> bool:
+    """Whether no innermost loop fills an array, as in a product of matrices."""
+    flow, function = nest.flow, nest.flow.function
+
+    def fills(loop: Loop) -> bool:
+        stores = (each for each in flow.instructions_of(loop) if each.opcode == "store")
+        addresses = filter(None, (function.definitions.get(each.address.value) for each in stores))
+        inside = (each for each in addresses if each.block.label in loop.blocks)
+        return any(it.opcode == "phi" for each in inside for it in flow.sources(loop, each))
+
+    return not any(fills(each) for each in nest.loop.nested() if not each.children)
 
 
 def _is_worth_copying(nest: SourceLoop) -> bool:

@@ -13,6 +13,11 @@ def renamed(text: str, names: Mapping[str, str]) -> str:
     return re.sub(rf'"[^"]*"|%({NAME})', lambda it: f"%{names[it[1]]}" if it[1] in names else it[0], text)
 
 
+def with_value(text: str, name: str, value: str) -> str:
+    """With something else in place of each use of a local value."""
+    return re.sub(rf'"[^"]*"|%{NAME}', lambda it: value if it[0] == name else it[0], text)
+
+
 def with_predecessors(lines: list[str], labels: Mapping[str, str]) -> list[str]:
     """A block whose phis know some of its predecessors by new labels."""
     return [renamed(line, labels) if " = phi " in line else line for line in lines]
@@ -51,6 +56,10 @@ def with_function_attributes(definition: str, *added: str) -> str:
     at = 1 + next(at for at, word in enumerate(words) if word.startswith("@"))
     at += words[at].endswith("unnamed_addr")
     return " ".join([*words[:at], *added, *words[at:]]) + newline + body
+
+
+def with_loop_node(branch: str, node: str) -> str:
+    return re.sub(r", !llvm\.loop !\d+", "", branch) + f", !llvm.loop {node}"
 
 
 def without_vectorising(text: str, loops: Iterable[str]) -> str:

@@ -32,16 +32,17 @@ def write_gate(builder: Builder, compiled: Compiled) -> None:
 
     Its last parameter is the region's `settled_cycles`.
     """
-    schedule, settled = compiled.schedule, var("settled", I64)
+    gate, settled = compiled.schedule.gate, var("settled", I64)
     parameters = (*compiled.region.parameters, settled)
-    is_open = op("uge", schedule.host_cycles, settled) if schedule.host_cycles else TRUE
+    is_open = op("uge", gate.cycles, settled) if gate.cycles else TRUE
     with function_body(
         builder, compiled.gate_symbol, BOOL, [each.type for each in parameters], **INTERNAL
     ) as entry:
         writer = FunctionWriter(builder, entry)
         for parameter, value in zip(parameters, entry.arguments, strict=True):
             writer.bind(parameter, value)
-        builder.operation("llvm.return", [writer.value(both(schedule.is_large, is_open))])
+        writer.block(gate.prologue)
+        builder.operation("llvm.return", [writer.value(both(gate.is_large, is_open))])
 
 
 def write_cycles(builder: Builder, compiled: Compiled) -> None:

@@ -137,19 +137,29 @@ class Version:
 
 
 @dataclass(frozen=True)
+class Gate:
+    """What the host works out by itself, from the parameters and what the `prologue` sets.
+
+    `is_large` is a rough test of a call's cost against MINIMUM_CYCLES. `cycles` is there if the host can
+    also work out the cost itself, as a 64-bit integer.
+    """
+
+    is_large: Expr = TRUE
+    prologue: Block = ()
+    cycles: Expr | None = None
+
+
+@dataclass(frozen=True)
 class Schedule:
     """A region's CPU versions, and what was done to make them.
 
-    `cycles` is the original loop's modelled cost, in terms of what `cycles_prologue` sets. `is_large` is a
-    rough test of that against MINIMUM_CYCLES, which the host can make cheaply by itself. `host_cycles` is
-    there if the host can also work out the cost itself, as a 64-bit integer.
+    `cycles` is the original loop's modelled cost, in terms of what `cycles_prologue` sets.
     """
 
     machine: Machine
     versions: tuple[Version, ...]
     cycles_prologue: Block
     cycles: Expr
-    is_large: Expr
+    gate: Gate
     serial_speedup: float
     decisions: tuple[Decision, ...] = ()
-    host_cycles: Expr | None = None

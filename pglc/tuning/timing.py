@@ -18,10 +18,10 @@ from pglc.backends.abi import Compiled
 from pglc.backends.codegen import object_file
 from pglc.backends.cpu.planning.plan import MODELLED_THREADS
 from pglc.backends.cpu.target import write_versions
-from pglc.ir.build import TRUE, real
+from pglc.ir.build import real
 from pglc.ir.llvm.module import Site
 from pglc.ir.machine import Machine
-from pglc.ir.region import Region, Schedule, Version
+from pglc.ir.region import Gate, Region, Schedule, Version
 from pglc.toolchain.clang import MACHINE, clang_command, machine_in, run_tool, zig
 from pglc.toolchain.runtime import runtime_archive
 from pglc.tuning.workload import Untimeable, Workload, constants_of
@@ -64,7 +64,7 @@ def object_code(region: Region, version: Version, symbol: str) -> bytes:
     """A version as a function of the region's constants, which makes only the checks in its own guard."""
     alone = replace(region, parameters=constants_of(region), prologue=(), guard=())
     compiled = Compiled(
-        symbol, alone, Schedule(version.machine, (version,), (), real(0), TRUE, 1), cast(Site, None)
+        symbol, alone, Schedule(version.machine, (version,), (), real(0), Gate(), 1), cast(Site, None)
     )
     return object_file(partial(write_versions, compiled), version.machine.triple)
 

@@ -149,6 +149,25 @@ void changed(int n, double *x) {
     n *= 1000;
     for (int i = 0; i < n; i++) x[i] *= few[i % 8];
 }
+int dim;
+void global(double a[3][3], double *x) {
+    for (int i = 0; i < dim; i++) // short
+        for (int j = 0; j < dim; j++) x[i] += a[i][j]; // short
+}
+void member(struct cell *s, double a[3][3], double *x) {
+    for (int i = 0; i < s->size; i++) // short
+        for (int j = 0; j < s->size; j++) x[i] += a[i][j]; // short
+}
+void grown(struct cell *s, double a[3][3], double *x) {
+    for (int i = 0; i < s->size; i++) x[i] += a[0][i]; // short
+    s->size *= 1000;
+    for (int i = 0; i < s->size; i++) x[i] /= 3;
+}
+void sometimes(double a[3][3], double *x) {
+    for (int i = 0; i < dim; i++)
+        if (dim < 4) for (int j = 0; j < dim; j++) x[i] += a[i][j]; // short
+        else for (int j = 0; j < dim; j++) x[i] += j;
+}
 void tail(int n, struct { int size; double v[1]; } *s) { for (int i = 0; i < n; i++) s->v[i] /= 3; }
 void show(int n, double *a) { for (int i = 0; i < n; i++) printf("%f", a[i]); } // prints
 void wire(int n, struct cell **all, double *data) {

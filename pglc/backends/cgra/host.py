@@ -9,14 +9,14 @@ from pglc.backends.abi import Compiled
 from pglc.backends.cgra.configuration import Configuration
 from pglc.backends.cpu.target import write_versions
 from pglc.backends.target import Chooser, Code, Offer
-from pglc.ir.build import FALSE, TRUE, index, op, real
+from pglc.ir.build import FALSE, index, op, real
 from pglc.ir.cgra import Launch, Mapping, Node
 from pglc.ir.cgra_architecture import MOST_LANES
 from pglc.ir.expr import Const, Expr, Var, const, var
 from pglc.ir.llvm.instruction import Operand
 from pglc.ir.llvm.writer import address_of, array, declaration, double, global_variable, i32, i64, struct
 from pglc.ir.machine import Isa, Machine
-from pglc.ir.region import Region, Schedule, Version
+from pglc.ir.region import Gate, Region, Schedule, Version
 from pglc.ir.stmt import Assign, Block, Call, If, Local, Stmt, Store, While, transform, walk
 from pglc.ir.types import BOOL, I32, I64, PTR, integer
 
@@ -71,7 +71,7 @@ def _host_version(compiled: Compiled, offloaded: Offloaded) -> Compiled:
     return Compiled(
         f"{compiled.symbol}.cgra",
         region,
-        Schedule(offloaded.machine, (version,), (), real(0), TRUE, 1.0),
+        Schedule(offloaded.machine, (version,), (), real(0), Gate(), 1.0),
         compiled.site,
     )
 

@@ -16,9 +16,8 @@ from pglc.costmodels.cpu.nest import NestModel, original_seconds
 from pglc.costmodels.cpu.sizes import guess_for
 from pglc.costmodels.estimate import Estimate
 from pglc.frontend.loops import SourceLoop
-from pglc.ir.build import TRUE
 from pglc.ir.decisions import Applied, Device
-from pglc.ir.region import Region, Schedule, Version, guard_reasons
+from pglc.ir.region import Gate, Region, Schedule, Version, guard_reasons
 from pglc.ir.remarks import Location, Obstacle, Refusal
 from pglc.passes.normalise.phases import guarded
 from pglc.passes.transform.simplify import without_dead_code
@@ -72,7 +71,7 @@ class Cgra(Target[CgraPlan]):
         cycles = cycles_formula(region.body, model.plain((), region.body), model.guess).cycles
         prologue = without_dead_code(region.prologue, cycles.variables)
         plain = (Version(loop.machine, (), region.body),) * self.always
-        schedule = Schedule(loop.machine, plain, prologue, cycles, TRUE, _NO_FASTER)
+        schedule = Schedule(loop.machine, plain, prologue, cycles, Gate(), _NO_FASTER)
         compiled = Compiled(candidate.symbol, region, schedule, candidate.site)
         return CgraPlan(compiled=compiled, claim=claim, offloaded=offloaded, outcomes=outcomes)
 

@@ -3,7 +3,9 @@
 double v[12]; for (i = 0; i < n; i++) v[i] = 0;   ->   at most 12 trips, here and wherever `n` is the limit
 """
 
+from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from pglc.ir.llvm import scans, tally
@@ -11,6 +13,7 @@ from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.instruction import Instruction, integer_of
 
 _SHORT = range(2, 65)  # an array of one element may stand for any number at the end of a struct
+_ARROW = "->"
 
 
 class _Count(NamedTuple):
@@ -61,11 +64,32 @@ class Trips:
         flow, count = self.flow, self.counts[loop]
         if count.limit != limit or count.start not in ("0", "1") or len(flow.exits(loop)) > 1:
             return False
+        if around := next((each for each in self.counts if loop in each.children), None):
+            return all(flow.dominates(loop.header, it) for it in around.latches) and self._shows(
+                around, limit
+            )
         ends = (each for each in flow.order if tally.returns(self.function.blocks[each].lines[-1]))
-        is_fixed = (
-            self.function.defined_by(limit, "alloca") and len(_stores(self.function.instructions, limit)) == 1
-        )
-        return bool(is_fixed) and all(flow.dominates(loop.header, each) for each in ends)
+        return self._is_fixed(limit) and all(flow.dominates(loop.header, each) for each in ends)
+
+    def _is_fixed(self, variable: str) -> bool:
+        """Whether the function sets a local variable once, and a global one or a member never."""
+        holder, _, member = variable.partition(_ARROW)
+        if member and not self._is_fixed(holder):
+            return False
+        is_local = bool(self.function.defined_by(variable, "alloca"))
+        return (is_local or bool(member) or variable[:1] == "@") and self._stored[variable] == is_local
+
+    @cached_property
+    def _stored(self) -> Counter[str]:
+        stores = (each for each in self.function.instructions if each.opcode == "store")
+        return Counter(self._named(each.address.value) for each in stores)
+
+    def _named(self, address: str) -> str:
+        """A member's name is the same wherever its address is worked out."""
+        step = self.function.defined_by(address, "getelementptr")
+        is_member = step and len(step.values) == 3 and step.element_type[0] == "%"
+        holder = self.function.defined_by(step.values[0], "load") if step and is_member else None
+        return f"{holder.address.value}{_ARROW}{step.values[2]}" if step and holder else address
 
     def _count(self, loop: Loop) -> _Count | None:
         flow, function = self.flow, self.function
@@ -111,7 +135,7 @@ class Trips:
                 return ""
             value = it.values[0]
         read = self.function.defined_by(value, "load")
-        return read.address.value if read else "" if value[0] == "%" else value
+        return self._named(read.address.value) if read else "" if value[0] == "%" else value
 
     def _is_plain(self, value: str) -> bool:
         widened = self.function.defined_by(value, "sext", "zext")

@@ -12,16 +12,16 @@ from pglc.costmodels.cpu.formula import Formula, cycles_formula
 from pglc.costmodels.cpu.nest import NestModel
 from pglc.costmodels.cpu.sizes import Guess, guess_for
 from pglc.costmodels.ranker.model import Ranker
-from pglc.ir.build import CASTS, FALSE, both, either, index, negate, op, real, select, substitution
-from pglc.ir.dataflow import final_values, inputs, live_after_each
+from pglc.ir.build import CASTS, FALSE, both, either, index, negate, op, real, select
+from pglc.ir.dataflow import inputs, live_after_each
 from pglc.ir.decisions import Technique, decided, uses
-from pglc.ir.expr import Element, Expr, Op, is_op, nodes
+from pglc.ir.expr import Element, Op, Var, is_op, nodes
 from pglc.ir.machine import Isa, Machine
 from pglc.ir.places import OUTSIDE, accesses, placed
 from pglc.ir.poly import Poly, largest, poly
-from pglc.ir.region import MINIMUM_CYCLES, Provenance, Region, Require, Schedule, Version
+from pglc.ir.region import MINIMUM_CYCLES, Gate, Provenance, Region, Require, Schedule, Version
 from pglc.ir.remarks import Obstacle, Refusal
-from pglc.ir.stmt import Assign, Block, Call, For, Invoke, Store, assigned, walk
+from pglc.ir.stmt import Assign, Block, Call, For, If, Invoke, Store, assigned, walk
 from pglc.passes.legality.blame import notes_on, restrict_hint
 from pglc.passes.legality.facts import Facts
 from pglc.passes.legality.parity import with_even_sides
@@ -122,7 +122,7 @@ def scheduled(
     if region.reassociates and speedup < _WORTH_PINNING:
         least = _LEAST_PINNED_CYCLES
         cycles = select(formula.reaches(least), cycles, real(0.0))
-    is_large, host_cycles = _for_the_host(region, formula, plain, plain_model.guess, least)
+    gate = _gate(region, formula, plain, plain_model.guess, least)
     if loop := best.repeated:  # many steps make a call large, but each step must repay the schedule by itself
         guess, changing = plain_model.guess, assigned(region.body)
         step = cycles_formula(
@@ -139,10 +139,9 @@ def scheduled(
         tuple(versions),
         without_dead_code(region.prologue, cycles.variables),
         cycles,
-        is_large,
+        gate,
         speedup,
         decisions,
-        host_cycles,
     )
 
 
@@ -161,13 +160,13 @@ def _guided(context: Context, widest: Plan) -> Context:
 def unscheduled(region: Region, machine: Machine) -> Schedule:
     """The cost formulas of a loop that only another device takes whole."""
     model = NestModel(machine, guess_for(region))
-    plain, parameters = model.plain((), region.body), set(region.parameters)
+    plain = model.plain((), region.body)
     formula = cycles_formula(region.body, plain, model.guess)
     if formula.reaches(MINIMUM_CYCLES) is FALSE:
         raise Refusal(Obstacle.UNPROFITABLE, "it does too little work")
-    rough = cycles_formula(region.body, plain, model.guess, lambda bound: bound.variables <= parameters)
+    gate = replace(_gate(region, formula, plain, model.guess, MINIMUM_CYCLES), cycles=None)
     prologue = without_dead_code(region.prologue, formula.cycles.variables)
-    return Schedule(machine, (), prologue, formula.cycles, rough.reaches(MINIMUM_CYCLES), _INNER_SPEEDUP)
+    return Schedule(machine, (), prologue, formula.cycles, gate, _INNER_SPEEDUP)
 
 
 def _version(context: Context, region: Region, guard: Block, body: Block) -> Version:
@@ -212,18 +211,19 @@ def only_moves_data(body: Block) -> bool:
     )
 
 
-def _for_the_host(
-    region: Region, exact: Formula, cycles: float, guess: Guess, least: int
-) -> tuple[Expr, Expr | None]:
-    """The test for enough work and the cycles, from parameters and loads that the loop is sure to make."""
-    values = final_values(region.prologue)
-    known = {
-        *region.parameters,
-        *(name for name, value in values.items() if value.variables <= set(region.parameters)),
-    }
+def _gate(region: Region, exact: Formula, cycles: float, guess: Guess, least: int) -> Gate:
+    """From the parameters, and from what the prologue can load without asking the runtime."""
+    unknown: set[Var] = set()
+    for stmt in region.prologue:
+        parts = list(walk((stmt,)))
+        values = nodes(*(value for each in parts for value in each.values))
+        is_plain = all(isinstance(each, Assign | If) for each in parts)
+        if not is_plain or any(is_op(each, "readable") or each in unknown for each in values):
+            unknown |= stmt.assigns
+    known = region.constants - unknown
     formula = cycles_formula(region.body, cycles, guess, lambda bound: bound.variables <= known)
-    is_large = substitution(values)(formula.reaches(least))
-    return is_large, substitution(values)(formula.whole_cycles) if formula == exact else None
+    prologue = without_dead_code(region.prologue, formula.iterations.variables)
+    return Gate(formula.reaches(least), prologue, formula.whole_cycles if formula == exact else None)
 
 
 def _inspection(region: Region, context: Context) -> Plan:

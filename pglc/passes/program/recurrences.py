@@ -30,7 +30,7 @@ def recurrences(flow: Flow, loop: Loop) -> int:
             each in stores
             or each.opcode in ("icmp", "select", "phi")
             or (each.opcode in _GATHERING + _CASTS and only_updates(each, stores))
-            for each in users.get(value.name, ())
+            for each in users.get(value.name or "", ())
         )
 
     def recurs(found: Sequence[Instruction]) -> bool:

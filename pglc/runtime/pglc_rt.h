@@ -67,7 +67,7 @@ enum pglc_outcome {
 };
 
 /* The host skips pglc_enter for a loop that is plainly too small, unless this is non-zero. It starts
- * non-zero; the first pglc_enter clears it, unless PGLC_DEVICE or PGLC_STATS is set. */
+ * non-zero; the first pglc_enter clears it, unless PGLC_DEVICE forces a version or PGLC_STATS is set. */
 extern int32_t pglc_enter_always;
 
 /* Below this many modelled cycles, a call runs the original loop unless PGLC_DEVICE says otherwise. */

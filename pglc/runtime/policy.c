@@ -166,6 +166,9 @@ static pglc_plan favourite_ran(pglc_policy *policy, pglc_window window)
             policy->running = (uint8_t)rival;
             policy->trial_windows = 0;
         }
+    /* A region that has yet to meet the original may be losing with every call. */
+    if (policy->running != policy->favourite && policy->running == PGLC_ORIGINAL && !policy->rivals[PGLC_ORIGINAL].cost)
+        return keep_timing(policy);
     return (pglc_plan){ (int32_t)(window.calls * untimed_windows), policy->favourite, policy->running };
 }
 

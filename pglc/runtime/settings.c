@@ -124,7 +124,7 @@ static __attribute__((noinline)) pglc_settings publish_settings(void)
     packed_settings mine = { read_settings(cpus, widest_isa, false) }, theirs = { .word = 0 };
     if (atomic_compare_exchange_strong(&published, &theirs.word, mine.word)) {
         read_settings(cpus, widest_isa, true);
-        if (!mine.settings.stats && mine.settings.device == PGLC_DEVICE_ANY)
+        if (!mine.settings.stats && (mine.settings.device == PGLC_DEVICE_ANY || mine.settings.device == PGLC_DEVICE_ORIGINAL))
             __atomic_store_n(&pglc_enter_always, 0, __ATOMIC_RELAXED);
     } else {
         mine = theirs;

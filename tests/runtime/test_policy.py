@@ -99,6 +99,12 @@ def test_a_short_loser_is_dropped_within_a_millisecond(simulate):
     assert total_ns < 5000 * 1000 + MS
 
 
+def test_a_very_short_loser_makes_no_untimed_calls_before_its_trial(simulate):
+    letters, _ = simulate([(500, 2000, 0)] * 4000, speedup=1.5, threads=1, cycles=4000)
+    assert letters[0] == "S"
+    assert letters.lower().count("s") * 2000 < MS / 2
+
+
 @pytest.mark.parametrize(("speedup", "threads"), [(10, 1), (5, 2), (1, 10)])
 @pytest.mark.parametrize(("modelled_ns", "trials"), [(MS, 1), (100 * MS, 0)])
 def test_a_large_gain_pays_for_one_trial_at_most(simulate, speedup, threads, modelled_ns, trials):

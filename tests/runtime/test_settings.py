@@ -56,6 +56,7 @@ def test_forced_devices(probe):
 
 def test_small_loops_enter_only_when_asked(probe):
     assert not probe(stats=None).always
+    assert not probe(stats=None, device="original").always
     assert probe().always
     assert probe(stats=None, device="cpu").always
 

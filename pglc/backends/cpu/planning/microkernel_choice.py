@@ -21,6 +21,8 @@ from pglc.passes.transform.sinking import with_stores_sunk
 
 _STREAM_BYTES = 16 << 10  # of each row in a tile
 _LARGEST_BODY = 1200  # operations, once rows and registers have multiplied them
+# Likewise of accesses, and of the lanes that are loaded one by one. LLVM's time grows as their square.
+_MOST_ACCESSES = 256
 _LEAST_REUSE = 16  # rows, for a copy of an operand to pay
 _MOST_LANES = 64
 _STREAM_DEPTH, _PANEL_DEPTH = 8, 256
@@ -51,6 +53,7 @@ class _Chooser:
         self.is_deep = any(stmt.has_loops for stmt in self.sunk)
         self.natural_lanes = self.model.natural_lanes(band.body)
         self.size = self.model.operations(band.body)
+        self.accesses = list(accesses(self.sunk))
         has_locals = any(isinstance(stmt, Local) for stmt in walk(self.sunk))
         self.may_vectorise = context.may_vectorise and not has_locals
         self.jammable = [
@@ -75,6 +78,7 @@ class _Chooser:
     def _row_counts(self, row: Var, choices: tuple[int, ...], registers: int = 1) -> list[int]:
         """Those that fit the registers, and keep the code to a modest size."""
         most = min(self.model.machine.vector_registers * 3 // 4, _LARGEST_BODY // max(self.size, 1))
+        most = min(most, max(registers, _MOST_ACCESSES // max(len(self.accesses), 1)))
         return [rows for rows in (choices if row in self.jammable else (1,)) if rows * registers <= most]
 
     def _lane_counts(self, column: Var) -> list[int]:
@@ -86,16 +90,30 @@ class _Chooser:
             sum(it.type.bytes for each in self.folds for it in each.starts),
         )
         most = min(_MOST_LANES, machine.vector_registers * machine.vector_bytes // 2 // max(sum_bytes, 1))
+        most = min(most, _MOST_ACCESSES // max(self._gathers(column), 1))
         wide = [natural * n for n in (2, 4) if natural * n <= most and n * self.size <= _LARGEST_BODY / 3]
         wide *= column not in self.band.butterflies
         return [*narrow, natural, *wide] if self.may_vectorise and not self._suits_llvm(column) else []
+
+    def _gathers(self, column: Var) -> int:
+        """The accesses whose address each lane works out for itself."""
+        derived = (
+            influenced(self.sunk, [column])
+            - {column}
+            - {it.index for it in walk(self.sunk) if isinstance(it, For)}
+        )
+        addresses = {each.address for each in self.accesses}
+        return sum(
+            not derived.isdisjoint(each.variables) or any(column in it.variables for it in each.loads)
+            for each in addresses
+        )
 
     def _suits_llvm(self, column: Var) -> bool:
         """Its vectoriser makes a version for a spacing of 1, where lanes made here would always gather."""
         spacings = self.model.guess.spacings
         if self.is_deep or not spacings or any(isinstance(each, Call) for each in walk(self.sunk)):
             return False
-        slopes = (base_and_offset(each.address)[1].slope(column) for each in accesses(self.sunk))
+        slopes = (base_and_offset(each.address)[1].slope(column) for each in self.accesses)
         return any(each and each.degree == 1 and spacings & each.expr().variables for each in slopes)
 
     def kernels(self) -> Iterator[Microkernel]:

@@ -17,15 +17,16 @@ from pglc.costmodels.cpu.profile import Profile, Work, level_of, profile_of
 from pglc.costmodels.cpu.sizes import Guess, guess_for
 from pglc.costmodels.estimate import Estimate
 from pglc.ir.dataflow import inputs
-from pglc.ir.expr import Element, Index, Load, Var, is_op, tags_disjoint
+from pglc.ir.expr import Element, Index, Load, Var, is_op, nodes, tags_disjoint
 from pglc.ir.machine import Machine
 from pglc.ir.operations import LANE_FUNCTION_BYTES, LANE_FUNCTIONS
 from pglc.ir.poly import base_and_offset, poly
 from pglc.ir.region import Region
-from pglc.ir.stmt import Block, Call, For, If, Invoke, Stmt, Store, While, assigned, walk
+from pglc.ir.stmt import Block, Call, For, If, Invoke, Stmt, Store, While, assigned, transform, walk
 from pglc.ir.strides import piecewise_slope, record_of, type_of
 
 _LOOP_ENTRY_CYCLES = 6.0
+_PERIODIC = ("srem", "urem", "floormod", "and")
 _STALL_CYCLES = 30.0
 _SCATTER_CYCLES = 6.0  # for each lane
 _IDLE_LANES = 4  # under a mask, the lanes that run an operation for each one that needs it
@@ -315,7 +316,7 @@ class NestModel:
                 for store in stmt.stores
                 if index not in store.address.variables and not store.address.loads
             }
-            latency = self._latency(body, index, crossing)
+            latency = self._latency(_without_skipping_stores(body, index), index, crossing)
             self._chains[body, index] = (latency, len(crossing) + len(fixed) or int(latency > 0))
         return self._chains[body, index]
 
@@ -331,6 +332,25 @@ def _fills_record(profile: Profile, access: Load | Store, stride: int) -> bool:
         (each for each in profile.strides if type(each) is type(access)),
     )
     return count in (2, 3, 4) and record_of(access, alike, int(count)) is not None
+
+
+def _without_skipping_stores(body: Block, index: Var | None) -> Block:
+    """One under `if ((i + j) % 2)` is not made by the iteration before, so nothing waits for it."""
+
+    def skips(stmt: Stmt) -> bool:
+        periods = (each for each in nodes(*stmt.values) if is_op(each, *_PERIODIC) and not each.loads)
+        return (
+            isinstance(stmt, If)
+            and not all(stmt.blocks)
+            and any(index in each.variables and each.type.bits > 1 for each in periods)
+        )
+
+    def without_stores(stmt: Stmt) -> Block:
+        return () if isinstance(stmt, Store) else (stmt,)
+
+    return tuple(
+        it for each in body for it in (transform((each,), without_stores) if skips(each) else (each,))
+    )
 
 
 def _reads_in_pieces(loop: For) -> bool:

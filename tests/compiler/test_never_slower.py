@@ -1,4 +1,4 @@
-"""A call that does little pays little for the versions that it does not run."""
+"""What a program would lose time to: a needless call of the runtime, a stall, or a gain that is not there."""
 
 import platform
 from functools import partial
@@ -59,3 +59,22 @@ def test_a_version_for_a_small_size_has_no_masked_store_or_scatter(size, tmp_pat
     done = run(PGLC, tmp_path / "file.c", *flags)
     assert done.stderr.count(f"its size is {size}") == 2
     assert "llvm.masked." not in done.stdout
+
+
+SWEEP = """
+void relax(int n, double p[n][n], int colour) {
+    for (int i = 1; i < n - 1; i++)
+        for (int j = 1; j < n - 1; j++)
+            if ((i + j) % 2 == colour) p[i][j] = (p[i - 1][j] + p[i + 1][j] + p[i][j - 1] + p[i][j + 1]) / 3;
+}
+void black(int n, double p[n][n]) { relax(n, p, 1); }
+"""
+
+
+def test_a_checkerboard_is_not_modelled_to_wait_for_the_other_colour(tmp_path):
+    """The runtime would trust so large a gain, and put off timing the original."""
+    (tmp_path / "file.c").write_text("static " + SWEEP.strip())
+    options = Options("cpu", strict=True)
+    llvm = source_to_llvm(tmp_path / "file.c")
+    (region,) = analyse(llvm, options, partial(targets_for, options)).regions
+    assert region.main.compiled.schedule.serial_speedup < 3

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -77,6 +78,14 @@ void pglc_read_text(const char *path, char *text, size_t capacity)
         pglc_syscall(SYS_close, descriptor, 0, 0, 0);
     }
     text[pglc_max(length, 0)] = '\0';
+}
+
+int64_t pglc_waited_ns(void)
+{
+    char text[64];
+    pglc_read_text("/proc/thread-self/schedstat", text, sizeof text);
+    const char *second = strchr(text, ' ');
+    return second ? strtol(second, NULL, 10) : 0;
 }
 
 bool pglc_caller_is_alone(void)

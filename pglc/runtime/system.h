@@ -40,6 +40,9 @@ static inline long pglc_syscall(long number, long a, long b, long c, long d)
 
 PGLC_HIDDEN int64_t pglc_now_ns(void);
 
+/* How long this thread has been ready to run but had no CPU, or 0 if the kernel does not say. */
+PGLC_HIDDEN int64_t pglc_waited_ns(void);
+
 /* Zeroed pages, or null. */
 PGLC_HIDDEN void *pglc_map(size_t bytes);
 PGLC_HIDDEN void *pglc_remap(void *pages, size_t bytes, size_t new_bytes);

@@ -1,7 +1,10 @@
 #include "team.h"
 #include "system.h"
 
+#include "crowding.h"
 #include "scratch.h"
+
+#include <pthread.h>
 
 enum {
     /* A thread with no CPU of its own costs context switches. */
@@ -9,7 +12,63 @@ enum {
     /* Starting threads takes about 0.1 ms, and makes malloc and stdio take locks from then on. */
     CYCLES_BEFORE_FIRST_THREAD = 1 << 20,
     MEMBER_SPIN_NS = 100000,
+    MOST_MISSED_WINDOWS = 8, /* by a worker that had no CPU */
 };
+
+static pglc_crowding crowding;
+
+/* Each member reads its wait for a CPU once in a window, and adds what is new. The rest is the hirer's. */
+static struct {
+    int64_t number, earlier_ns, from_ns, last_job_ns;
+    bool is_primed; /* `waited_ns` is of the window before, which began at `earlier_ns` */
+    _Atomic int64_t waited_ns;
+    struct {
+        pthread_t thread;
+        int64_t number, waited_ns;
+    } members[PGLC_MAX_THREADS];
+} window;
+
+typedef struct watched_job {
+    pglc_job job;
+    void *argument;
+} watched_job;
+
+static void run_watched(void *argument, int64_t worker)
+{
+    const watched_job *it = argument;
+    __typeof__(*window.members) *own = &window.members[worker];
+    if (own->number < window.number) {
+        int64_t waited_ns = pglc_waited_ns();
+        if (own->thread == pthread_self() && own->number >= window.number - MOST_MISSED_WINDOWS)
+            atomic_fetch_add_explicit(&window.waited_ns, pglc_max(waited_ns - own->waited_ns, 0), memory_order_relaxed);
+        *own = (__typeof__(*own)){ pthread_self(), window.number, waited_ns };
+    }
+    it->job(it->argument, worker);
+}
+
+/* Waits from before a pause say nothing of what teams do to the machine. */
+static void before_job(int64_t now_ns)
+{
+    if (now_ns - window.last_job_ns > PGLC_CROWDING_WINDOW_NS) {
+        window.number += MOST_MISSED_WINDOWS + 1;
+        window.from_ns = now_ns;
+        window.is_primed = false;
+        atomic_store_explicit(&window.waited_ns, 0, memory_order_relaxed);
+    }
+}
+
+static void after_job(int64_t now_ns, int64_t threads)
+{
+    window.last_job_ns = now_ns;
+    if (now_ns - window.from_ns < PGLC_CROWDING_WINDOW_NS)
+        return;
+    if (window.is_primed)
+        pglc_report_wait(&crowding, (pglc_wait){ window.earlier_ns, window.from_ns, atomic_exchange(&window.waited_ns, 0), threads });
+    window.is_primed = true;
+    window.earlier_ns = window.from_ns;
+    window.from_ns = now_ns;
+    window.number++;
+}
 
 static bool threads_repay_starting(int64_t cycles)
 {
@@ -56,6 +115,8 @@ pglc_team pglc_hire_team(pglc_call *call, int64_t limit, int64_t cycles)
         size = pglc_min(size, pglc_max(settings.cpus, cycles / CYCLES_PER_SURPLUS_THREAD));
         if (size > 1 && !threads_repay_starting(cycles))
             return alone;
+        if (size > 1 && atomic_load_explicit(&crowding.limit, memory_order_relaxed))
+            size = pglc_uncrowded_size(&crowding, size, pglc_now_ns());
     }
     return size > 1 ? hire(call, size, cycles) : alone;
 }
@@ -95,8 +156,11 @@ void pglc_run_team(pglc_call *call, pglc_team team, pglc_job job, void *argument
     state->lanes = team.lanes;
 
     int64_t started_ns = pglc_now_ns();
-    state->idle_ns += pglc_get_pool()->run(job, argument, pglc_team_spin_ns(call, team));
-    atomic_fetch_add_explicit(&pglc_team_ns, (pglc_now_ns() - started_ns) * team.size, memory_order_relaxed);
+    before_job(started_ns);
+    state->idle_ns += pglc_get_pool()->run(run_watched, &(watched_job){ job, argument }, pglc_team_spin_ns(call, team));
+    int64_t ended_ns = pglc_now_ns();
+    after_job(ended_ns, team.size);
+    atomic_fetch_add_explicit(&pglc_team_ns, (ended_ns - started_ns) * team.size, memory_order_relaxed);
 
     state->lanes = NULL;
     state->threads_used = pglc_max(state->threads_used, team.size);

@@ -1,25 +1,23 @@
 #include "crowding.h"
 
 enum {
-    CROWDED_SHARE = 4, /* a team may lack one part in this many of a CPU */
-    LEAST_STRIKES = 3, /* fewer may be a daemon's */
-    MOST_STRIKES = LEAST_STRIKES + 2,
+    BEARABLE_SHARE = 4, /* a team may lack one part in this many of a CPU */
+    MOST_EXCESS_NS = 8000000, /* less may be a daemon's */
     FIRST_REST_NS = 128000000,
+    MOST_RESTS = 2, /* each of which makes the next four times as long */
 };
 
+/* Waits come in lumps of a time slice, so they are added up. */
 void pglc_report_wait(pglc_crowding *crowding, pglc_wait wait)
 {
-    int64_t ns = wait.to_ns - wait.from_ns;
-    if (wait.waited_ns <= ns / CROWDED_SHARE) {
-        if (wait.from_ns >= atomic_load_explicit(&crowding->until_ns, memory_order_relaxed))
-            crowding->strikes = pglc_max(crowding->strikes - 1, 0);
-        return;
-    }
-    crowding->strikes = pglc_min(crowding->strikes + 1, MOST_STRIKES);
-    if (crowding->strikes < LEAST_STRIKES)
+    int64_t ns = wait.to_ns - wait.from_ns, excess_ns = pglc_min(wait.waited_ns, ns) - ns / BEARABLE_SHARE;
+    crowding->excess_ns = pglc_clamp(crowding->excess_ns + excess_ns, 0, MOST_EXCESS_NS);
+    if (!crowding->excess_ns && wait.from_ns >= atomic_load_explicit(&crowding->until_ns, memory_order_relaxed))
+        crowding->rests = 0;
+    if (crowding->excess_ns < MOST_EXCESS_NS)
         return;
     int64_t served = wait.threads - pglc_ceil_div(wait.waited_ns, ns);
-    int64_t rest_ns = (int64_t)FIRST_REST_NS << 2 * (crowding->strikes - LEAST_STRIKES);
+    int64_t rest_ns = (int64_t)FIRST_REST_NS << 2 * pglc_min(crowding->rests++, MOST_RESTS);
     atomic_store_explicit(&crowding->limit, pglc_max(served, 1), memory_order_relaxed);
     atomic_store_explicit(&crowding->until_ns, wait.to_ns + rest_ns, memory_order_relaxed);
 }

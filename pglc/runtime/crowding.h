@@ -10,7 +10,7 @@ enum { PGLC_CROWDING_WINDOW_NS = 5000000 };
 /* All zeros is an idle machine. Any thread may read the limit, and only the pool's hirer may report. */
 typedef struct pglc_crowding {
     _Atomic int64_t limit, until_ns;
-    int64_t strikes; /* crowded windows, less the free ones that a whole team has had since */
+    int64_t excess_ns, rests; /* the recent waiting beyond what is bearable, and the limits that it has led to */
 } pglc_crowding;
 
 /* Over some time, a team's members were ready to run for `waited_ns` in all, but had no CPU. */

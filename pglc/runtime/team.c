@@ -13,6 +13,7 @@ enum {
     CYCLES_BEFORE_FIRST_THREAD = 1 << 20,
     MEMBER_SPIN_NS = 100000,
     MOST_MISSED_WINDOWS = 8, /* by a worker that had no CPU */
+    UNWATCHED_NS = 30000000, /* on an idle machine, since reading a thread's wait takes up to 40 microseconds */
 };
 
 static pglc_crowding crowding;
@@ -20,8 +21,8 @@ static pglc_crowding crowding;
 /* Each member reads its wait for a CPU once in a window, and adds what is new. The rest is the hirer's. */
 static struct {
     int64_t number, earlier_ns, from_ns, last_job_ns;
-    bool is_primed; /* `waited_ns` is of the window before, which began at `earlier_ns` */
-    _Atomic int64_t waited_ns;
+    enum { UNWATCHED, STARTING, REPORTING } stage;
+    _Atomic int64_t waited_ns; /* in the window before, which began at `earlier_ns` */
     struct {
         pthread_t thread;
         int64_t number, waited_ns;
@@ -50,10 +51,8 @@ static void run_watched(void *argument, int64_t worker)
 static void before_job(int64_t now_ns)
 {
     if (now_ns - window.last_job_ns > PGLC_CROWDING_WINDOW_NS) {
-        window.number += MOST_MISSED_WINDOWS + 1;
-        window.from_ns = now_ns;
-        window.is_primed = false;
-        atomic_store_explicit(&window.waited_ns, 0, memory_order_relaxed);
+        window.stage = UNWATCHED;
+        window.from_ns = pglc_max(window.from_ns, now_ns);
     }
 }
 
@@ -62,12 +61,19 @@ static void after_job(int64_t now_ns, int64_t threads)
     window.last_job_ns = now_ns;
     if (now_ns - window.from_ns < PGLC_CROWDING_WINDOW_NS)
         return;
-    if (window.is_primed)
-        pglc_report_wait(&crowding, (pglc_wait){ window.earlier_ns, window.from_ns, atomic_exchange(&window.waited_ns, 0), threads });
-    window.is_primed = true;
+    int64_t waited_ns = atomic_exchange_explicit(&window.waited_ns, 0, memory_order_relaxed);
+    if (window.stage == REPORTING) {
+        pglc_report_wait(&crowding, (pglc_wait){ window.earlier_ns, window.from_ns, waited_ns, threads });
+        if (!crowding.excess_ns) {
+            window.stage = UNWATCHED;
+            window.from_ns = now_ns + UNWATCHED_NS;
+            return;
+        }
+    }
+    window.number += window.stage == UNWATCHED ? MOST_MISSED_WINDOWS + 1 : 1;
+    window.stage = window.stage == UNWATCHED ? STARTING : REPORTING;
     window.earlier_ns = window.from_ns;
     window.from_ns = now_ns;
-    window.number++;
 }
 
 static bool threads_repay_starting(int64_t cycles)

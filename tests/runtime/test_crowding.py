@@ -17,7 +17,7 @@ def sizes(harness):
 
 @pytest.mark.parametrize("cpus", [2, 16])
 def test_brief_work_of_others_changes_nothing(sizes, cpus):
-    assert set(sizes(cpus, [cpus, cpus, 0, 0, 0] * 100)) == {cpus}
+    assert set(sizes(cpus, [cpus, cpus, *[0] * 8] * 50)) == {cpus}
 
 
 @pytest.mark.parametrize("cpus", [2, 16])
@@ -25,6 +25,10 @@ def test_beside_a_team_for_each_cpu_there_is_soon_one_thread(sizes, cpus):
     found = sizes(cpus, [cpus * (cpus - 1)] * 1000)
     assert found[3] == 1
     assert found.count(1) > 990
+
+
+def test_waits_that_come_in_lumps_add_up(sizes):
+    assert 1 in sizes(2, [2, 0] * 5)
 
 
 def test_a_few_busy_cpus_cost_only_a_few_threads(sizes):

@@ -34,10 +34,13 @@ class Limit(NamedTuple):
 
     counter: Instruction
     bound: Operand
-    excess: int
     test: Instruction
     end: Operand
     offset: int
+
+    @property
+    def excess(self) -> int:
+        return self.offset + (self.test.predicate[2] == "e")
 
 
 def limit_of(function: Function, loop: Loop) -> Limit | None:
@@ -57,7 +60,7 @@ def limit_of(function: Function, loop: Loop) -> Limit | None:
         or bound.type not in _COUNTS
     ):
         return None
-    return Limit(counter, bound, offset + (test.predicate[2] == "e"), test, high, offset)
+    return Limit(counter, bound, test, high, offset)
 
 
 def _unwidened(function: Function, value: Operand) -> Operand:

@@ -120,6 +120,17 @@ def test_a_large_file_needs_a_heavier_loop_than_a_small_one(passes, kernel, tmp_
         assert Screen(source_to_llvm(tmp_path / "file.c")).passes == expected
 
 
+def test_a_loop_that_many_paths_of_calls_lead_to_is_weighed_once(tmp_path):
+    """There are 2**40 paths here."""
+    sweep = "for (int i = 0; i < n; i++) a[i] += f{0}(n, a) * 3;"
+    levels = (f"int f{at + 1}(int n, int *a) {{ {sweep.format(at) * 2} return a[0]; }}\n" for at in range(40))
+    deep = (
+        "int top(int n, int *a) { " + sweep.format(40) + " return 0; }\nint f0(int n, int *a) { return n; }\n"
+    )
+    (tmp_path / "file.c").write_text("int f40(int, int *);\n" + deep + "".join(levels))
+    assert Screen(source_to_llvm(tmp_path / "file.c")).passes
+
+
 DISMISSED = """
 int printf(const char *, ...);
 static const int N = 12;

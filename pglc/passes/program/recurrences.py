@@ -5,10 +5,12 @@ for (i = 0; i < n; i++) { sum += a[i]; hash = hash * 33 + a[i]; }   ->   `hash`,
 The answer only steers.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
+from functools import partial
 
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.instruction import Instruction
+from pglc.ir.llvm.module import Function
 
 _GATHERING = ("add", "sub", "or", "xor", "and", "getelementptr")
 _CASTS = ("sext", "zext", "trunc")
@@ -17,10 +19,11 @@ _CASTS = ("sext", "zext", "trunc")
 def recurrences(flow: Flow, loop: Loop) -> int:
     """The variables and members that it carries, other than counters, sums and extremes."""
     own = flow.instructions_of(loop)
+    cell_at = partial(_cell, flow.function, {each.address.value for each in own if each.opcode == "store"})
     accesses: dict[Hashable, list[Instruction]] = {}
     users: dict[str, list[Instruction]] = {}
     for each in own:
-        if each.opcode in ("load", "store") and (cell := _cell(flow, loop, each.address.value)):
+        if each.opcode in ("load", "store") and (cell := cell_at(each.address.value)):
             accesses.setdefault(cell, []).append(each)
         for name in each.mentions:
             users.setdefault(name, []).append(each)
@@ -38,25 +41,28 @@ def recurrences(flow: Flow, loop: Loop) -> int:
         loads = [each for each in found if each.opcode == "load"]
         if not stores or all(any(_precedes(flow, it, each) for it in stores) for each in loads):
             return False
-        is_counter = all(_is_step(flow, loop, each, loads) for each in stores)
+        is_counter = all(_is_step(flow, loop, each, loads, cell_at) for each in stores)
         return not (is_counter or all(only_updates(each, stores) for each in loads))
 
     return sum(map(recurs, accesses.values()))
 
 
-def _cell(flow: Flow, loop: Loop, address: str) -> Hashable:
+def member_at(function: Function, address: str) -> tuple[str, str] | None:
+    """Of a member such as `s->count`: where the pointer to its struct is kept, and its number."""
+    step = function.defined_by(address, "getelementptr")
+    if not step or len(step.values) != 3 or step.element_type[0] != "%":
+        return None
+    holder = function.defined_by(step.values[0], "load")
+    return (holder.address.value, step.values[2]) if holder else None
+
+
+def _cell(function: Function, stored: Container[str], address: str) -> Hashable:
     """A scalar variable, or a member of a struct that a variable points to. None for an array's element."""
-    source = flow.function.definitions.get(address)
+    source = function.definitions.get(address)
     if not source or source.opcode == "alloca":
         return address
-    base = flow.function.defined_by(source.values[0], "load") if source.opcode == "getelementptr" else None
-    if not base or len(source.values) != 3 or not source.element_type.startswith("%"):
-        return None
-    variable = base.address.value
-    changes = any(it.opcode == "store" and it.address.value == variable for it in flow.instructions_of(loop))
-    return (
-        None if changes or not flow.function.defined_by(variable, "alloca") else (variable, source.values[2])
-    )
+    member = member_at(function, address)
+    return member if member and member[0] not in stored and function.defined_by(member[0], "alloca") else None
 
 
 def _precedes(flow: Flow, first: Instruction, second: Instruction) -> bool:
@@ -65,7 +71,13 @@ def _precedes(flow: Flow, first: Instruction, second: Instruction) -> bool:
     return flow.dominates(first.block.label, second.block.label)
 
 
-def _is_step(flow: Flow, loop: Loop, store: Instruction, loads: Sequence[Instruction]) -> bool:
+def _is_step(
+    flow: Flow,
+    loop: Loop,
+    store: Instruction,
+    loads: Sequence[Instruction],
+    cell_at: Callable[[str], Hashable],
+) -> bool:
     """Whether every iteration of the loop that holds it adds something to the old value."""
     step = flow.function.defined_by(store.values[0], "add", "sub", "getelementptr")
     inner = flow.innermost[store.block.label]
@@ -73,4 +85,4 @@ def _is_step(flow: Flow, loop: Loop, store: Instruction, loads: Sequence[Instruc
     if not (step and is_regular and any(each.name == step.values[0] for each in loads)):
         return False
     reads = (each for each in flow.sources(loop, step) if each.opcode == "load")
-    return all(_cell(flow, loop, each.address.value) for each in reads)
+    return all(cell_at(each.address.value) for each in reads)

@@ -59,6 +59,7 @@ class Screen:
         self.module = Module(llvm)
         self._whole = cache(self._whole_function)
         self._trips = cache(Trips)
+        self._weights: dict[Loop, int] = {}
 
     @cached_property
     def flows(self) -> dict[str, Flow]:
@@ -195,13 +196,16 @@ class Screen:
         return work >= self._size and recurrences(flow, loop) <= is_nest
 
     def _weight(self, flow: Flow, loop: Loop, callers: frozenset[str] = frozenset()) -> int:
-        """The trips that are guessed for its deepest nest."""
+        """The trips that are guessed for its deepest nest. Many paths of calls may lead to one loop."""
+        if loop in self._weights:
+            return self._weights[loop]
         callers |= {flow.function.name}
         names = self.flows.keys() & self._code(flow, _always(flow, loop)).callees - callers
         inner = [(flow, each) for each in loop.children]
         inner += ((self.flows[name], each) for name in names for each in self.flows[name].loops)
         deepest = max((self._weight(*each, callers) for each in inner), default=1)
-        return deepest * (_COUNTED_TRIPS if _is_counted(flow, loop) else _UNCOUNTED_TRIPS)
+        self._weights[loop] = deepest * (_COUNTED_TRIPS if _is_counted(flow, loop) else _UNCOUNTED_TRIPS)
+        return self._weights[loop]
 
     def _repays_tasks(self, function: Function) -> bool:
         parts = [self._whole(each) for each in self._called([function.name])]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from pglc.ir.llvm import scans, tally
 from pglc.ir.llvm.cfg import Flow, Loop
 from pglc.ir.llvm.instruction import Instruction, integer_of
+from pglc.passes.program.recurrences import member_at
 
 _SHORT = range(2, 65)  # an array of one element may stand for any number at the end of a struct
 _ARROW = "->"
@@ -86,10 +87,7 @@ class Trips:
 
     def _named(self, address: str) -> str:
         """A member's name is the same wherever its address is worked out."""
-        step = self.function.defined_by(address, "getelementptr")
-        is_member = step and len(step.values) == 3 and step.element_type[0] == "%"
-        holder = self.function.defined_by(step.values[0], "load") if step and is_member else None
-        return f"{holder.address.value}{_ARROW}{step.values[2]}" if step and holder else address
+        return _ARROW.join(member_at(self.function, address) or [address])
 
     def _count(self, loop: Loop) -> _Count | None:
         flow, function = self.flow, self.function

@@ -21,7 +21,7 @@ from pglc.passes.transform.sinking import with_stores_sunk
 
 _STREAM_BYTES = 16 << 10  # of each row in a tile
 _LARGEST_BODY = 1200  # operations, once rows and registers have multiplied them
-# Likewise of accesses, and of the lanes that are loaded one by one. LLVM's time grows as their square.
+# Likewise of accesses, and of the lanes that are loaded one by one. LLVM takes seconds over many more.
 _MOST_ACCESSES = 256
 _LEAST_REUSE = 16  # rows, for a copy of an operand to pay
 _MOST_LANES = 64
